@@ -1,0 +1,130 @@
+// Package actors runs sessions. A session's state is a fold of its events
+// (State.Apply), a pure function says what comes next (Next), and one actor for
+// each session carries that out. The Supervisor starts and finds the actors.
+package actors
+
+import (
+	"context"
+	"iter"
+	"log/slog"
+	"time"
+
+	"harness-node/events"
+	"harness-node/events/journal"
+	"harness-node/providers"
+)
+
+// Log stores each session's events.
+type Log interface {
+	// Append stores e if the session's last event is at after, else returns journal.ErrFenced.
+	Append(ctx context.Context, e events.Event, after journal.Position) (journal.Position, error)
+	// Read yields the session's events behind after, up to the last one.
+	Read(ctx context.Context, sessionID string, after journal.Position) iter.Seq2[journal.Record, error]
+	// Get returns the event numbered seq.
+	Get(ctx context.Context, sessionID string, seq uint64) (journal.Record, error)
+}
+
+// Snapshots keeps the latest snapshot of each session.
+type Snapshots interface {
+	SaveSnapshot(ctx context.Context, sessionID string, snapshot journal.Snapshot) error
+	LoadSnapshot(ctx context.Context, sessionID string) (journal.Snapshot, error)
+}
+
+// Objects keeps a session's large values by name.
+type Objects interface {
+	PutObject(ctx context.Context, sessionID, name string, data []byte) error
+	GetObject(ctx context.Context, sessionID, name string) ([]byte, error)
+}
+
+// Index lists sessions, and marks those that need a node.
+type Index interface {
+	// PutEntry stores the entry if the current one is at over, else returns journal.ErrFenced.
+	PutEntry(ctx context.Context, entry journal.Entry, over journal.Revision) (journal.Revision, error)
+	DeleteEntry(ctx context.Context, sessionID string) error
+	// Marks lists the entries that have an owner, or a wake time that is not after now.
+	Marks(now time.Time) []journal.Mark
+}
+
+// Store is everything that sessions keep.
+type Store interface {
+	Log
+	Snapshots
+	Objects
+	Index
+}
+
+// Models reaches every configured model, by its "provider/model" name.
+type Models interface {
+	providers.Provider
+	// Discover asks the provider about a model, if it has not lately. Failure is not an error.
+	Discover(ctx context.Context, model string)
+	// Info returns what is known so far, without waiting.
+	Info(model string) providers.Info
+}
+
+// Workspaces gives sessions their files and tools.
+type Workspaces interface {
+	// Open readies the session's files, as of checkpoint if it is a managed workspace.
+	Open(ctx context.Context, sessionID string, place events.Place, checkpoint string) (Workspace, error)
+	// StopJobs ends the session's background jobs, which outlive a Workspace.
+	StopJobs(sessionID string)
+}
+
+// Workspace runs one session's tools. When a ctx ends, so does whatever runs under it.
+type Workspace interface {
+	// Run runs a call. A failure is an output with IsError set. Read-only calls may overlap.
+	Run(ctx context.Context, call events.ToolCall) events.ToolOutput
+	// Check runs a goal's check. The error means that it could not be started.
+	Check(ctx context.Context, command string) (output string, passed bool, err error)
+	// AwaitJob returns when a background job has ended, or at once if there is no such job.
+	AwaitJob(ctx context.Context, job string) events.ToolOutput
+	// Checkpoint saves a managed workspace. The ID is empty if nothing changed or
+	// nothing is kept; the note tells the model what was left out.
+	Checkpoint(ctx context.Context) (id, note string, err error)
+	Close()
+}
+
+// Gate says whether a call needs approval: by which rule, if any, and how long the
+// request stands, with zero for ever.
+type Gate func(call events.ToolCall) (rule string, expiry time.Duration)
+
+// Peers is what a node knows of the others.
+type Peers interface {
+	// Alive reports whether another node may still be running.
+	Alive(node events.NodeID) bool
+	// Chosen reports whether this node is the one to take up a session that has no live owner.
+	Chosen(mark journal.Mark) bool
+}
+
+// Family connects a session to its parent and children, wherever they run.
+// Every method may be called again after a crash, with no further effect.
+type Family interface {
+	// StartChild creates the child from parent's setup, with a copy of its files, and sets its goal.
+	StartChild(ctx context.Context, parentID string, parent events.SessionCreated, child events.Child) error
+	// Send gives a command to another session.
+	Send(ctx context.Context, sessionID string, command Command) error
+	// FetchPatch puts a child's changes in a file that the parent's tools can read.
+	// The path is empty if the child changed nothing.
+	FetchPatch(ctx context.Context, parentID, childID string) (path string, err error)
+}
+
+// Config is what a Supervisor works with.
+type Config struct {
+	Node       events.NodeID
+	Store      Store
+	Models     Models
+	Workspaces Workspaces
+	Family     Family
+	// Settings are the operator's; a session's project settings lie over them.
+	Settings events.Settings
+	// Gate may be nil: no call needs approval.
+	Gate Gate
+	// Peers is nil for a lone node.
+	Peers Peers
+	// Live, if set, is given streamed text for the sessions that Watched accepts.
+	Live    func(events.Delta)
+	Watched func(sessionID string) bool
+	// Observe, if set, sees each event after it is stored. It must not block.
+	Observe func(events.Event)
+	Logger  *slog.Logger
+}

@@ -1,0 +1,51 @@
+package events
+
+// CompactionRequested is an operator's request to compact.
+type CompactionRequested struct {
+	KeepTurns int    `json:"keep_turns"`
+	Model     string `json:"model,omitzero"`
+}
+
+// CompactionFailed says that no usable summary could be had. The history is unchanged.
+type CompactionFailed struct {
+	Error string `json:"error"`
+	// Tokens is the size of the context at the time.
+	Tokens int   `json:"tokens"`
+	Calls  int   `json:"calls,omitzero"`
+	Usage  Usage `json:"usage,omitzero"`
+}
+
+// HistoryCompacted replaces the messages from FirstID to LastID with the summary
+// message that was journalled just before.
+type HistoryCompacted struct {
+	FirstID     string `json:"compact_first_id"`
+	LastID      string `json:"compact_last_id"`
+	TurnsFolded int    `json:"compact_turns_folded"`
+	SummaryID   string `json:"compact_summary_id"`
+	// Summary is the model's own text, without what the runtime adds around it.
+	Summary Text `json:"compact_summary"`
+	// Mechanical means that no model wrote a summary: the previous one was kept.
+	Mechanical   bool  `json:"compact_mechanical,omitzero"`
+	TokensBefore int   `json:"tokens_before"`
+	TokensAfter  int   `json:"tokens_after"`
+	Window       int   `json:"window,omitzero"`
+	Calls        int   `json:"calls,omitzero"`
+	Usage        Usage `json:"usage,omitzero"`
+}
+
+// ContextOverflowed records what a provider's refusal of a request taught.
+type ContextOverflowed struct {
+	Model string `json:"model"`
+	Error string `json:"error"`
+	// Window is the model's window from now on, and Tokens the size of the refused request.
+	Window int `json:"window,omitzero"`
+	Tokens int `json:"tokens,omitzero"`
+	// MaxBytes is set instead when the request had too many bytes.
+	MaxBytes int   `json:"max_bytes,omitzero"`
+	Usage    Usage `json:"usage,omitzero"`
+}
+
+// ReasoningDropped removes opaque reasoning from the history, because the provider refused it.
+type ReasoningDropped struct {
+	Error string `json:"error"`
+}

@@ -1,0 +1,127 @@
+package events
+
+import "time"
+
+// State says what a session is doing.
+type State string
+
+// The states.
+const (
+	StateIdle        State = "idle"
+	StateBusy        State = "busy"
+	StateGoalRunning State = "goal-running"
+)
+
+// Session is a session as of the event numbered Seq.
+type Session struct {
+	ID        string    `json:"id"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+	Model     string    `json:"model"`
+	State     State     `json:"state"`
+	// Node is the name of the owner. A session at rest has none.
+	Node    string `json:"node"`
+	Workdir string `json:"workdir"`
+	Repo    string `json:"repo,omitzero"`
+	// Pin is the only node that can run the session, and Stranded says that it is down.
+	Pin        string            `json:"pin,omitzero"`
+	Stranded   bool              `json:"stranded,omitzero"`
+	Labels     map[string]string `json:"labels,omitempty"`
+	Parent     string            `json:"parent,omitzero"`
+	ForkedFrom string            `json:"forked_from,omitzero"`
+	// Messages counts the history that the model sees, and Queued the prompts not yet in it.
+	Messages        int          `json:"messages"`
+	Seq             uint64       `json:"seq"`
+	Queued          int          `json:"queued"`
+	Usage           SessionUsage `json:"usage"`
+	Context         Context      `json:"context"`
+	CompactionCount int          `json:"compaction_count"`
+	LastCompactedAt time.Time    `json:"last_compacted_at,omitzero"`
+	LastTurn        *TurnEnd     `json:"last_turn,omitzero"`
+	Goal            *GoalStatus  `json:"goal,omitzero"`
+	Waiting         *Waiting     `json:"waiting,omitzero"`
+	Approval        *Approval    `json:"approval,omitzero"`
+}
+
+// SessionUsage is everything that a session has spent, on every purpose.
+type SessionUsage struct {
+	Usage
+	// LastInput is the size of the worker's last request, cached tokens included.
+	LastInput int `json:"last_input_tokens"`
+}
+
+// GoalStatus is a goal and where it stands.
+type GoalStatus struct {
+	Goal
+	Spent
+	// Active is true while the goal is neither paused nor achieved.
+	Active   bool `json:"active"`
+	Achieved bool `json:"achieved"`
+	// Checked says that an achieved goal passed a check, and was not only judged.
+	Checked     bool        `json:"checked,omitzero"`
+	LastReason  string      `json:"last_reason"`
+	Waiting     bool        `json:"waiting"`
+	Paused      bool        `json:"paused"`
+	PauseReason PauseReason `json:"pause_reason,omitzero"`
+	PauseDetail string      `json:"pause_detail,omitzero"`
+}
+
+// WaitReason says what a waiting session waits for.
+type WaitReason string
+
+// The things that a session waits for.
+const (
+	WaitProvider WaitReason = "provider"
+	WaitApproval WaitReason = "approval"
+	WaitChildren WaitReason = "children"
+	WaitJob      WaitReason = "job"
+	WaitSignal   WaitReason = "signal"
+	WaitTime     WaitReason = "time"
+	WaitMessage  WaitReason = "message"
+)
+
+// Waiting describes a session that has work but spends nothing.
+type Waiting struct {
+	For WaitReason `json:"for"`
+	// Detail is the provider's error, or the name of the tool, job or signal.
+	Detail string    `json:"detail,omitzero"`
+	Until  time.Time `json:"until,omitzero"`
+}
+
+// Status puts a session in one class, for lists and filters.
+type Status string
+
+// The statuses, from the most urgent.
+const (
+	StatusApproval Status = "approval"
+	StatusPaused   Status = "paused"
+	StatusFailed   Status = "failed"
+	StatusWaiting  Status = "waiting"
+	StatusRunning  Status = "running"
+	StatusAchieved Status = "achieved"
+	StatusIdle     Status = "idle"
+)
+
+// Statuses lists every Status, from the most urgent.
+func Statuses() []Status {
+	return []Status{StatusApproval, StatusPaused, StatusFailed, StatusWaiting, StatusRunning, StatusAchieved, StatusIdle}
+}
+
+// Status classifies the session.
+func (s Session) Status() Status {
+	switch {
+	case s.Approval != nil:
+		return StatusApproval
+	case s.Waiting != nil:
+		return StatusWaiting
+	case s.State != StateIdle:
+		return StatusRunning
+	case s.Goal != nil && s.Goal.Paused:
+		return StatusPaused
+	case s.Goal != nil && s.Goal.Achieved:
+		return StatusAchieved
+	case s.LastTurn != nil && s.LastTurn.Outcome == OutcomeError:
+		return StatusFailed
+	}
+	return StatusIdle
+}

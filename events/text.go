@@ -1,0 +1,66 @@
+package events
+
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Text is a string held as its JSON literal. It is escaped once, on arrival;
+// the journal and every later model request reuse those bytes, so a session
+// keeps no second, encoded copy of its history. The zero value is "".
+type Text struct {
+	literal string
+}
+
+// NewText encodes s. Bytes that are not UTF-8 become U+FFFD.
+func NewText(s string) Text {
+	if s == "" {
+		return Text{}
+	}
+	// The only error reports invalid UTF-8, which has been replaced by then.
+	literal, _ := jsontext.AppendQuote(make([]byte, 0, len(s)+len(s)/8+2), s)
+	return Text{string(literal)}
+}
+
+// String decodes the text.
+func (t Text) String() string {
+	s, _ := jsontext.AppendUnquote(make([]byte, 0, t.Len()), t.JSON()) // the literal is always valid
+	return string(s)
+}
+
+// JSON is the text as a JSON string, quotes included.
+func (t Text) JSON() string {
+	if t.IsZero() {
+		return `""`
+	}
+	return t.literal
+}
+
+// Len is the number of bytes that the text takes in a request.
+func (t Text) Len() int { return len(t.JSON()) - len(`""`) }
+
+// IsZero reports whether the text is empty.
+func (t Text) IsZero() bool { return t.literal == "" }
+
+// Equal reports whether two texts say the same.
+func (t Text) Equal(other Text) bool { return t == other }
+
+// MarshalJSON serves encoding/json.
+func (t Text) MarshalJSON() ([]byte, error) { return []byte(t.JSON()), nil }
+
+// MarshalJSONTo writes the literal without allocating.
+func (t Text) MarshalJSONTo(enc *jsontext.Encoder) error {
+	return enc.WriteValue(append(enc.AvailableBuffer(), t.JSON()...))
+}
+
+// UnmarshalJSON encodes the string anew, so that equal texts have equal bytes.
+func (t *Text) UnmarshalJSON(data []byte) error {
+	var s string
+	if err := json.Unmarshal(data, &s); err != nil {
+		return fmt.Errorf("must be a string, not %s", jsontext.Value(data).Kind())
+	}
+	*t = NewText(s)
+	return nil
+}

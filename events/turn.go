@@ -1,0 +1,90 @@
+package events
+
+import "time"
+
+// Delivery says when a prompt to a busy session reaches the model.
+type Delivery string
+
+// The deliveries.
+const (
+	DeliverSteer    Delivery = "steer"
+	DeliverNextTurn Delivery = "next_turn"
+)
+
+// InputQueued puts a prompt in the inbox.
+type InputQueued struct {
+	Parts    []Part   `json:"parts"`
+	Delivery Delivery `json:"delivery"`
+	// Model, if set, is the session's model from this prompt on.
+	Model string `json:"model,omitzero"`
+}
+
+// MessageAdded adds a message to the history. A summary waits for HistoryCompacted.
+type MessageAdded struct {
+	Message Message `json:"message"`
+	// Usage and Context come with a worker's reply.
+	Usage   Usage   `json:"usage,omitzero"`
+	Context Context `json:"context,omitzero"`
+	// Input is the seq of the InputQueued that this message delivers.
+	Input uint64 `json:"input_seq,omitzero"`
+	// Signal is the signal that this result of a wait used up.
+	Signal string `json:"signal,omitzero"`
+	// Checkpoint is the managed workspace after this tool result, if it changed.
+	Checkpoint string `json:"checkpoint,omitzero"`
+}
+
+// Stall is a model call that failed and will be made again.
+type Stall struct {
+	Purpose Purpose `json:"purpose"`
+	Error   string  `json:"error"`
+	// Attempt counts the failures in a row.
+	Attempt int       `json:"attempt"`
+	RetryAt time.Time `json:"retry_at"`
+	// NextModel, if set, does the work for the rest of the turn.
+	NextModel string `json:"next_model,omitzero"`
+	// Slow means that no first token came in time.
+	Slow bool `json:"slow,omitzero"`
+	// Empty means that the reply ended without text or a call.
+	Empty bool  `json:"empty,omitzero"`
+	Usage Usage `json:"usage,omitzero"`
+}
+
+// TurnStalled is a Stall outside any goal.
+type TurnStalled struct {
+	Stall
+}
+
+// Outcome says how a turn ended.
+type Outcome string
+
+// The outcomes.
+const (
+	OutcomeCompleted Outcome = "completed"
+	OutcomeAborted   Outcome = "aborted"
+	OutcomeError     Outcome = "error"
+)
+
+// TurnEnd closes a turn.
+type TurnEnd struct {
+	Outcome Outcome `json:"outcome"`
+	Error   string  `json:"error,omitzero"`
+	// Halt is the reason for which an active goal pauses next.
+	Halt PauseReason `json:"halt,omitzero"`
+}
+
+// UsageAdded accounts for a model call whose result was not used.
+type UsageAdded struct {
+	Purpose Purpose `json:"purpose"`
+	Usage   Usage   `json:"usage"`
+}
+
+// Delta is streamed text. It is published for watchers and never stored.
+type Delta struct {
+	SessionID string `json:"session_id"`
+	// Attempt names one model call. The message event that follows replaces its deltas.
+	Attempt   string `json:"attempt"`
+	Text      string `json:"text,omitzero"`
+	Reasoning string `json:"reasoning,omitzero"`
+	// Withdrawn means that the attempt failed, and its deltas are void.
+	Withdrawn bool `json:"withdrawn,omitzero"`
+}

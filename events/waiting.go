@@ -1,0 +1,60 @@
+package events
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// WaitStarted parks a call until the first of the things that it names, or a
+// prompt. The call's result ends the wait.
+type WaitStarted struct {
+	CallID string    `json:"call_id"`
+	Until  time.Time `json:"until,omitzero"`
+	Signal string    `json:"signal,omitzero"`
+	// Job is a background job, whose exit ends the wait.
+	Job string `json:"job,omitzero"`
+	// Children marks a wait for sub-goals, which only their reports end.
+	Children bool `json:"children,omitzero"`
+}
+
+// SignalReceived keeps a signal until a wait uses it, so it may come early.
+type SignalReceived struct {
+	Name string `json:"name"`
+	Text string `json:"text,omitzero"`
+}
+
+// Approval is a tool call that waits for the operator's decision.
+type Approval struct {
+	ID        string         `json:"id"`
+	SessionID string         `json:"session_id"`
+	CallID    string         `json:"call_id"`
+	Tool      string         `json:"tool"`
+	Arguments jsontext.Value `json:"arguments"`
+	// Rule is the part of the policy that asked for a decision.
+	Rule        string    `json:"rule"`
+	RequestedAt time.Time `json:"requested_at"`
+	ExpiresAt   time.Time `json:"expires_at,omitzero"`
+}
+
+// ApprovalRequested parks a call until it is decided.
+type ApprovalRequested struct {
+	Approval Approval `json:"approval"`
+}
+
+// Decision settles an approval.
+type Decision string
+
+// The decisions.
+const (
+	DecisionApproved Decision = "approved"
+	DecisionDenied   Decision = "denied"
+	DecisionExpired  Decision = "expired"
+)
+
+// ApprovalDecided settles an approval, once.
+type ApprovalDecided struct {
+	ApprovalID string   `json:"approval_id"`
+	Decision   Decision `json:"decision"`
+	Note       string   `json:"note,omitzero"`
+}

@@ -1,0 +1,71 @@
+// Package providers is what the runtime knows of language models: one request
+// and reply for every wire format, classes of error, and limits and prices.
+package providers
+
+import (
+	"context"
+
+	"harness-node/events"
+)
+
+// Provider makes model calls.
+type Provider interface {
+	// Stream makes one attempt and never retries. It calls progress, on its own
+	// goroutine, for each piece of output. Beside an error, which is an *Error
+	// unless ctx ended, the Reply holds whatever usage was reported.
+	Stream(ctx context.Context, req *Request, progress func(Delta)) (Reply, error)
+}
+
+// Request is one model call.
+type Request struct {
+	// Model is "provider/model". Opaque data in Messages goes only to the model that wrote it.
+	Model     string
+	Purpose   events.Purpose
+	SessionID string
+	System    events.Text
+	Tools     []events.ToolSpec
+	// Messages start with a user message and end with a user or tool message.
+	// The results of a reply's calls follow it in order, in one or more tool
+	// messages. Neighbours may share a role. A provider must not change them.
+	Messages  []events.Message
+	MaxOutput int
+	// Effort is the reasoning effort; empty leaves it to the provider.
+	Effort string
+}
+
+// Delta is a piece of output. Both fields are empty for a piece of a tool call.
+type Delta struct {
+	Text, Reasoning string
+}
+
+// Reply is a model's answer.
+type Reply struct {
+	// Parts are text, reasoning and tool calls. The runtime gives calls their
+	// IDs, and replaces Arguments that are not a JSON object.
+	Parts []events.Part
+	Stop  events.Stop
+	// Usage is zero if the server reported none.
+	Usage events.Usage
+}
+
+// Source says where a figure about a model came from.
+type Source string
+
+// The sources. The zero Source means that the figure is unknown.
+const (
+	SourceConfig   Source = "config"
+	SourceProvider Source = "provider"
+	SourceTable    Source = "table"
+)
+
+// Info is what is known of a model.
+type Info struct {
+	// Window is the most tokens that a request may hold, or zero.
+	Window       int
+	WindowSource Source
+	// MaxOutput is the most tokens that a reply may hold, or zero.
+	MaxOutput    int
+	OutputSource Source
+	// Priced says whether calls to the model get a cost.
+	Priced bool
+}
