@@ -1,0 +1,77 @@
+package transcript
+
+import (
+	"strings"
+
+	"harness-node/events"
+	"harness-node/internal/cli/term"
+)
+
+// liveText prints a reply as it streams. Deltas may be missed or come late, so
+// the stored message has the last word.
+type liveText struct {
+	out *term.Output
+	// attempt is the model call under way, and shown what was printed of it.
+	attempt string
+	shown   strings.Builder
+	// settled is the last attempt that was stored or withdrawn.
+	settled string
+	midLine bool
+}
+
+// add prints a delta, and reports whether it took back text that was shown.
+func (l *liveText) add(d events.Delta) (withdrawn bool) {
+	if d.Attempt == l.settled {
+		return false
+	}
+	if d.Attempt != l.attempt {
+		withdrawn = l.settle() != ""
+		l.attempt = d.Attempt
+	}
+	if d.Withdrawn {
+		return l.settle() != "" || withdrawn
+	}
+	l.shown.WriteString(d.Text)
+	l.print(d.Text)
+	return withdrawn
+}
+
+// finish prints whatever part of the stored text has not been shown.
+func (l *liveText) finish(text string) {
+	rest, continues := strings.CutPrefix(text, l.shown.String())
+	if !continues {
+		l.endLine()
+	}
+	l.print(rest)
+	l.settle()
+}
+
+// settle closes the attempt and returns what was shown of it.
+func (l *liveText) settle() string {
+	shown := l.shown.String()
+	if l.attempt != "" {
+		l.settled, l.attempt = l.attempt, ""
+	}
+	l.shown.Reset()
+	l.endLine()
+	return shown
+}
+
+// print indents the model's words, so that they never pass for a line of the runtime.
+func (l *liveText) print(text string) {
+	var b strings.Builder
+	for line := range strings.Lines(term.Clean(strings.ReplaceAll(text, "\r", ""))) {
+		if !l.midLine && line != "\n" {
+			b.WriteString(indent)
+		}
+		b.WriteString(line)
+		l.midLine = !strings.HasSuffix(line, "\n")
+	}
+	l.out.Printf("%s", b.String())
+}
+
+func (l *liveText) endLine() {
+	if l.midLine {
+		l.print("\n")
+	}
+}
