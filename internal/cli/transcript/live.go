@@ -19,21 +19,18 @@ type liveText struct {
 	midLine bool
 }
 
-// add prints a delta, and reports whether it took back text that was shown.
-func (l *liveText) add(d events.Delta) (withdrawn bool) {
-	if d.Attempt == l.settled {
-		return false
-	}
-	if d.Attempt != l.attempt {
-		withdrawn = l.settle() != ""
+// withdraw ends the attempt under way if d voids it, and reports whether any of it was shown.
+func (l *liveText) withdraw(d events.Delta) bool {
+	superseded := d.Attempt != l.attempt && d.Attempt != l.settled
+	return (superseded || d.Withdrawn && d.Attempt == l.attempt) && l.settle() != ""
+}
+
+func (l *liveText) add(d events.Delta) {
+	if d.Attempt != l.settled && !d.Withdrawn {
 		l.attempt = d.Attempt
+		l.shown.WriteString(d.Text)
+		l.print(d.Text)
 	}
-	if d.Withdrawn {
-		return l.settle() != "" || withdrawn
-	}
-	l.shown.WriteString(d.Text)
-	l.print(d.Text)
-	return withdrawn
 }
 
 // finish prints whatever part of the stored text has not been shown.

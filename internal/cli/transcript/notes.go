@@ -90,7 +90,8 @@ func (t *Transcript) waiting(e events.Event) {
 	case *events.SignalReceived:
 		t.note(term.Blue, "›", "Signal", b.Name+" "+b.Text)
 	case *events.ApprovalRequested:
-		t.Approval(b.Approval)
+		t.note(term.Yellow, "?", "Approval needed", fmt.Sprintf("%s (rule: %s)", b.Approval.Tool, b.Approval.Rule))
+		t.quote(term.Plain, []string{term.CleanJSON(b.Approval.Arguments)})
 	case *events.ApprovalDecided:
 		t.note(term.Blue, "›", "Call "+term.Line(string(b.Decision)), b.Note)
 	case *events.ChildrenPlanned:
@@ -104,12 +105,6 @@ func (t *Transcript) waiting(e events.Event) {
 			t.note(term.Red, "✗", "Sub-goal not achieved", b.Child)
 		}
 	}
-}
-
-// Approval shows a call that waits for a decision. Nothing of it is shortened or left out.
-func (t *Transcript) Approval(a events.Approval) {
-	t.note(term.Yellow, "?", "Approval needed", fmt.Sprintf("%s (rule: %s)", a.Tool, a.Rule))
-	t.quote(term.Plain, []string{term.CleanJSON(a.Arguments)})
 }
 
 func (t *Transcript) stall(e events.Event, s events.Stall) {

@@ -31,9 +31,10 @@ func New(out *term.Output, spent events.Usage) *Transcript {
 
 // Delta prints streamed text.
 func (t *Transcript) Delta(d events.Delta) {
-	if t.live.add(d) {
+	if t.live.withdraw(d) {
 		t.note(term.Dim, "↩", "Withdrawn", "the reply above failed and does not count")
 	}
+	t.live.add(d)
 }
 
 // Close ends a line that streamed text has left open.

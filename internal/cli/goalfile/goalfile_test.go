@@ -1,0 +1,112 @@
+package goalfile
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"harness-node/client"
+	"harness-node/events"
+)
+
+var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func parse(t *testing.T, f File) []Entry {
+	t.Helper()
+	entries, err := f.Parse(now)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return entries
+}
+
+func TestEveryBadLineIsNamed(t *testing.T) {
+	lines := [][2]string{
+		{`{"id": "a", "condition": "fine"}`, ""},
+		{``, ""},
+		{`{"condition": "x", "chek": "y"}`, "line 3: chek: unknown field"},
+		{`{"condition": "x"`, "line 4: invalid JSON"},
+		{`{"check": "true"}`, "line 5: condition"},
+		{`{"condition": "x", "max_turns": -1}`, "line 6: max_turns"},
+		{`{"condition": "x", "max_cost_usd": "5"}`, "line 7: max_cost_usd"},
+		{`{"condition": "x", "deadline": "2020-01-01T00:00:00Z"}`, "line 8: deadline"},
+		{`{"id": "a", "condition": "again"}`, `line 9: id: "a" is on line 1`},
+		{`{"condition": "x"} {"condition": "y"}`, "line 10: invalid JSON"},
+		{`{"condition": "x", "workdir": "a", "repo": "b"}`, "line 11: workdir"},
+	}
+	var text string
+	for _, line := range lines {
+		text += line[0] + "\n"
+	}
+	_, err := File{Text: text}.Parse(now)
+	for _, line := range lines {
+		if err == nil || !strings.Contains(err.Error(), line[1]) {
+			t.Errorf("want %q in: %v", line[1], err)
+		}
+	}
+}
+
+func TestAFileWithoutGoalsIsRefused(t *testing.T) {
+	if _, err := (File{Text: "\n  \n"}).Parse(now); err == nil {
+		t.Error("no error")
+	}
+}
+
+func TestALineKeepsItsIDWhenTheFileIsEdited(t *testing.T) {
+	before := parse(t, File{Text: `{"condition":"a","check":"c"}` + "\n" + `{"condition":"a","check":"c"}`})
+	after := parse(t, File{
+		Text:     `{"condition":"new"}` + "\n\n" + `{ "check": "c", "condition": "a" }` + "\n\ufeff" + `{"condition":"a","check":"c"}`,
+		Defaults: client.Submission{Goal: events.Goal{Limits: events.Limits{Deadline: now.Add(time.Hour)}}},
+	})
+	if before[0].ID == before[1].ID {
+		t.Error("two equal lines became one goal")
+	}
+	if before[0].ID != after[1].ID || before[1].ID != after[2].ID || after[0].ID == before[0].ID {
+		t.Errorf("before: %v\nafter: %v", before, after)
+	}
+}
+
+func TestTheSameLineForAnotherRepositoryIsAnotherGoal(t *testing.T) {
+	idFor := func(repo string) string {
+		return parse(t, File{Text: `{"condition":"a"}`, Defaults: client.Submission{NewSession: client.NewSession{Repo: repo}}})[0].ID
+	}
+	if idFor("https://example.com/a") == idFor("https://example.com/b") {
+		t.Error("both have one ID")
+	}
+}
+
+func TestDefaultsAndRelativePaths(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.Mkdir(filepath.Join(dir, "lib"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	got := parse(t, File{
+		Text: `{"id":"1","condition":"a","workdir":"app","max_turns":3,"labels":{"team":"web"}}
+{"id":"2","condition":"b","repo":"lib"}
+{"id":"3","condition":"c"}`,
+		Dir: dir,
+		Defaults: client.Submission{
+			Goal:       events.Goal{Limits: events.Limits{MaxTurns: 9}},
+			NewSession: client.NewSession{Repo: "git@example.com:x", Labels: map[string]string{"team": "core"}},
+		},
+	})
+	entry := func(line int, id, condition string, turns int, workdir, repo, team string) Entry {
+		return Entry{line, client.Submission{
+			ID:         id,
+			Goal:       events.Goal{Condition: condition, Limits: events.Limits{MaxTurns: turns}},
+			NewSession: client.NewSession{Workdir: workdir, Repo: repo, Labels: map[string]string{"team": team}},
+		}}
+	}
+	want := []Entry{
+		entry(1, "1", "a", 3, filepath.Join(dir, "app"), "", "web"),
+		entry(2, "2", "b", 9, "", filepath.Join(dir, "lib"), "core"),
+		entry(3, "3", "c", 9, "", "git@example.com:x", "core"),
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
