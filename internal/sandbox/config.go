@@ -1,0 +1,87 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// Mode says how much confinement commands must have.
+type Mode string
+
+// The modes.
+const (
+	// ModeOn, the default, refuses commands unless they can be fully confined.
+	ModeOn Mode = "on"
+	// ModePartial confines commands as far as an older kernel can.
+	ModePartial Mode = "partial"
+	// ModeOff confines nothing. Commands still get a private home and a filtered environment.
+	ModeOff Mode = "off"
+)
+
+// Config is the "sandbox" section of the operator's configuration.
+type Config struct {
+	Mode Mode `json:"mode,omitzero"`
+	// Read and Write are further paths that commands may use: absolute, or beginning "~/".
+	Read  []string `json:"read,omitempty"`
+	Write []string `json:"write,omitempty"`
+	// Env holds further variables: NAME passes on the node's value, NAME=VALUE sets one.
+	Env []string `json:"env,omitempty"`
+	// Network is true when absent.
+	Network *bool `json:"network,omitzero"`
+}
+
+var envEntry = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*(=[^\x00]*)?$`)
+
+// Validate returns an error that names the first bad key.
+func (c Config) Validate() error {
+	switch c.Mode {
+	case "", ModeOn, ModePartial:
+	case ModeOff:
+		if !c.network() {
+			return fmt.Errorf("sandbox.network: false cannot be enforced when sandbox.mode is %q", ModeOff)
+		}
+	default:
+		return fmt.Errorf("sandbox.mode: must be %q, %q or %q, not %q", ModeOn, ModePartial, ModeOff, c.Mode)
+	}
+	if _, err := ExpandPaths("sandbox.read", c.Read); err != nil {
+		return err
+	}
+	if _, err := ExpandPaths("sandbox.write", c.Write); err != nil {
+		return err
+	}
+	return ValidateEnv("sandbox.env", c.Env)
+}
+
+func (c Config) network() bool { return c.Network == nil || *c.Network }
+
+// ValidateEnv checks that each entry of the setting named key is NAME or NAME=VALUE.
+func ValidateEnv(key string, entries []string) error {
+	for i, entry := range entries {
+		if !envEntry.MatchString(entry) {
+			return fmt.Errorf("%s[%d]: must be NAME or NAME=VALUE", key, i)
+		}
+	}
+	return nil
+}
+
+// ExpandPaths resolves "~" in the paths of the setting named key, and refuses relative ones.
+func ExpandPaths(key string, paths []string) ([]string, error) {
+	expanded := make([]string, len(paths))
+	for i, path := range paths {
+		if path == "~" || strings.HasPrefix(path, "~/") {
+			home, err := os.UserHomeDir()
+			if err != nil {
+				return nil, fmt.Errorf("%s[%d]: %w", key, i, err)
+			}
+			path = home + path[1:]
+		}
+		if !filepath.IsAbs(path) {
+			return nil, fmt.Errorf(`%s[%d]: must be absolute or begin with "~/", not %q`, key, i, path)
+		}
+		expanded[i] = filepath.Clean(path)
+	}
+	return expanded, nil
+}

@@ -1,0 +1,59 @@
+package sandbox
+
+import (
+	"fmt"
+	"runtime"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+var auditArch = map[string]uint32{
+	"amd64":   unix.AUDIT_ARCH_X86_64,
+	"arm64":   unix.AUDIT_ARCH_AARCH64,
+	"riscv64": unix.AUDIT_ARCH_RISCV64,
+}
+
+// filterSyscalls closes, for this thread, what Landlock leaves open: the user's kernel
+// keyrings, and the kinds of socket that it is told to. Where Landlock cannot tell one Unix
+// socket from another, all must go, because Docker's or D-Bus's is a way out.
+func filterSyscalls(unixSockets, network bool) error {
+	const (
+		numberOffset, archOffset, firstArgOffset = 0, 4, 16 // in struct seccomp_data
+		x32Calls                                 = 0x40000000
+		absent                                   = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
+	)
+	verdict := map[bool]uint32{true: unix.SECCOMP_RET_ALLOW, false: unix.SECCOMP_RET_ERRNO | uint32(unix.EACCES)}
+	program := []unix.SockFilter{
+		load(archOffset), unless(unix.BPF_JEQ, auditArch[runtime.GOARCH]), answer(absent),
+		load(numberOffset), when(unix.BPF_JGE, x32Calls), answer(absent),
+		when(unix.BPF_JEQ, unix.SYS_KEYCTL), answer(absent),
+		when(unix.BPF_JEQ, unix.SYS_ADD_KEY), answer(absent),
+		when(unix.BPF_JEQ, unix.SYS_REQUEST_KEY), answer(absent),
+		when(unix.BPF_JEQ, unix.SYS_IO_URING_SETUP), answer(absent), // a ring can open sockets unseen
+		unless(unix.BPF_JEQ, unix.SYS_SOCKET), answer(verdict[true]),
+		load(firstArgOffset), when(unix.BPF_JEQ, unix.AF_UNIX), answer(verdict[unixSockets]),
+		answer(verdict[network]),
+	}
+	filter := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&filter))); errno != 0 {
+		return fmt.Errorf("seccomp: %w", errno)
+	}
+	return nil
+}
+
+func load(offset uint32) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}
+}
+
+// when runs the next instruction only if the test holds.
+func when(test uint16, value uint32) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_JMP | test, K: value, Jf: 1}
+}
+
+// unless runs the next instruction only if the test fails.
+func unless(test uint16, value uint32) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_JMP | test, K: value, Jt: 1}
+}
+
+func answer(verdict uint32) unix.SockFilter { return unix.SockFilter{Code: unix.BPF_RET, K: verdict} }
