@@ -2,6 +2,7 @@
 package textfile
 
 import (
+	"io"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -11,6 +12,11 @@ import (
 // Decode returns a file's text with LF line endings. The file is UTF-8, or what
 // its byte order mark says; bytes that are neither become U+FFFD.
 func Decode(data []byte) string {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // these decoders replace, and never fail
+	text, _, _ := transform.Bytes(decoder(), data) // it replaces, and never fails
 	return strings.ReplaceAll(string(text), "\r\n", "\n")
 }
+
+// NewReader decodes a file too large to hold, and leaves its line endings alone.
+func NewReader(r io.Reader) io.Reader { return transform.NewReader(r, decoder()) }
+
+func decoder() transform.Transformer { return unicode.BOMOverride(unicode.UTF8.NewDecoder()) }
