@@ -28,6 +28,8 @@ type Error struct {
 	Class Class
 	// Message is short, names the provider and the cause, and holds no credential.
 	Message string
+	// Status is the HTTP status, or the one that an error inside a stream stands for, or zero.
+	Status int
 	// RetryAfter is how long the provider asked to be left alone, or zero.
 	RetryAfter time.Duration
 	// Window and PromptTokens are the figures that an Overflow named, or zero.
