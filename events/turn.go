@@ -72,9 +72,10 @@ type TurnEnd struct {
 	Halt PauseReason `json:"halt,omitzero"`
 }
 
-// UsageAdded accounts for a model call whose result was not used.
+// UsageAdded accounts for model calls whose result was not used.
 type UsageAdded struct {
 	Purpose Purpose `json:"purpose"`
+	Calls   int     `json:"calls"`
 	Usage   Usage   `json:"usage"`
 }
 

@@ -1,0 +1,149 @@
+package actors
+
+import (
+	"cmp"
+	"slices"
+
+	"harness-node/events"
+	"harness-node/goal"
+)
+
+// maxQueued bounds a session's inbox.
+const maxQueued = 256
+
+// decide is pure: it gives the event that a command causes, nil if the command
+// changes nothing, or a *Refusal.
+func (s *State) decide(w World, command Command) (events.Body, error) {
+	switch c := command.(type) {
+	case Create:
+		return s.create(w, c.Setup)
+	case Prompt:
+		return s.prompt(w, c.InputQueued)
+	case Compact:
+		return s.compact(w, c.CompactionRequested)
+	case PursueGoal:
+		return s.pursue(w, c.Goal)
+	case ResumeGoal:
+		return s.resume(w, c.Limits)
+	case PauseGoal:
+		if !s.Goal.Open() {
+			return nil, Refuse(Conflict, "the session has no unfinished goal")
+		}
+		return when(s.Goal.Active() && s.Stop == nil, &events.StopRequested{Gentle: true})
+	case ClearGoal:
+		return when(s.Goal != nil, &events.GoalCleared{})
+	case Abort:
+		return when(s.busy(), &events.StopRequested{})
+	case Signal:
+		return &c.SignalReceived, nil
+	case Decide:
+		if s.Turn == nil || s.Turn.Approval == nil || s.Turn.Approval.ID != c.ApprovalID {
+			return nil, Refuse(Conflict, "approval %s is not pending: it was decided, has expired, or was never asked for", c.ApprovalID)
+		}
+		return &c.ApprovalDecided, nil
+	case Fork:
+		return &c.SessionForked, nil
+	case Report:
+		child := s.Tree.child(c.Child)
+		return when(child != nil && child.Report == nil, &c.ChildReported)
+	}
+	return nil, nil
+}
+
+func when(changes bool, body events.Body) (events.Body, error) {
+	if !changes {
+		return nil, nil
+	}
+	return body, nil
+}
+
+func (s *State) create(w World, setup events.SessionCreated) (events.Body, error) {
+	if s.Seq > 0 {
+		return nil, nil
+	}
+	setup.Format = events.FormatVersion
+	if err := (&State{Setup: setup}).budget(w, setup.Model).Validate(); err != nil {
+		return nil, Refuse(Invalid, "%v", err)
+	}
+	return &setup, nil
+}
+
+func (s *State) prompt(w World, input events.InputQueued) (events.Body, error) {
+	if len(s.Inbox) >= maxQueued {
+		return nil, Refuse(Full, "the session already has %d prompts queued", maxQueued)
+	}
+	if input.Model != "" {
+		if err := s.budget(w, input.Model).Validate(); err != nil {
+			return nil, Refuse(Invalid, "model: %v", err)
+		}
+		if s.Goal.Open() && s.Goal.Terms.MaxCostUSD > 0 && !w.Info(input.Model).Priced {
+			return nil, Refuse(Invalid, "model: the goal has %s", noPrice(input.Model))
+		}
+	}
+	input.Delivery = cmp.Or(input.Delivery, events.DeliverSteer)
+	return &input, nil
+}
+
+func (s *State) compact(w World, request events.CompactionRequested) (events.Body, error) {
+	if request.KeepTurns < 0 {
+		return nil, Refuse(Invalid, "keep_turns: must be at least 1")
+	}
+	if s.busy() {
+		return nil, Refuse(Conflict, "the session is busy; wait until it is idle, or abort it")
+	}
+	request.KeepTurns = cmp.Or(request.KeepTurns, s.budget(w, s.worker()).KeepTurns)
+	_, folds := s.History.PlanTurns(request.KeepTurns)
+	return when(folds, &request)
+}
+
+func (s *State) pursue(w World, update events.Goal) (events.Body, error) {
+	if s.Goal.Open() {
+		terms := goal.Merge(s.Goal.Terms, update)
+		return &events.GoalUpdated{Goal: terms}, s.validate(w, terms)
+	}
+	terms := goal.Merge(goal.Defaults, update)
+	return &events.GoalSet{Goal: terms}, s.validate(w, terms)
+}
+
+func (s *State) resume(w World, limits events.Limits) (events.Body, error) {
+	if !s.Goal.Open() {
+		return nil, Refuse(Conflict, "the session has no unfinished goal")
+	}
+	resumed := *s.Goal
+	resumed.Terms = goal.Merge(resumed.Terms, events.Goal{Limits: limits})
+	resumed.Interrupted()
+	if err := s.validate(w, resumed.Terms); err != nil {
+		return nil, err
+	}
+	if s.Goal.Active() && s.Stop == nil { // only the limits can change
+		return when(limits != events.Limits{}, &events.GoalUpdated{Goal: resumed.Terms})
+	}
+	if limit := resumed.Blocking(w.Now); limit != "" {
+		return nil, Refuse(Conflict, "%s; raise it to resume", limit)
+	}
+	return &events.GoalResumed{Limits: resumed.Terms.Limits}, nil
+}
+
+func (s *State) validate(w World, terms events.Goal) error {
+	if err := goal.Validate(terms, w.Now); err != nil {
+		return Refuse(Invalid, "%v", err)
+	}
+	budget := s.budget(w, s.worker())
+	if tokens := s.History.Density.Tokens(len(terms.Condition) + len(terms.Check)); budget.Window > 0 && tokens > budget.Window/4 {
+		return Refuse(Invalid, "condition: it takes about %d tokens, more than a quarter of the model's window of %d; put the rest in a file", tokens, budget.Window)
+	}
+	if terms.MaxCostUSD > 0 {
+		if model := w.unpriced(s.withJudge(w, s.writers(w), terms)); model != "" {
+			return Refuse(Invalid, "%s", noPrice(model))
+		}
+	}
+	return nil
+}
+
+// receipt is the event that a key has already caused, or zero.
+func (s *State) receipt(key string) uint64 {
+	if i := slices.IndexFunc(s.Receipts, func(r Receipt) bool { return r.Key == key }); i >= 0 {
+		return s.Receipts[i].Seq
+	}
+	return 0
+}

@@ -1,0 +1,389 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"harness-node/events"
+	"harness-node/events/journal"
+)
+
+// linger is how long a resting session stays in memory, in case more work follows.
+const linger = time.Second
+
+// The messages that a session actor receives.
+type (
+	// request carries a command. Its reply has room for the one answer.
+	request struct {
+		key     string
+		command Command
+		reply   chan response
+	}
+	response struct {
+		Result
+		err error
+	}
+	// wake has the session look for work, because of the mark with this revision.
+	wake struct{ revision journal.Revision }
+	// finished is the outcome of the task of one generation.
+	finished struct {
+		generation uint64
+		outcome    outcome
+	}
+	// alarm is the session's timer.
+	alarm struct{}
+	// drain releases the session once no side effect is under way.
+	drain struct{}
+	// evict stops the session at once, and writes nothing.
+	evict struct{}
+)
+
+// session is the actor. Everything in it belongs to Receive.
+type session struct {
+	*Supervisor
+	*handle
+	// life ends with this incarnation of the actor, and with it every task.
+	life context.Context
+	end  context.CancelFunc
+	// born is below the generation of every task that this incarnation starts.
+	born uint64
+	over bool
+
+	stored
+	listing   listing
+	workspace Workspace
+	// discovered are the models that the providers have been asked about.
+	discovered map[string]bool
+
+	running    task
+	cancel     context.CancelFunc
+	generation uint64
+	// inFlight counts the tasks that have not come back, cancelled ones too.
+	inFlight int
+
+	timer        *time.Timer
+	restingSince time.Time
+	draining     bool
+	// handling is the request in hand, and compacting those that wait for a fold.
+	handling   *request
+	compacting []*request
+}
+
+// Receive handles one message and then does whatever can be done without waiting.
+func (a *session) Receive(ctx actor.Context) {
+	if a.over {
+		return
+	}
+	var err error
+	switch msg := ctx.Message().(type) {
+	case *actor.Started, *actor.Stopped:
+		return
+	case *actor.Restarting: // after a panic; the next incarnation starts from the journal
+		a.shut(errors.New("the session restarted after an internal error"))
+		ctx.Send(ctx.Self(), wake{})
+		return
+	case *actor.Stopping, evict:
+		err = errEvicted
+	default:
+		defer a.logPanic()
+		if err = a.life.Err(); err == nil {
+			err = a.receive(msg)
+		}
+		if err == nil {
+			err = a.advance()
+		}
+	}
+	if err != nil {
+		a.abandon(err)
+	}
+}
+
+var errEvicted = errors.New("the session was stopped on this node")
+
+func (a *session) logPanic() {
+	if p := recover(); p != nil {
+		a.Logger.Error("session panicked", "session", a.id, "panic", fmt.Sprint(p), "stack", string(debug.Stack()))
+		panic(p)
+	}
+}
+
+func (a *session) receive(msg any) error {
+	var command Command
+	if r, ok := msg.(*request); ok {
+		a.handling, command = r, r.command
+	}
+	if a.State == nil {
+		if err := a.open(command); err != nil {
+			return err
+		}
+	}
+	switch msg := msg.(type) {
+	case *request:
+		return a.obey(msg)
+	case finished:
+		return a.settle(msg)
+	case wake:
+		a.listing.adopt(msg.revision)
+	case drain:
+		a.draining = true
+	}
+	return nil
+}
+
+// open replays the session and, if its last owner is gone, takes it over.
+func (a *session) open(command Command) (err error) {
+	loaded, err := load(a.life, a.Store, a.id)
+	if err != nil {
+		return err
+	}
+	a.stored = loaded
+	switch command.(type) {
+	case Create:
+		if a.Seq == 0 {
+			return nil
+		}
+	case Fork: // the owner in a copied journal is that of the original
+		if a.Seq > 0 {
+			return nil
+		}
+	}
+	if a.Seq == 0 {
+		return noSession(a.id)
+	}
+	if err := a.elsewhere(a.State); err != nil {
+		return err
+	}
+	if a.owner() != "" {
+		return a.record("", &events.SessionRecovered{})
+	}
+	return nil
+}
+
+// obey journals a command before it is acknowledged.
+func (a *session) obey(r *request) error {
+	if seq := a.receipt(r.key); seq != 0 {
+		a.answer(Result{Seq: seq, Repeated: true}, nil)
+		return nil
+	}
+	body, err := a.decide(a.world(), r.command)
+	_, compacts := r.command.(Compact)
+	if err != nil || body == nil {
+		var result Result
+		if compacts {
+			result.Compaction.SkipReason = "the history has no more turns than are to be kept"
+		}
+		a.answer(result, err)
+		return nil
+	}
+	if err := a.record(r.key, body); err != nil {
+		return err
+	}
+	if a.running != nil && a.running.yields(a.State, a.world()) {
+		a.interrupt()
+	}
+	if compacts {
+		a.compacting, a.handling = append(a.compacting, r), nil
+		return nil
+	}
+	// A stop needs no model or tool, so its sender can be told of a session at rest.
+	seq := a.Seq
+	if a.Stop != nil {
+		_, err = a.proceed()
+	}
+	a.answer(Result{Seq: seq}, nil)
+	return err
+}
+
+func (a *session) answer(result Result, err error) {
+	a.respond(a.handling, result, err)
+	a.handling = nil
+}
+
+func (a *session) respond(r *request, result Result, err error) {
+	if err == nil {
+		result.Session = a.View(a.world())
+	}
+	r.reply <- response{result, err}
+}
+
+// record appends an event and then applies it. After an error nothing more may be done.
+func (a *session) record(key string, body events.Body) error {
+	e := events.Event{SessionID: a.id, Seq: a.Seq + 1, Time: now(), Node: a.Node, Key: key, Body: body}
+	if err := a.mark(e); err != nil {
+		return err
+	}
+	position, err := a.Store.Append(a.life, e, a.position)
+	if err != nil {
+		return err
+	}
+	summary := a.Summary
+	if err := a.Apply(e); err != nil {
+		return err
+	}
+	a.position, a.restingSince = position, time.Time{}
+	a.react(e, summary)
+	return nil
+}
+
+// react does what follows from an event beside the change of state.
+func (a *session) react(e events.Event, summary *events.Message) {
+	if a.Observe != nil {
+		a.Observe(e)
+	}
+	switch body := e.Body.(type) {
+	case *events.HistoryCompacted:
+		a.compacted(Compaction{TurnsFolded: body.TurnsFolded, FirstID: body.FirstID, LastID: body.LastID, Summary: summary}, nil)
+	case *events.CompactionFailed:
+		if body.Error == errFreesNothing.Error() {
+			a.compacted(Compaction{SkipReason: body.Error}, nil)
+		}
+		a.compacted(Compaction{}, Refuse(Upstream, "no summary could be had: %s", body.Error))
+	case *events.StopRequested:
+		a.compacted(Compaction{}, Refuse(Conflict, "the compaction was aborted"))
+		if !body.Gentle {
+			a.Workspaces.StopJobs(a.id)
+		}
+	case *events.GoalAchieved, *events.GoalPaused, *events.GoalCleared:
+		a.Workspaces.StopJobs(a.id)
+	}
+}
+
+func (a *session) compacted(compaction Compaction, err error) {
+	for _, r := range a.compacting {
+		a.respond(r, Result{Seq: a.Seq, Compaction: compaction}, err)
+	}
+	a.compacting = nil
+}
+
+// advance makes all the progress that it can, and then keeps house.
+func (a *session) advance() error {
+	if a.draining && a.running != nil && !hasSideEffects(a.running) {
+		a.interrupt()
+	}
+	rest, err := a.proceed()
+	if err != nil {
+		return err
+	}
+	a.snapshotIfDue(snapshotEvery)
+	if a.inFlight > 0 {
+		return a.stay(time.Time{})
+	}
+	if a.restingSince.IsZero() {
+		a.restingSince = now()
+	}
+	leaveAt := a.restingSince.Add(linger)
+	// In a cluster another node may take up an idle session at any moment, which would leave this copy stale.
+	stale := a.Seq == 0 || a.owner() == "" && a.Peers != nil
+	if soon := !rest.Until.IsZero() && rest.Until.Before(leaveAt); !a.draining && !stale && (soon || now().Before(leaveAt)) {
+		return a.stay(earliest(leaveAt, rest.Until))
+	}
+	return a.leave(rest.Until)
+}
+
+// proceed is the loop: it journals what Next says until that is a task or rest.
+func (a *session) proceed() (Rest, error) {
+	for a.running == nil {
+		w := a.world()
+		if a.Stop == nil && !a.draining && a.inFlight == 0 && a.unfinished() && a.undiscovered(w) != "" {
+			a.start(discover{model: a.undiscovered(w)})
+			break
+		}
+		switch action := Next(a.State, w).(type) {
+		case Rest:
+			return action, nil
+		case Record:
+			if err := a.record("", action.Body); err != nil {
+				return Rest{}, err
+			}
+		case task:
+			switch _, needsFiles := action.(fileTask); {
+			case a.draining || a.inFlight > 0: // a cancelled task is gone before the next one starts
+				return Rest{Until: w.Now}, nil
+			case a.Released: // the journal names the owner before anything is done
+				if err := a.record("", &events.SessionClaimed{}); err != nil {
+					return Rest{}, err
+				}
+			case needsFiles && a.workspace == nil:
+				a.start(openWorkspace{place: a.Setup.Place, checkpoint: a.Checkpoint})
+			default:
+				a.start(action)
+			}
+		}
+	}
+	return Rest{}, nil
+}
+
+func hasSideEffects(t task) bool {
+	tools, ok := t.(runTools)
+	return ok && !tools.readOnly
+}
+
+func (a *session) start(t task) {
+	ctx, cancel := context.WithCancel(a.life)
+	a.running, a.cancel = t, cancel
+	a.generation = a.generations.Add(1)
+	a.inFlight++
+	env, generation := taskEnv{a.Config, a.id, a.workspace}, a.generation
+	go func() {
+		defer cancel()
+		outcome := perform(ctx, t, env)
+		if a.life.Err() != nil {
+			discard(outcome)
+			return
+		}
+		a.post(finished{generation, outcome})
+	}()
+}
+
+func (a *session) interrupt() {
+	a.cancel()
+	a.running, a.generation = nil, 0
+}
+
+// settle records a task's outcome. Of a stale one, only the cost counts.
+func (a *session) settle(done finished) error {
+	if done.generation < a.born { // from before a restart
+		discard(done.outcome)
+		return nil
+	}
+	a.inFlight--
+	bodies := billed(done.outcome)
+	if done.generation != a.generation {
+		discard(done.outcome)
+	} else {
+		a.running = nil
+		switch o := done.outcome.(type) {
+		case crashed:
+			return o.err
+		case opened:
+			a.workspace = o.workspace
+		case discover:
+			a.discovered[o.model] = true
+		}
+		bodies = done.outcome.settle(a.State, a.world())
+	}
+	for _, body := range bodies {
+		if err := a.record("", body); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *session) post(msg any) { a.system.Root.Send(a.pid, msg) }
+
+// now is the time as it comes back from the journal.
+func now() time.Time { return time.Now().UTC() }
+
+// earliest treats the zero time as never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,68 @@
+package actors
+
+import (
+	"cmp"
+
+	"harness-node/events"
+)
+
+// View describes the session to its operator.
+func (s *State) View(w World) events.Session {
+	view := events.Session{
+		ID:              s.ID,
+		CreatedAt:       s.CreatedAt,
+		UpdatedAt:       s.UpdatedAt,
+		Model:           s.Setup.Model,
+		State:           events.StateIdle,
+		Node:            s.owner().Name(),
+		Workdir:         s.Setup.Workdir,
+		Repo:            s.Setup.Repo,
+		Pin:             s.Setup.Pin,
+		Labels:          s.Setup.Labels,
+		Parent:          s.Setup.Lineage.Parent,
+		ForkedFrom:      s.ForkedFrom,
+		Messages:        len(s.History.Messages),
+		Seq:             s.Seq,
+		Queued:          len(s.Inbox),
+		Usage:           s.Usage,
+		Context:         events.Context{Tokens: s.History.Tokens(s.prefix()), Window: cmp.Or(s.budget(w, s.worker()).Window, s.LastWindow)},
+		CompactionCount: s.Compactions,
+		LastCompactedAt: s.LastCompactedAt,
+		LastTurn:        s.LastTurn,
+		Waiting:         s.waiting(),
+	}
+	view.Goal = s.Goal.Status(view.Waiting != nil)
+	if s.Turn != nil {
+		view.Approval = s.Turn.Approval
+	}
+	if s.Goal.Active() {
+		view.State = events.StateGoalRunning
+	} else if s.busy() {
+		view.State = events.StateBusy
+	}
+	return view
+}
+
+func (s *State) waiting() *events.Waiting {
+	if stall := s.Weather.Stall; stall != nil {
+		return &events.Waiting{For: events.WaitProvider, Detail: stall.Error, Until: stall.RetryAt}
+	}
+	if s.Turn == nil {
+		return nil
+	}
+	if approval := s.Turn.Approval; approval != nil {
+		return &events.Waiting{For: events.WaitApproval, Detail: approval.Tool, Until: approval.ExpiresAt}
+	}
+	switch wait := s.Turn.Wait; {
+	case wait == nil:
+		return nil
+	case wait.Children:
+		return &events.Waiting{For: events.WaitChildren}
+	case wait.Job != "":
+		return &events.Waiting{For: events.WaitJob, Detail: wait.Job, Until: wait.Until}
+	case wait.Signal != "":
+		return &events.Waiting{For: events.WaitSignal, Detail: wait.Signal, Until: wait.Until}
+	default:
+		return &events.Waiting{For: events.WaitTime, Until: wait.Until}
+	}
+}

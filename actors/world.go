@@ -1,0 +1,83 @@
+package actors
+
+import (
+	"cmp"
+	"time"
+
+	"harness-node/compaction"
+	"harness-node/events"
+	"harness-node/providers"
+)
+
+// World is everything beside the state that a decision depends on.
+type World struct {
+	Now time.Time
+	// Jitter is a random number in [0, 1).
+	Jitter   float64
+	Settings events.Settings
+	Info     func(model string) providers.Info
+	Gate     Gate
+}
+
+// Thresholds gives a model's window and the size above which a context is
+// compacted. Both are zero while the window is unknown.
+func Thresholds(settings events.Settings, info providers.Info) (window, compactAt int) {
+	budget := compaction.NewBudget(settings, limits(settings, info), compaction.Prefix{})
+	if budget.Window == 0 {
+		return 0, 0
+	}
+	return budget.Window, budget.Trigger
+}
+
+// limits prefers a window set for the one model to one set for all.
+func limits(settings events.Settings, info providers.Info) compaction.Model {
+	window := info.Window
+	if info.WindowSource != providers.SourceConfig {
+		window = cmp.Or(settings.ContextWindowTokens, window)
+	}
+	return compaction.Model{Window: window, MaxOutput: info.MaxOutput, OutputChosen: info.OutputSource == providers.SourceConfig}
+}
+
+func (s *State) settings(w World) events.Settings { return s.Setup.Project.Over(w.Settings) }
+
+func (s *State) budget(w World, model string) compaction.Budget {
+	settings := s.settings(w)
+	known := limits(settings, w.Info(model))
+	known.Window = cmp.Or(s.Windows[model], known.Window)
+	return compaction.NewBudget(settings, known, s.prefix())
+}
+
+// judge is the evaluator of a goal with these terms, before any fallback.
+func (s *State) judge(w World, terms events.Goal) string {
+	return cmp.Or(terms.Evaluator, s.settings(w).GoalEvaluatorModel, s.worker())
+}
+
+// writers are the worker and the summarizer.
+func (s *State) writers(w World) []string {
+	return []string{s.worker(), cmp.Or(s.settings(w).CompactionModel, s.worker())}
+}
+
+// models lists those that the session may call next, with repeats.
+func (s *State) models(w World) []string {
+	if s.Goal.Open() {
+		return s.withJudge(w, s.writers(w), s.Goal.Terms)
+	}
+	return s.writers(w)
+}
+
+func (s *State) withJudge(w World, models []string, terms events.Goal) []string {
+	if judge := s.judge(w, terms); judge != events.NoEvaluator {
+		return append(models, judge)
+	}
+	return models
+}
+
+// unpriced is the first of the models whose cost a dollar cap could not count, or "".
+func (w World) unpriced(models []string) string {
+	for _, model := range models {
+		if !w.Info(model).Priced {
+			return model
+		}
+	}
+	return ""
+}

@@ -1,0 +1,142 @@
+package compaction
+
+import (
+	"cmp"
+	"slices"
+
+	"harness-node/events"
+)
+
+// Requests past these limits are refused by some provider, whatever their tokens.
+const (
+	defaultMaxBytes = 18 << 20
+	maxImages       = 90
+)
+
+// Need is how much a history needs a fold.
+type Need int
+
+// The degrees of need.
+const (
+	// NeedNone means that the next request can go as it is.
+	NeedNone Need = iota
+	// NeedSoon means that the context is over the trigger.
+	NeedSoon
+	// NeedNow means that the next request would not fit.
+	NeedNow
+)
+
+// Plan is a fold that is yet to be made.
+type Plan struct {
+	// Cut is the number of messages to fold.
+	Cut   int
+	Turns int
+	// Mechanical folds without a model.
+	Mechanical bool
+}
+
+func (h *History) maxBytes() int { return cmp.Or(h.MaxBytes, defaultMaxBytes) }
+
+// heavy reports whether w, taken parts times, is more than a request may hold.
+func (h *History) heavy(w Weight, parts int) bool {
+	return w.Bytes*parts > h.maxBytes() || w.Images*parts > maxImages
+}
+
+// grown reports whether the context has grown enough for another attempt to be worth its price.
+func (h *History) grown(b Budget, tokens int) bool {
+	return h.Floor == 0 || tokens >= h.Floor+b.Trigger/8
+}
+
+// Need says whether to fold before incoming is added and the model is called.
+func (h *History) Need(b Budget, incoming Weight) Need {
+	tokens := h.Tokens(b.Prefix) + h.Density.Tokens(incoming.Chars)
+	whole := weighAll(h.Messages).plus(incoming).plus(Weight{Bytes: b.Prefix.chars()})
+	// If even a fold left the context over the ceiling, only the provider can say what fits.
+	foldsHelp := h.Floor <= b.Ceiling || h.Failed
+	switch {
+	case h.heavy(whole, 1), tokens > b.Ceiling && foldsHelp:
+		return NeedNow
+	case tokens > b.Trigger && h.grown(b, tokens):
+		return NeedSoon
+	}
+	return NeedNone
+}
+
+// Plan chooses an automatic fold. It reports false if none would gain enough.
+func (h *History) Plan(b Budget, need Need, incoming Weight, pinned Pinned) (Plan, bool) {
+	if len(h.Messages) == 0 {
+		return Plan{}, false
+	}
+	d, tokens := h.Density, h.Tokens(b.Prefix)
+	prefix := d.Tokens(b.Prefix.chars())
+	after := func(cut int) int {
+		restated := pinned.restate(h.Messages[cut:], h.pinRoom(b))
+		return prefix + b.summary(d) + d.Tokens(len(restated)+weighAll(h.Messages[cut:]).Chars+incoming.Chars)
+	}
+	fits := func(cut, limit int) bool {
+		return cut > h.first() && after(cut) <= limit && !h.heavy(weighAll(h.Messages[cut:]).plus(incoming), 2)
+	}
+
+	// A fold aims for half of the room under the trigger. The last step alone may take all of it.
+	target := (prefix + b.Trigger) / 2
+	byTurns := h.turnCut(b.KeepTurns)
+	byTokens := h.tokenCut(min(b.KeepRecent, target-after(len(h.Messages))))
+	cuts := []int{min(byTurns, byTokens), byTurns, byTokens}
+	cut := len(h.Messages)
+	if i := slices.IndexFunc(cuts, func(cut int) bool { return fits(cut, target) }); i >= 0 {
+		cut = cuts[i]
+	} else if last := h.tokenCut(0); fits(last, max(b.Trigger, (prefix+b.Ceiling)/2)) {
+		cut = last
+	}
+
+	plan := Plan{Cut: cut, Turns: h.turnsBefore(cut)}
+	if need == NeedSoon {
+		return plan, cut > h.first() && tokens+d.Tokens(incoming.Chars)-after(cut) >= b.Trigger/10
+	}
+	plan.Mechanical = cut == h.first() || h.Failed && !h.grown(b, tokens)
+	return plan, cut > h.first() || h.Frees(b, plan, h.Mechanical(b, plan, pinned))
+}
+
+// PlanTurns keeps exactly so many whole turns. It reports false if there are no more than that.
+func (h *History) PlanTurns(keep int) (Plan, bool) {
+	cut := h.turnCut(keep)
+	return Plan{Cut: cut, Turns: h.turnsBefore(cut)}, cut > h.first()
+}
+
+// first is the index of the first message that is not a summary.
+func (h *History) first() int {
+	if len(h.Messages) > 0 && h.Messages[0].Summary {
+		return 1
+	}
+	return 0
+}
+
+func (h *History) turnCut(keep int) int {
+	if len(h.Starts) <= keep {
+		return 0
+	}
+	return h.Starts[len(h.Starts)-keep]
+}
+
+// tokenCut keeps as many steps as fit in keep tokens, and at least one. A step
+// is a message with the results that follow it.
+func (h *History) tokenCut(keep int) int {
+	cut, chars := len(h.Messages), 0
+	for i, m := range slices.Backward(h.Messages) {
+		chars += Weigh(m.Parts).Chars
+		if m.Role == events.RoleTool {
+			continue
+		}
+		if cut < len(h.Messages) && h.Density.Tokens(chars) > keep {
+			break
+		}
+		cut = i
+	}
+	return cut
+}
+
+// turnsBefore counts the turns that end at or before cut, the last one never among them.
+func (h *History) turnsBefore(cut int) int {
+	begun, _ := slices.BinarySearch(h.Starts, cut+1)
+	return max(0, begun-1)
+}

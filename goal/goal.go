@@ -1,0 +1,183 @@
+// Package goal is the goal loop's pure part: where a goal stands, what it may
+// still spend, whether it gets anywhere, and what to tell the worker and the
+// evaluator. It does no I/O.
+package goal
+
+import "harness-node/events"
+
+// maxEvalFailures is how often in a row the evaluator may fail before the goal pauses.
+const maxEvalFailures = 3
+
+// maxIdleTurns is how many turns in a row may bring no new result.
+const maxIdleTurns = 3
+
+// Phase is where a goal is in its round of work and judgement.
+type Phase string
+
+// The phases. In the first four, the worker is due an instruction.
+const (
+	Starting Phase = "starting"
+	Changed  Phase = "changed"
+	Resuming Phase = "resuming"
+	Unmet    Phase = "unmet"
+
+	Working     Phase = "working"
+	Checking    Phase = "checking"
+	CheckFailed Phase = "check_failed"
+	Evaluating  Phase = "evaluating"
+	Met         Phase = "met"
+	Achieved    Phase = "achieved"
+)
+
+// State is a goal and where it stands.
+type State struct {
+	Terms events.Goal `json:"terms"`
+	// Since is the seq at which the goal was set, and Revision that of its present condition and check.
+	Since    uint64       `json:"since"`
+	Revision uint64       `json:"revision"`
+	Phase    Phase        `json:"phase"`
+	Spent    events.Spent `json:"spent"`
+
+	Verdict events.Verdict `json:"verdict,omitzero"`
+	Reason  string         `json:"reason,omitzero"`
+	// Check is the last run of the check, until the next turn ends.
+	Check        *events.GoalChecked `json:"check,omitzero"`
+	EvalFailures int                 `json:"eval_failures,omitzero"`
+	EvalError    string              `json:"eval_error,omitzero"`
+	IdleTurns    int                 `json:"idle_turns,omitzero"`
+
+	// Halt is a pause that is decided but not yet recorded.
+	Halt  *events.GoalPaused `json:"halt,omitzero"`
+	Pause *events.GoalPaused `json:"pause,omitzero"`
+}
+
+// New starts a goal at the event numbered seq.
+func New(terms events.Goal, seq uint64) *State {
+	return &State{Terms: terms, Since: seq, Revision: seq, Phase: Starting}
+}
+
+// Open reports whether there is a goal that is not yet achieved.
+func (g *State) Open() bool { return g != nil && g.Phase != Achieved }
+
+// Active reports whether there is a goal that is being pursued.
+func (g *State) Active() bool { return g.Open() && g.Pause == nil }
+
+// Instructing reports whether the worker is due an instruction.
+func (g *State) Instructing() bool {
+	return g.Phase == Starting || g.Phase == Changed || g.Phase == Resuming || g.Phase == Unmet
+}
+
+// Apply folds in one of the goal's own events.
+func (g *State) Apply(e events.Event) {
+	switch body := e.Body.(type) {
+	case *events.GoalUpdated:
+		g.update(body.Goal, e.Seq)
+	case *events.GoalResumed:
+		g.Terms.Limits = body.Limits
+		g.resume()
+	case *events.GoalChecked:
+		g.Check, g.Phase = body, CheckFailed
+		if body.Passed {
+			g.Phase = Evaluating
+		}
+	case *events.GoalEval:
+		g.judge(body)
+	case *events.GoalEvalFailed:
+		g.EvalFailures, g.EvalError = g.EvalFailures+1, body.Error
+	case *events.GoalPaused:
+		g.Halt, g.Pause = nil, body
+	case *events.GoalAchieved:
+		g.Phase = Achieved
+	}
+}
+
+func (g *State) update(terms events.Goal, seq uint64) {
+	if g.Pause != nil || g.Halt != nil {
+		g.resume()
+	}
+	old := g.Terms
+	g.Terms = terms
+	if terms.Evaluator != old.Evaluator {
+		g.Revision, g.EvalFailures = seq, 0
+	}
+	if terms.Condition != old.Condition || terms.Check != old.Check {
+		g.Revision, g.Verdict, g.Reason, g.Check, g.IdleTurns = seq, "", "", nil, 0
+		if g.Phase != Starting {
+			g.Phase = Changed
+		}
+	}
+}
+
+func (g *State) resume() {
+	g.Halt, g.Pause, g.EvalFailures, g.IdleTurns = nil, nil, 0, 0
+	g.Interrupted()
+}
+
+// Interrupted takes the goal back to where it can go on after a break.
+func (g *State) Interrupted() {
+	switch g.Phase {
+	case Working, Unmet:
+		g.Phase = Resuming
+	case CheckFailed, Evaluating, Met: // the files may have changed since
+		g.Phase = Checking
+	}
+}
+
+func (g *State) judge(eval *events.GoalEval) {
+	g.Verdict, g.Reason, g.EvalFailures, g.Phase = eval.Verdict, eval.Reason, 0, Unmet
+	switch eval.Verdict {
+	case events.VerdictMet:
+		g.Phase = Met
+	case events.VerdictBlocked:
+		g.Halt = &events.GoalPaused{Reason: events.PauseBlocked, Detail: eval.Reason}
+	}
+}
+
+// Instructed notes that the worker has been told what to do.
+func (g *State) Instructed() { g.Phase = Working }
+
+// Steered notes that the operator has spoken, which outdates a judgement under way.
+func (g *State) Steered() {
+	g.IdleTurns = 0
+	if !g.Instructing() {
+		g.Phase = Working
+	}
+}
+
+// EndTurn counts a turn of work, which brought a new result or did not.
+func (g *State) EndTurn(progressed bool) {
+	g.Spent.Turns++
+	if g.IdleTurns++; progressed {
+		g.IdleTurns = 0
+	}
+	if g.Phase == Working {
+		g.Phase, g.Check = Checking, nil
+	}
+}
+
+// Charge counts model calls against the limits.
+func (g *State) Charge(calls int, usage events.Usage) {
+	g.Spent.Steps += calls
+	g.Spent.Tokens += usage.Total()
+	g.Spent.CostUSD += usage.CostUSD
+}
+
+// Status describes the goal to its operator.
+func (g *State) Status(waiting bool) *events.GoalStatus {
+	if g == nil {
+		return nil
+	}
+	status := &events.GoalStatus{
+		Goal:       g.Terms,
+		Spent:      g.Spent,
+		Active:     g.Active(),
+		Achieved:   g.Phase == Achieved,
+		Checked:    g.Phase == Achieved && g.Terms.Check != "",
+		LastReason: g.Reason,
+		Waiting:    waiting && g.Active(),
+	}
+	if g.Pause != nil {
+		status.Paused, status.PauseReason, status.PauseDetail = true, g.Pause.Reason, g.Pause.Detail
+	}
+	return status
+}

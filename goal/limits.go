@@ -1,0 +1,108 @@
+package goal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"harness-node/events"
+)
+
+// Default limits. A plain prompt has the same limit on steps.
+const (
+	DefaultMaxTurns = 100
+	DefaultMaxSteps = 2000
+)
+
+// MaxTermsBytes bounds a condition and a check together, which are restated after every fold.
+const MaxTermsBytes = 64 << 10
+
+// Defaults are the terms that a new goal is laid over.
+var Defaults = events.Goal{Limits: events.Limits{MaxTurns: DefaultMaxTurns, MaxSteps: DefaultMaxSteps}}
+
+// Merge lays the non-zero fields of update over terms. An update never drops a check or a limit.
+func Merge(terms, update events.Goal) events.Goal {
+	return events.Goal{
+		Condition: cmp.Or(update.Condition, terms.Condition),
+		Check:     cmp.Or(update.Check, terms.Check),
+		Evaluator: cmp.Or(update.Evaluator, terms.Evaluator),
+		Limits: events.Limits{
+			MaxTurns:   cmp.Or(update.MaxTurns, terms.MaxTurns),
+			MaxSteps:   cmp.Or(update.MaxSteps, terms.MaxSteps),
+			MaxTokens:  cmp.Or(update.MaxTokens, terms.MaxTokens),
+			MaxCostUSD: cmp.Or(update.MaxCostUSD, terms.MaxCostUSD),
+			Deadline:   cmp.Or(update.Deadline, terms.Deadline),
+		},
+	}
+}
+
+// Validate names the first field of terms that cannot stand.
+func Validate(terms events.Goal, now time.Time) error {
+	switch {
+	case strings.TrimSpace(terms.Condition) == "":
+		return errors.New("condition: must not be empty")
+	case terms.Check != "" && strings.TrimSpace(terms.Check) == "":
+		return errors.New("check: must not be blank, since a blank command always passes")
+	case strings.ContainsRune(terms.Check, 0):
+		return errors.New("check: must not hold a NUL byte")
+	case len(terms.Condition)+len(terms.Check) > MaxTermsBytes:
+		return fmt.Errorf("condition: with the check, it must be at most %d bytes; put the rest in a file", MaxTermsBytes)
+	case terms.Evaluator == events.NoEvaluator && terms.Check == "":
+		return fmt.Errorf("evaluator: %q needs a check", events.NoEvaluator)
+	case terms.MaxTurns < 0:
+		return errors.New("max_turns: must not be negative")
+	case terms.MaxSteps < 0:
+		return errors.New("max_steps: must not be negative")
+	case terms.MaxTokens < 0:
+		return errors.New("max_tokens: must not be negative")
+	case terms.MaxCostUSD < 0:
+		return errors.New("max_cost_usd: must not be negative")
+	case overdue(terms.Deadline, now):
+		return fmt.Errorf("deadline: %s is in the past", terms.Deadline.Format(time.RFC3339))
+	}
+	return nil
+}
+
+func overdue(deadline, now time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }
+
+// Exhausted names the limit that forbids another model call, or returns "".
+func (g *State) Exhausted(now time.Time) string {
+	switch limits, spent := g.Terms.Limits, g.Spent; {
+	case overdue(limits.Deadline, now):
+		return "deadline: " + limits.Deadline.Format(time.RFC3339) + " has passed"
+	case spent.Steps >= limits.MaxSteps:
+		return fmt.Sprintf("max_steps: %d of %d used", spent.Steps, limits.MaxSteps)
+	case limits.MaxTokens > 0 && spent.Tokens >= limits.MaxTokens:
+		return fmt.Sprintf("max_tokens: %d of %d used", spent.Tokens, limits.MaxTokens)
+	case limits.MaxCostUSD > 0 && spent.CostUSD >= limits.MaxCostUSD:
+		return fmt.Sprintf("max_cost_usd: $%.4f of $%g used", spent.CostUSD, limits.MaxCostUSD)
+	}
+	return ""
+}
+
+// Blocking is Exhausted between turns, where the limit on turns counts too,
+// though not against judging the last of them.
+func (g *State) Blocking(now time.Time) string {
+	if g.Instructing() && g.Spent.Turns >= g.Terms.MaxTurns {
+		return fmt.Sprintf("max_turns: %d of %d used", g.Spent.Turns, g.Terms.MaxTurns)
+	}
+	return g.Exhausted(now)
+}
+
+// Share is an equal part of what is left of the limits, for each of n
+// sub-goals and the goal itself. It reports false if too little is left.
+func (g *State) Share(n int) (events.Limits, bool) {
+	share, ok := g.Terms.Limits, true
+	share.MaxSteps = (share.MaxSteps - g.Spent.Steps) / (n + 1)
+	if share.MaxTokens > 0 {
+		share.MaxTokens = (share.MaxTokens - g.Spent.Tokens) / (n + 1)
+		ok = share.MaxTokens > 0
+	}
+	if share.MaxCostUSD > 0 {
+		share.MaxCostUSD = (share.MaxCostUSD - g.Spent.CostUSD) / float64(n+1)
+		ok = ok && share.MaxCostUSD > 0
+	}
+	return share, ok && share.MaxSteps > 0
+}
