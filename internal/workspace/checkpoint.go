@@ -1,0 +1,157 @@
+package workspace
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"harness-node/actors"
+)
+
+const (
+	// maxManifest bounds a decoded manifest, in bytes.
+	maxManifest = 256 << 20
+	// maxLayers is beyond what extend can build, as each layer weighs twice the next.
+	maxLayers = 32
+)
+
+// manifest is the stored form of a checkpoint: changes to an earlier one.
+type manifest struct {
+	// Over is the checkpoint that the changes apply to; zero is the empty workspace.
+	Over digest `json:"over,omitzero"`
+	// After is the checkpoint just before. It keeps an ID from coming back when
+	// files do, so that an ID names one moment of a session.
+	After   string `json:"after,omitzero"`
+	Changes tree   `json:"changes"`
+}
+
+type layer struct {
+	id      digest
+	changes tree
+}
+
+// checkpoint is a workspace at one moment, as layers of changes from the oldest.
+type checkpoint struct {
+	layers []layer
+	files  tree
+}
+
+// id is empty for a workspace that has never held anything.
+func (c *checkpoint) id() string {
+	if len(c.layers) == 0 {
+		return ""
+	}
+	return c.layers[len(c.layers)-1].id.String()
+}
+
+// extend stores changes as the next checkpoint. The new layer absorbs those
+// before it that are not twice its weight. Like carries in a counter, that
+// keeps both the number of layers and the average upload logarithmic.
+func (c *checkpoint) extend(ctx context.Context, b blobs, changes tree) error {
+	m, below := manifest{After: c.id(), Changes: changes}, c.layers
+	for len(below) > 0 && below[len(below)-1].changes.weight() < 2*m.Changes.weight() {
+		merged := maps.Clone(below[len(below)-1].changes)
+		maps.Copy(merged, m.Changes)
+		m.Changes, below = merged, below[:len(below)-1]
+	}
+	if len(below) > 0 {
+		m.Over = below[len(below)-1].id
+	} else {
+		m.Changes = maps.Clone(m.Changes)
+		maps.DeleteFunc(m.Changes, func(_ name, e entry) bool { return e.isZero() })
+	}
+	plain, err := json.Marshal(m, json.Deterministic(true))
+	if err != nil {
+		return err
+	}
+	if len(plain) > maxManifest {
+		return errTooMany
+	}
+	id := sha256.Sum256(plain)
+	if err := b.put(ctx, id, plain); err != nil {
+		return err
+	}
+	c.layers = append(below, layer{id, m.Changes})
+	c.files.apply(changes)
+	return nil
+}
+
+// load reads a checkpoint. Its files are safe to write out, whoever stored it.
+func load(ctx context.Context, b blobs, id string, maxBytes int64) (*checkpoint, error) {
+	next, err := parseID(id)
+	if err != nil {
+		return nil, err
+	}
+	c, entries := &checkpoint{files: tree{}}, 0
+	for next != (digest{}) {
+		m, err := readManifest(ctx, b, next)
+		if err != nil {
+			return nil, err
+		}
+		if entries += len(m.Changes); len(c.layers) == maxLayers || entries > 8*maxEntries {
+			return nil, fmt.Errorf("%w: %s has too many layers", ErrDamaged, id)
+		}
+		c.layers, next = append(c.layers, layer{next, m.Changes}), m.Over
+	}
+	slices.Reverse(c.layers)
+	for _, l := range c.layers {
+		c.files.apply(l.changes)
+	}
+	if err := c.files.check(maxBytes); err != nil {
+		return nil, fmt.Errorf("checkpoint %s cannot be restored: %w", id, err)
+	}
+	return c, nil
+}
+
+func parseID(id string) (d digest, err error) {
+	if id != "" {
+		err = d.UnmarshalText([]byte(id))
+	}
+	return d, err
+}
+
+func readManifest(ctx context.Context, b blobs, id digest) (m manifest, err error) {
+	plain, err := b.get(ctx, id, manifestDecoder())
+	if err != nil {
+		return m, err
+	}
+	if err := json.Unmarshal(plain, &m); err != nil {
+		return m, fmt.Errorf("%w: manifest %s: %w", ErrDamaged, id, err)
+	}
+	for p, e := range m.Changes {
+		if !e.wellFormed() {
+			return m, fmt.Errorf("%w: manifest %s: bad entry for %.200q", ErrDamaged, id, p)
+		}
+	}
+	return m, nil
+}
+
+// Needs returns the names of the objects that a session's checkpoints consist of.
+// It reads and checks their manifests, but not the files' content.
+func Needs(ctx context.Context, objects actors.Objects, sessionID string, checkpoints []string) ([]string, error) {
+	b, read, needed := blobs{objects, sessionID}, map[digest]bool{{}: true}, map[string]bool{}
+	for _, id := range checkpoints {
+		next, err := parseID(id)
+		if err != nil {
+			return nil, err
+		}
+		for !read[next] {
+			m, err := readManifest(ctx, b, next)
+			if err != nil {
+				return nil, err
+			}
+			read[next], needed[next.object()] = true, true
+			for _, e := range m.Changes {
+				for _, c := range e.Chunks {
+					needed[c.Pack.object()] = true
+				}
+			}
+			next = m.Over
+		}
+	}
+	return slices.Sorted(maps.Keys(needed)), nil
+}

@@ -1,0 +1,16 @@
+package workspace
+
+import (
+	"io/fs"
+	"syscall"
+)
+
+func inodeAndChange(info fs.FileInfo) (inode uint64, changed int64) {
+	stat := info.Sys().(*syscall.Stat_t)
+	return stat.Ino, stat.Ctimespec.Nano()
+}
+
+func readBootID() string {
+	id, _ := syscall.Sysctl("kern.bootsessionuuid")
+	return id
+}

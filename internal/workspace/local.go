@@ -1,0 +1,147 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+var bootID = sync.OnceValue(readBootID)
+
+// marker says where a local copy stands. Without one, the copy is worth nothing.
+type marker struct {
+	// At is the copy's last checkpoint. The journal may not have got further than Before.
+	At     string `json:"at"`
+	Before string `json:"before"`
+	// Boot ties the copy to one run of the machine: its files are not synced,
+	// so a power cut may have emptied them.
+	Boot string `json:"boot"`
+	// Unsaved says that the copy holds files that no checkpoint has room for.
+	Unsaved bool `json:"unsaved,omitzero"`
+}
+
+// covers reports whether the copy is at a checkpoint, or ahead of it by its own work.
+func (m marker) covers(checkpoint string) bool {
+	return m.Boot == bootID() && (checkpoint == m.At || checkpoint == m.Before)
+}
+
+// local is what this node has of one session.
+type local struct {
+	dir string
+	// users and lastUsed are guarded by the Manager's lock.
+	users    int
+	lastUsed time.Time
+
+	mu sync.Mutex
+	// tracker is nil until the copy is opened, and again once it has lain unused.
+	tracker *tracker
+}
+
+func filesIn(dir string) string   { return filepath.Join(dir, "files") }
+func privateIn(dir string) string { return filepath.Join(dir, "private") }
+func markerIn(dir string) string  { return filepath.Join(dir, "marker.json") }
+
+func readMarker(dir string) (m marker, ok bool) {
+	data, err := os.ReadFile(markerIn(dir))
+	return m, err == nil && json.Unmarshal(data, &m) == nil
+}
+
+func writeMarker(dir string, m marker) error {
+	m.Boot = bootID()
+	data, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	draft := markerIn(dir) + ".new"
+	if err := os.WriteFile(draft, data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, markerIn(dir))
+}
+
+// ready brings the copy to a checkpoint, and calls stopJobs before it replaces any file.
+func (l *local) ready(ctx context.Context, b blobs, limits Limits, id string, stopJobs func()) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.tracker == nil || l.tracker.saved.id() != id {
+		saved, err := load(ctx, b, id, limits.MaxBytes)
+		if err != nil {
+			return err
+		}
+		l.tracker = newTracker(b, limits, saved)
+	}
+	if m, ok := readMarker(l.dir); ok && m.covers(id) {
+		if _, err := os.Stat(filesIn(l.dir)); err == nil {
+			return writeMarker(l.dir, marker{At: id, Before: id, Unsaved: m.Unsaved})
+		}
+	}
+	stopJobs()
+	clear(l.tracker.clean)
+	if err := l.discard(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(l.dir, 0o700); err != nil {
+		return err
+	}
+	if err := restore(ctx, b, l.tracker.saved.files, filesIn(l.dir)); err != nil {
+		return fmt.Errorf("restoring the workspace: %w", err)
+	}
+	return writeMarker(l.dir, marker{At: id, Before: id})
+}
+
+// discard removes the marker first, so that half a copy never passes for a whole one.
+func (l *local) discard() error {
+	if err := os.Remove(markerIn(l.dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return removeAll(filesIn(l.dir))
+}
+
+// remove deletes all that the node has of the session. The caller holds mu.
+func (l *local) remove() error {
+	l.tracker = nil
+	if err := l.discard(); err != nil {
+		return err
+	}
+	return removeAll(l.dir)
+}
+
+// save makes a checkpoint, and returns its ID. The journal is known to hold before.
+func (l *local) save(ctx context.Context, before string) (id string, omissions []string, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.tracker == nil {
+		return "", nil, errors.New("the workspace has been removed")
+	}
+	if omissions, err = l.tracker.save(ctx, filesIn(l.dir), l.dir); err != nil {
+		return "", nil, err
+	}
+	if id = l.tracker.saved.id(); id != before {
+		err = writeMarker(l.dir, marker{At: id, Before: before, Unsaved: l.tracker.saved.files.exceedsLimits()})
+	}
+	return id, omissions, err
+}
+
+// adopt takes a folder that t has saved as the copy, unless there is one already.
+func (l *local) adopt(folder string, t *tracker) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, ok := readMarker(l.dir); ok {
+		return nil
+	}
+	if err := errors.Join(l.discard(), os.MkdirAll(l.dir, 0o700)); err != nil {
+		return err
+	}
+	if err := os.Rename(folder, filesIn(l.dir)); err != nil {
+		return err
+	}
+	l.tracker = t
+	return writeMarker(l.dir, marker{At: t.saved.id(), Before: t.saved.id()})
+}

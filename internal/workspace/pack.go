@@ -1,0 +1,153 @@
+package workspace
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// chunkSize is the unit of sharing: an append to a long file, or an edit
+	// in place, uploads only the chunks that it touched.
+	chunkSize = 128 << 10
+	// packSize is how many bytes of chunks share one object, and so one synced write.
+	packSize = 2 << 20
+	// transfers bounds the objects in flight for one operation.
+	transfers = 4
+)
+
+// chunk is a piece of a file, and its place in a pack.
+type chunk struct {
+	Sum    digest `json:"sum"`
+	Pack   digest `json:"pack"`
+	Offset uint32 `json:"offset"`
+	Size   uint32 `json:"size"`
+}
+
+// packer uploads the chunks that are not stored yet.
+type packer struct {
+	ctx     context.Context
+	blobs   blobs
+	uploads *errgroup.Group
+	known   map[digest]*chunk
+	// pack is being filled, and its chunks learn its name when it is sealed.
+	pack   []byte
+	chunks []*chunk
+}
+
+func newPacker(ctx context.Context, b blobs, stored tree) *packer {
+	uploads, ctx := errgroup.WithContext(ctx)
+	uploads.SetLimit(transfers)
+	p := &packer{ctx: ctx, blobs: b, uploads: uploads, known: make(map[digest]*chunk, len(stored))}
+	for _, e := range stored {
+		for _, c := range e.Chunks {
+			p.known[c.Sum] = c
+		}
+	}
+	return p
+}
+
+// add reads up to size bytes of a file.
+func (p *packer) add(file io.Reader, size int64) (chunks []*chunk, err error) {
+	for ; size > 0 && p.ctx.Err() == nil; size -= chunkSize {
+		want := int(min(size, chunkSize))
+		p.pack = slices.Grow(p.pack, want)
+		spare := p.pack[len(p.pack) : len(p.pack)+want]
+		n, err := io.ReadFull(file, spare)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+			return nil, err
+		}
+		chunks = append(chunks, p.keep(spare[:n]))
+	}
+	return chunks, nil
+}
+
+// keep extends the pack over data, which lies just behind its end, unless data is known.
+func (p *packer) keep(data []byte) *chunk {
+	sum := sha256.Sum256(data)
+	if c, ok := p.known[sum]; ok {
+		return c
+	}
+	c := &chunk{Sum: sum, Offset: uint32(len(p.pack)), Size: uint32(len(data))}
+	p.known[sum], p.chunks, p.pack = c, append(p.chunks, c), p.pack[:len(p.pack)+len(data)]
+	if len(p.pack) >= packSize {
+		p.seal()
+	}
+	return c
+}
+
+func (p *packer) seal() {
+	if len(p.pack) == 0 {
+		return
+	}
+	pack, id := p.pack, sha256.Sum256(p.pack)
+	for _, c := range p.chunks {
+		c.Pack = id
+	}
+	p.pack, p.chunks = nil, nil
+	p.uploads.Go(func() error { return p.blobs.put(p.ctx, id, pack) })
+}
+
+// finish returns once every chunk is stored.
+func (p *packer) finish() error {
+	p.seal()
+	interrupted := p.ctx.Err()
+	if err := p.uploads.Wait(); err != nil {
+		return err
+	}
+	return interrupted
+}
+
+// piece is a chunk at its place in a file.
+type piece struct {
+	*chunk
+	path name
+	at   int64
+}
+
+// unpack gives write every piece of the tree's files, concurrently and in any order.
+// It reads each pack once, so its cost follows the tree and not the history.
+func unpack(ctx context.Context, b blobs, files tree, write func(p piece, data []byte) error) error {
+	packs := map[digest][]piece{}
+	for p, e := range files {
+		var at int64
+		for _, c := range e.Chunks {
+			packs[c.Pack] = append(packs[c.Pack], piece{c, p, at})
+			at += int64(c.Size)
+		}
+	}
+	downloads, ctx := errgroup.WithContext(ctx)
+	downloads.SetLimit(transfers)
+	for id, pieces := range packs {
+		downloads.Go(func() error { return unpackOne(ctx, b, id, pieces, write) })
+	}
+	return downloads.Wait()
+}
+
+func unpackOne(ctx context.Context, b blobs, id digest, pieces []piece, write func(piece, []byte) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	pack, err := b.get(ctx, id, packDecoder())
+	if err != nil {
+		return err
+	}
+	for _, p := range pieces {
+		end := int64(p.Offset) + int64(p.Size)
+		if end > int64(len(pack)) {
+			return fmt.Errorf("%w: %q lies outside its pack", ErrDamaged, p.path)
+		}
+		if err := write(p, pack[p.Offset:end]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

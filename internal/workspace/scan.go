@@ -1,0 +1,207 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"syscall"
+)
+
+// errTooMany means that a workspace cannot be saved at all.
+var errTooMany = fmt.Errorf("there are more files and folders than a checkpoint can list (at most %d)", maxEntries)
+
+// fingerprint is what a file's metadata says of its content. A program can set
+// the time of modification, but not that of the last change.
+type fingerprint struct {
+	inode             uint64
+	size              int64
+	modified, changed int64
+	mode              fs.FileMode
+}
+
+// unread is a file whose content may differ from the last checkpoint.
+type unread struct {
+	path name
+	fingerprint
+}
+
+// scan compares a folder with its last checkpoint. All access is through
+// root, so no link leads out, even one that appears meanwhile.
+type scan struct {
+	root   *os.Root
+	limits Limits
+	last   tree
+	// clean holds the files that are known to match last.
+	clean map[name]fingerprint
+
+	// found is the folder, with each unread file still at its last version.
+	found  tree
+	unread []unread
+	bytes  int64
+}
+
+// walk lists a folder and all below it, reading no file.
+func (s *scan) walk(ctx context.Context, folder name) error {
+	infos, err := s.list(folder)
+	if err != nil {
+		if folder == "." {
+			return err
+		}
+		return s.failed(folder, err)
+	}
+	if len(s.found)+len(infos) > maxEntries {
+		return errTooMany
+	}
+	for _, info := range infos {
+		p := name(info.Name())
+		if folder != "." {
+			p = folder + "/" + p
+		}
+		if err := s.visit(ctx, p, info); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// open does not block on a pipe that has taken the place of a file or folder.
+func (s *scan) open(p name) (*os.File, error) {
+	return s.root.OpenFile(string(p), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+func (s *scan) list(folder name) ([]fs.FileInfo, error) {
+	f, err := s.open(folder)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	infos, err := f.Readdir(maxEntries + 1)
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	}
+	return infos, err
+}
+
+func (s *scan) visit(ctx context.Context, p name, info fs.FileInfo) error {
+	switch mode := info.Mode(); {
+	case len(p) > maxPath:
+		s.found[p] = entry{Omitted: omitLongPath}
+	case mode.IsDir():
+		s.found[p] = entry{Kind: kindFolder, Mode: mode.Perm()}
+		return s.walk(ctx, p)
+	case mode.IsRegular():
+		s.visitFile(p, fingerprintOf(info))
+	case mode&fs.ModeSymlink != 0:
+		return s.visitLink(p)
+	default:
+		s.found[p] = entry{Omitted: omitSpecial}
+	}
+	return nil
+}
+
+func (s *scan) visitFile(p name, now fingerprint) {
+	last := s.last[p]
+	if last.Kind != kindFile {
+		last = entry{}
+	}
+	s.found[p] = last
+	s.bytes += last.size()
+	if last.Kind != kindFile || last.Omitted != "" || s.clean[p] != now {
+		s.unread = append(s.unread, unread{p, now})
+	}
+}
+
+func (s *scan) visitLink(p name) error {
+	target, err := s.root.Readlink(string(p))
+	switch {
+	case err != nil:
+		return s.failed(p, err)
+	case len(target) > maxPath:
+		s.found[p] = entry{Omitted: omitLongPath}
+	default:
+		s.found[p] = entry{Kind: kindLink, Target: name(target)}
+	}
+	return nil
+}
+
+// failed deals with a path that could not be read. A shortage on this machine
+// fails the checkpoint, since the path would be lost for no fault of its own.
+func (s *scan) failed(p name, err error) error {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		delete(s.found, p)
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.ENOMEM):
+		return err
+	default:
+		s.omit(p, omitUnreadable)
+	}
+	return nil
+}
+
+func (s *scan) omit(p name, why omission) {
+	e := s.found[p]
+	e.Omitted = why
+	s.found[p] = e
+}
+
+// admit returns the unread files that fit the limits, by path. The smallest
+// are served first, so that build output does not crowd out source code.
+func (s *scan) admit() []unread {
+	slices.SortFunc(s.unread, func(a, b unread) int { return cmp.Or(cmp.Compare(a.size, b.size), cmp.Compare(a.path, b.path)) })
+	var admitted []unread
+	for _, u := range s.unread {
+		switch growth := u.size - s.found[u.path].size(); {
+		case u.size > s.limits.MaxFileBytes:
+			s.omit(u.path, omitOversized)
+		case s.bytes+growth > s.limits.MaxBytes:
+			s.omit(u.path, omitOverflow)
+		default:
+			s.bytes += growth
+			admitted = append(admitted, u)
+		}
+	}
+	slices.SortFunc(admitted, func(a, b unread) int { return cmp.Compare(a.path, b.path) })
+	return admitted
+}
+
+// read stores the content of files.
+func (s *scan) read(ctx context.Context, b blobs, files []unread) error {
+	p := newPacker(ctx, b, s.last)
+	for _, u := range files {
+		if p.ctx.Err() != nil {
+			break
+		}
+		if err := s.readFile(p, u); err != nil {
+			if err = s.failed(u.path, err); err != nil {
+				return errors.Join(err, p.finish())
+			}
+		}
+	}
+	return p.finish()
+}
+
+func (s *scan) readFile(p *packer, u unread) error {
+	f, err := s.open(u.path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return cmp.Or(err, fs.ErrNotExist)
+	}
+	chunks, err := p.add(f, u.size)
+	if err == nil {
+		s.found[u.path] = entry{Kind: kindFile, Mode: u.mode.Perm(), Modified: u.modified, Chunks: chunks}
+	}
+	return err
+}
+
+func fingerprintOf(info fs.FileInfo) fingerprint {
+	inode, changed := inodeAndChange(info)
+	return fingerprint{inode, info.Size(), info.ModTime().UnixNano(), changed, info.Mode()}
+}
