@@ -5,6 +5,7 @@ package approval
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -69,9 +70,9 @@ func globs(words []string) []*regexp.Regexp {
 type policy []rule
 
 func (p policy) gate(call events.ToolCall) (string, time.Duration) {
-	var found commands
+	var found []command
 	for _, script := range scriptsOf(call) {
-		found.addScript(script, 0)
+		found = append(found, commandsIn(script, 0)...)
 	}
 	for _, r := range p {
 		if r.matches(call.Name, found) {
@@ -81,16 +82,18 @@ func (p policy) gate(call events.ToolCall) (string, time.Duration) {
 	return "", 0
 }
 
-// matches errs towards asking: bash runs the start of a script whose end cannot be parsed.
-func (r rule) matches(tool string, found commands) bool {
+func (r rule) matches(tool string, found []command) bool {
 	if r.Tool != "" {
 		return r.words[0].MatchString(tool)
 	}
-	return found.unreadable || slices.ContainsFunc(found.all, r.matchesCommand)
+	return slices.ContainsFunc(found, r.matchesCommand)
 }
 
-func (r rule) matchesCommand(argv []string) bool {
-	if !r.words[0].MatchString(argv[0]) && !r.words[0].MatchString(programOf(argv)) {
+func (r rule) matchesCommand(c command) bool {
+	argv := c.running(func(program string) bool {
+		return r.words[0].MatchString(program) || r.words[0].MatchString(path.Base(program))
+	})
+	if argv == nil {
 		return false
 	}
 	for _, word := range r.words[1:] {

@@ -8,72 +8,84 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Past these limits a script counts as unreadable.
+// Past these limits a script is not parsed, but searched word by word.
 const (
-	maxScriptBytes = 128 << 10
+	maxScriptBytes = 32 << 10
 	maxNesting     = 4
-	maxCommands    = 4096
 )
 
 var (
 	// wrappers run a command that begins at one of their arguments.
-	wrappers = strings.Fields("builtin chroot command doas env exec find flock ionice nice nohup npx parallel setsid stdbuf sudo time timeout watch xargs")
+	wrappers = strings.Fields("builtin chroot command doas env exec find flock ionice nice nohup npx parallel setsid ssh stdbuf sudo time timeout watch xargs")
 	// shells run code that they are given as arguments or input.
 	shells = strings.Fields("bash dash eval ksh sh ssh trap zsh")
 )
 
-// commands are the simple commands found anywhere in some scripts.
-type commands struct {
-	all        [][]string
-	unreadable bool
+// command is a simple command of a script.
+type command struct {
+	words []string
+	// loose means that a program's name may stand at any word, not only the first.
+	loose bool
 }
 
-func programOf(argv []string) string { return path.Base(argv[0]) }
+// running returns the command's words from the first program that is wanted, or nil.
+func (c command) running(wanted func(program string) bool) []string {
+	if at := slices.IndexFunc(c.words, wanted); at == 0 || (at > 0 && c.loose) {
+		return c.words[at:]
+	}
+	return nil
+}
 
-func (c *commands) addScript(script string, depth int) {
-	if len(script) > maxScriptBytes || depth > maxNesting || len(c.all) > maxCommands {
-		c.unreadable = true
-		return
+func oneOf(names []string) func(string) bool {
+	return func(program string) bool { return slices.Contains(names, path.Base(program)) }
+}
+
+// commandsIn finds commands at any depth: in lists, pipes, functions and substitutions.
+func commandsIn(script string, depth int) []command {
+	if len(script) > maxScriptBytes || depth > maxNesting {
+		return unparsed(script)
 	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {
-		c.unreadable = true
-		return
+		return unparsed(script) // bash would still run the lines before the error
 	}
+	var found []command
 	for node := range syntax.Preorder(file) {
 		if statement, ok := node.(*syntax.Stmt); ok {
-			c.addStatement(statement, depth)
+			found = append(found, commandsOf(statement, depth)...)
 		}
 	}
+	return found
 }
 
-func (c *commands) addStatement(statement *syntax.Stmt, depth int) {
+func unparsed(script string) []command {
+	words := strings.FieldsFunc(script, func(r rune) bool { return strings.ContainsRune(" \t\r\n;&|(){}<>`'\"\\", r) })
+	return []command{{words, true}}
+}
+
+func commandsOf(statement *syntax.Stmt, depth int) []command {
 	call, ok := statement.Cmd.(*syntax.CallExpr)
 	if !ok || len(call.Args) == 0 {
-		return
+		return nil
 	}
-	argv := make([]string, len(call.Args))
-	for i, word := range call.Args {
-		argv[i] = unquoted(word.Parts)
+	var c command
+	for _, word := range call.Args {
+		c.words = append(c.words, unquoted(word.Parts))
 	}
-	starts := 1
-	if slices.Contains(wrappers, programOf(argv)) {
-		starts = len(argv)
-	}
-	for i := range starts {
-		c.all = append(c.all, argv[i:])
-		if slices.Contains(shells, programOf(argv[i:])) {
-			for _, script := range codeFor(argv[i:], statement.Redirs) {
-				c.addScript(script, depth+1)
-			}
+	c.loose = oneOf(wrappers)(c.words[0])
+	found := []command{c}
+	if shell := c.running(oneOf(shells)); shell != nil {
+		for _, script := range codeFor(shell, statement.Redirs) {
+			found = append(found, commandsIn(script, depth+1)...)
 		}
 	}
+	return found
 }
 
 // codeFor returns what a shell may take as code: its arguments and its input.
 func codeFor(argv []string, redirects []*syntax.Redirect) []string {
 	var scripts []string
-	if programOf(argv) == "eval" {
+	if argv[0] == "eval" {
 		scripts = append(scripts, strings.Join(argv[1:], " "))
 	} else {
 		scripts = append(scripts, argv[1:]...)

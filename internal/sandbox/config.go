@@ -52,20 +52,15 @@ func (c Config) Validate() error {
 	if _, err := ExpandPaths("sandbox.write", c.Write); err != nil {
 		return err
 	}
-	return ValidateEnv("sandbox.env", c.Env)
-}
-
-func (c Config) network() bool { return c.Network == nil || *c.Network }
-
-// ValidateEnv checks that each entry of the setting named key is NAME or NAME=VALUE.
-func ValidateEnv(key string, entries []string) error {
-	for i, entry := range entries {
+	for i, entry := range c.Env {
 		if !envEntry.MatchString(entry) {
-			return fmt.Errorf("%s[%d]: must be NAME or NAME=VALUE", key, i)
+			return fmt.Errorf("sandbox.env[%d]: must be NAME or NAME=VALUE", i)
 		}
 	}
 	return nil
 }
+
+func (c Config) network() bool { return c.Network == nil || *c.Network }
 
 // ExpandPaths resolves "~" in the paths of the setting named key, and refuses relative ones.
 func ExpandPaths(key string, paths []string) ([]string, error) {

@@ -25,9 +25,9 @@ var certificateVars = strings.Fields(`
 var unattended = []string{"TERM=dumb", "NO_COLOR=1", "PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0"}
 
 // userinfo matches "user:password@" in a URL, with or without a scheme, or in a list of them.
-var userinfo = regexp.MustCompile(`(^|[,|])([A-Za-z0-9+]+://)?[^,|]*@`)
+var userinfo = regexp.MustCompile(`(^|://)(?:[^:]|:[^/])*@`)
 
-func withoutPasswords(value string) string { return userinfo.ReplaceAllString(value, "$1$2") }
+func withoutPasswords(value string) string { return userinfo.ReplaceAllString(value, "$1") }
 
 // inheritedEnv is the part of the node's environment that every process gets.
 func inheritedEnv() []string {

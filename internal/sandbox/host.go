@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,7 +47,7 @@ var (
 )
 
 func survey(config Config, protected []string) host {
-	home, _ := os.UserHomeDir()
+	home := userHome()
 	h := host{env: inheritedEnv()}
 	goEnv, goDownloads := goSetup(home)
 	h.goEnv = goEnv
@@ -70,6 +71,16 @@ func survey(config Config, protected []string) host {
 	h.read = outermost(slices.Concat(around(defaults, private), around(realPaths(read), hidden)))
 	h.write = slices.Concat(devices, around(realPaths(write), hidden))
 	return h
+}
+
+// userHome also serves a service that was started without $HOME.
+func userHome() string {
+	if home := os.Getenv("HOME"); home != "" {
+		return home
+	} else if u, err := user.Current(); err == nil {
+		return u.HomeDir
+	}
+	return "/"
 }
 
 // toolchains returns the folders on PATH, and the installations that they are part of.
@@ -174,7 +185,7 @@ func realPaths(paths []string) []string {
 func under(dir string, names []string) []string {
 	var paths []string
 	for _, name := range names {
-		if path := filepath.Join(dir, name); dir != "" && exists(path) {
+		if path := filepath.Join(dir, name); exists(path) {
 			paths = append(paths, path)
 		}
 	}

@@ -44,7 +44,7 @@ func (s *Sandbox) launch(ctx context.Context, c Command, start func(*exec.Cmd) e
 
 	cmd := exec.CommandContext(ctx, "/bin/sh", slices.Concat(gate, c.Argv)...)
 	p := &Process{ctx: ctx, cmd: cmd, timeout: c.Timeout, reaper: s.reaper, tag: s.reaper.newTag()}
-	cmd.Dir, cmd.Env, cmd.Stdin = c.Dir, append(c.Env, p.tag), c.Stdin
+	cmd.Dir, cmd.Env, cmd.Stdin = c.Dir, slices.Concat(c.Env, []string{p.tag}), c.Stdin
 	cmd.ExtraFiles = []*os.File{held}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // also parts it from the operator's terminal
 	cmd.Cancel = func() error { p.kill(); return nil }

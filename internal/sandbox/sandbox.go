@@ -153,7 +153,15 @@ func HomeDir(private string) string { return filepath.Join(private, "home") }
 // TempDir is the temp folder of commands whose Private folder is private.
 func TempDir(private string) string { return filepath.Join(private, "tmp") }
 
-const gitIdentity = "[user]\n\tname = harness-node agent\n\temail = agent@harness-node.invalid\n"
+// gitConfig keeps housekeeping in the foreground: a detached git would be killed with its locks held.
+const gitConfig = `[user]
+	name = harness-node agent
+	email = agent@harness-node.invalid
+[gc]
+	autoDetach = false
+[maintenance]
+	autoDetach = false
+`
 
 func makeFolders(c Command) (folders, error) {
 	if !filepath.IsAbs(c.Private) {
@@ -172,7 +180,7 @@ func makeFolders(c Command) (folders, error) {
 	} else if err != nil {
 		return f, err
 	}
-	_, err = file.WriteString(gitIdentity)
+	_, err = file.WriteString(gitConfig)
 	return f, errors.Join(err, file.Close())
 }
 

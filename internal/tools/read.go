@@ -108,7 +108,8 @@ func readLines(ctx context.Context, r io.Reader, first, limit int) (events.ToolO
 		}
 		if errors.Is(err, io.EOF) {
 			break
-		} else if err == nil {
+		}
+		if err == nil {
 			line++
 		} else if !errors.Is(err, bufio.ErrBufferFull) {
 			return events.ToolOutput{}, err

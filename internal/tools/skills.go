@@ -59,8 +59,8 @@ func (t *Toolbox) workspaceSkills(root *os.Root) []skill {
 		if info, err := root.Stat(dir); err != nil || !info.IsDir() {
 			continue
 		}
-		files, _ := fs.Glob(root.FS(), dir+"/*") // fails only on a bad pattern
-		for _, folder := range files {
+		folders, _ := fs.Glob(root.FS(), dir+"/*") // fails only on a bad pattern
+		for _, folder := range folders {
 			name, file := path.Base(folder), path.Join(folder, skillFile)
 			if info, err := root.Stat(folder); err != nil || !info.IsDir() || seen[name] {
 				continue

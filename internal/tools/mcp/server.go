@@ -19,6 +19,8 @@ import (
 const (
 	connectTimeout = time.Minute
 	pingTimeout    = 5 * time.Second
+	// firstWithoutPing is a version of the protocol. Versions are dates, so they sort as text.
+	firstWithoutPing = "2026-07-28"
 )
 
 // server is the node's connection to one MCP server, made again whenever it breaks.
@@ -61,6 +63,7 @@ func (s *server) call(ctx context.Context, c events.ToolCall) (events.ToolOutput
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer s.track(&call{fail})()
+	defer context.AfterFunc(s.life, cancel)()
 
 	result, err := session.CallTool(ctx, &sdk.CallToolParams{Name: t.remote, Arguments: c.Arguments})
 	if err == nil {
@@ -68,6 +71,9 @@ func (s *server) call(ctx context.Context, c events.ToolCall) (events.ToolOutput
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
+	} else if _, answered := errors.AsType[*jsonrpc.Error](err); !answered {
+		s.forget(session)
+		go session.Close() // which first lets other sessions' calls finish
 	}
 	return events.ToolOutput{}, fmt.Errorf("%w (the call may have taken effect, and was not repeated)", s.withoutURL(err))
 }
@@ -110,17 +116,26 @@ func (s *server) ready(ctx context.Context) (*sdk.ClientSession, error) {
 func answers(ctx context.Context, session *sdk.ClientSession) bool {
 	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
+	if session.InitializeResult().ProtocolVersion >= firstWithoutPing {
+		_, err := session.ListTools(ctx, nil)
+		return err == nil
+	}
 	err := session.Ping(ctx, nil)
 	refusal, refused := errors.AsType[*jsonrpc.Error](err)
 	return err == nil || (refused && refusal.Code == jsonrpc.CodeMethodNotFound)
 }
 
-func (s *server) drop(session *sdk.ClientSession) {
+// forget makes the next call connect anew.
+func (s *server) forget(session *sdk.ClientSession) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.session == session {
 		s.session = nil
 	}
-	s.mu.Unlock()
+}
+
+func (s *server) drop(session *sdk.ClientSession) {
+	s.forget(session)
 	_ = session.Close() // it is broken, or no longer wanted
 }
 

@@ -4,6 +4,7 @@ package picture
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/binary"
 	"fmt"
 	"image"
 	_ "image/gif" // registers the format, as do the next two
@@ -31,6 +32,7 @@ var decoding sync.Mutex
 // Fit returns an image as a PNG or JPEG blob of at most 2000 pixels a side and 1 MiB, and a
 // line that describes it. It decodes every image: a broken one would fail each later request.
 func Fit(data []byte) (blob events.Part, caption string, err error) {
+	data = withoutMetadata(data)
 	config, format, err := image.DecodeConfig(bytes.NewReader(data))
 	if err != nil {
 		return blob, "", fmt.Errorf("not a readable PNG, JPEG, GIF, WebP or BMP image: %w", err)
@@ -53,6 +55,26 @@ func Fit(data []byte) (blob events.Part, caption string, err error) {
 	}
 	blob = events.Part{Type: events.PartBlob, MediaType: "image/" + format, Data: base64.StdEncoding.EncodeToString(data)}
 	return blob, "[" + caption + "]", nil
+}
+
+// withoutMetadata keeps only the chunks of a PNG that hold its pixels. Viewers forgive a bad
+// checksum on the others, so such files exist, but Go's decoder does not.
+func withoutMetadata(data []byte) []byte {
+	const signature, framing = "\x89PNG\r\n\x1a\n", 12 // a chunk's length, type and checksum
+	rest, isPNG := bytes.CutPrefix(data, []byte(signature))
+	if !isPNG {
+		return data
+	}
+	kept := []byte(signature)
+	for len(rest) >= framing {
+		size := min(framing+int64(binary.BigEndian.Uint32(rest)), int64(len(rest)))
+		switch string(rest[4:8]) {
+		case "IHDR", "PLTE", "tRNS", "IDAT", "IEND":
+			kept = append(kept, rest[:size]...)
+		}
+		rest = rest[size:]
+	}
+	return kept
 }
 
 // reencode prefers PNG, which keeps text sharp, then JPEG, then fewer pixels.

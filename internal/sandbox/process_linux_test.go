@@ -1,0 +1,141 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func TestACommandReturnsThoughChildrenHoldItsOutputAndTheyDie(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, Config{})
+	output, result := l.run(family + "; cat; echo ok")
+	if output != "ok\n" || result != (Result{Leftovers: true}) {
+		t.Errorf("got %q, %+v", output, result)
+	}
+	l.awaitFamilyDead()
+}
+
+func TestCancellingKillsEveryChild(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, Config{})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	command, _ := l.command(family + "; wait")
+	p, err := l.Start(ctx, command)
+	if err != nil {
+		t.Fatal(err)
+	}
+	l.awaitFamily()
+	cancel()
+	if _, err := p.Wait(); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	l.awaitFamilyDead()
+}
+
+func TestKillingTheNodeKillsEveryChild(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, Config{})
+	node := exec.Command(os.Args[0], l.dir, l.private, family+"; wait")
+	node.Env = append(os.Environ(), "SANDBOX_TEST_ROLE=node")
+	node.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := node.Start(); err != nil {
+		t.Fatal(err)
+	}
+	l.awaitFamily()
+	if err := syscall.Kill(-node.Process.Pid, syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+	_ = node.Wait()
+	l.awaitFamilyDead()
+}
+
+func TestCleaningUpAfterOneCommandSparesAnother(t *testing.T) {
+	t.Parallel()
+	running := newLab(t, Config{})
+	ended := &lab{t, running.Sandbox, t.TempDir(), t.TempDir()}
+	command, _ := running.command("until [ -e finish ]; do sleep 0.02; done")
+	p, err := running.Start(t.Context(), command)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ended.can(family)
+	ended.awaitFamilyDead()
+	running.can("touch finish")
+	if result, err := p.Wait(); err != nil || result.ExitCode != 0 {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestALostWatchdogIsReplaced(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, Config{})
+	l.can("true")
+	l.reaper.watchdog.Close()
+	<-l.reaper.exited
+	command, _ := l.command(family + "; wait")
+	p, err := l.Start(t.Context(), command)
+	if err != nil {
+		t.Fatal(err)
+	}
+	l.awaitFamily()
+	l.Close()
+	l.awaitFamilyDead()
+	if result, _ := p.Wait(); result.ExitCode != 137 {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestATimeoutKillsACommandThatIgnoresSignals(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, Config{})
+	command, _ := l.command("trap '' TERM INT; sleep 120")
+	command.Timeout = 50 * time.Millisecond
+	if result, err := l.Run(t.Context(), command); err != nil || result != (Result{ExitCode: 137, TimedOut: true}) {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+type slowWriter struct{ io.Writer }
+
+func (w slowWriter) Write(p []byte) (int, error) {
+	time.Sleep(2 * drainTime)
+	return w.Writer.Write(p)
+}
+
+func TestASlowReaderLosesNoOutput(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, Config{})
+	input := strings.Repeat("0123456789", 10_000)
+	var stderr strings.Builder
+	command, stdout := l.command("cat; echo done >&2; exit 3")
+	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(input), slowWriter{stdout}, &stderr
+	result, err := l.Run(t.Context(), command)
+	if err != nil || result.ExitCode != 3 || stdout.String() != input || stderr.String() != "done\n" {
+		t.Errorf("got %+v, %v, %d bytes, %q", result, err, stdout.Len(), &stderr)
+	}
+}
+
+func BenchmarkBash(b *testing.B) {
+	l := newLab(b, Config{})
+	l.can("true")
+	b.Run("plain", func(b *testing.B) {
+		for b.Loop() {
+			if _, err := exec.Command("bash", "-c", "true").CombinedOutput(); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+	b.Run("sandboxed", func(b *testing.B) {
+		for b.Loop() {
+			l.can("true")
+		}
+	})
+}
