@@ -64,7 +64,7 @@ func (e Event) Encode(buf *bytes.Buffer) error {
 	}
 	buf.Truncate(buf.Len() - len("}"))
 	seam := buf.Len()
-	if err := json.MarshalWrite(buf, e.Body, json.Deterministic(true)); err != nil {
+	if err := json.MarshalWrite(buf, e.Body, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)); err != nil {
 		return err
 	}
 	if buf.Len()-seam == len("{}") {

@@ -77,7 +77,6 @@ const (
 	WaitJob      WaitReason = "job"
 	WaitSignal   WaitReason = "signal"
 	WaitTime     WaitReason = "time"
-	WaitMessage  WaitReason = "message"
 )
 
 // Waiting describes a session that has work but spends nothing.

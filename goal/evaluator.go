@@ -40,18 +40,15 @@ func (g *State) Evidence(history []events.Message, instructions []string, limit 
 	section := func(title, text string) {
 		if text != "" {
 			fmt.Fprintf(&out, "\n\n%s:\n%s", title, text)
-			limit -= len(text)
+			limit -= events.NewText(text).Len()
 		}
-	}
-	quote := func(text string, limit int) string {
-		return excerpt.Quote(excerpt.Ends(text, limit, ""))
 	}
 	section("The operator added", excerpt.Tail(strings.Join(instructions, "\n\n"), limit/4))
 	if g.Check != nil {
-		section("The check passed. Its command and output", quote("$ "+g.Terms.Check+"\n"+g.Check.Output, limit/4))
+		section("The check passed. Its command and output", excerpt.QuoteEnds("$ "+g.Terms.Check+"\n"+g.Check.Output, limit/4))
 	}
-	words := quote(LastWords(history), limit/4)
-	section("The agent's latest tool calls and their results, oldest first", recentResults(history, limit-len(words), quote))
+	words := excerpt.QuoteEnds(LastWords(history), limit/4)
+	section("The agent's latest tool calls and their results, oldest first", recentResults(history, limit-events.NewText(words).Len()))
 	section("The agent's last words", words)
 	if g.EvalFailures > 0 {
 		out.WriteString("\n\nBegin your answer with MET:, NOT MET: or BLOCKED:, with no markup before it.")
@@ -69,7 +66,7 @@ func LastWords(history []events.Message) string {
 	return ""
 }
 
-func recentResults(history []events.Message, limit int, quote func(string, int) string) string {
+func recentResults(history []events.Message, limit int) string {
 	var blocks []string
 	results, each := map[string]events.Part{}, limit/5
 	for _, m := range slices.Backward(history) {
@@ -82,7 +79,7 @@ func recentResults(history []events.Message, limit int, quote func(string, int) 
 				if result.IsError {
 					label = "error"
 				}
-				block := fmt.Sprintf("call:\n%s\n%s:\n%s", quote(p.Name+" "+string(p.Arguments), each/2), label, quote(result.Content.String(), each))
+				block := fmt.Sprintf("call:\n%s\n%s:\n%s", excerpt.QuoteEnds(p.Name+" "+string(p.Arguments), each/2), label, excerpt.QuoteEnds(result.Content.String(), each))
 				if limit -= events.NewText(block).Len(); limit < 0 {
 					return joinReversed(blocks)
 				}

@@ -55,6 +55,18 @@ var lineBreaks = strings.NewReplacer("\r\n", "\n| ", "\n", "\n| ", "\r", "\n| ",
 // the text around it.
 func Quote(text string) string { return "| " + lineBreaks.Replace(strings.TrimRight(text, "\n")) }
 
+// QuoteEnds is Ends for text that is quoted: the marks count against the limit.
+func QuoteEnds(text string, limit int) string {
+	for room := limit; ; {
+		quoted := Quote(Ends(text, room, ""))
+		size := events.NewText(quoted).Len()
+		if size <= limit || room <= 0 {
+			return quoted
+		}
+		room = min(room-1, room*limit/size)
+	}
+}
+
 // Disarm keeps text that a model wrote from passing as the runtime's.
 func Disarm(text string) string { return strings.ReplaceAll(text, Marker, "(harness)") }
 
