@@ -4,7 +4,6 @@ package workspace
 
 import (
 	"crypto/rand"
-	"encoding/hex"
 	"fmt"
 	"testing"
 )
@@ -15,7 +14,7 @@ func BenchmarkLargeWorkspace(b *testing.B) {
 	m, other := c.node(), c.node()
 	s, edits := start(b, m, ""), 0
 	edit := func() {
-		s.write(fmt.Sprintf("folder%d/file%d", edits%100, edits/100%100), hex.AppendEncode(nil, noise(1000)))
+		s.write(fmt.Sprintf("folder%d/file%d", edits%100, edits/100%100), noise(2000))
 		edits++
 	}
 	for range 10_000 {

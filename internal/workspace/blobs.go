@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -38,9 +37,6 @@ func (d *digest) UnmarshalText(text []byte) error {
 	return fmt.Errorf("%w: %.80q is not a digest", ErrDamaged, text)
 }
 
-// OwnsObject reports whether a session's object is part of a checkpoint.
-func OwnsObject(name string) bool { return strings.HasPrefix(name, objectPrefix) }
-
 // The codecs are made on first use, as a node that only runs workdirs needs none.
 // Their constructors fail on bad options alone.
 var (
@@ -70,8 +66,13 @@ func (b blobs) put(ctx context.Context, id digest, plain []byte) error {
 	return b.objects.PutObject(ctx, b.sessionID, id.object(), compressor().EncodeAll(plain, nil))
 }
 
-func (b blobs) get(ctx context.Context, id digest, decoder *zstd.Decoder) ([]byte, error) {
-	stored, err := b.objects.GetObject(ctx, b.sessionID, id.object())
+// Reader is where stored objects come from: a store, or an archive on its way into one.
+type Reader interface {
+	GetObject(ctx context.Context, sessionID, name string) ([]byte, error)
+}
+
+func fetch(ctx context.Context, objects Reader, sessionID string, id digest, decoder *zstd.Decoder) ([]byte, error) {
+	stored, err := objects.GetObject(ctx, sessionID, id.object())
 	if err != nil {
 		return nil, fmt.Errorf("object %s: %w", id.object(), err)
 	}

@@ -8,8 +8,6 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
-
-	"harness-node/actors"
 )
 
 const (
@@ -88,7 +86,7 @@ func load(ctx context.Context, b blobs, id string, maxBytes int64) (*checkpoint,
 	}
 	c, entries := &checkpoint{files: tree{}}, 0
 	for next != (digest{}) {
-		m, err := readManifest(ctx, b, next)
+		m, err := readManifest(ctx, b.objects, b.sessionID, next)
 		if err != nil {
 			return nil, err
 		}
@@ -114,8 +112,8 @@ func parseID(id string) (d digest, err error) {
 	return d, err
 }
 
-func readManifest(ctx context.Context, b blobs, id digest) (m manifest, err error) {
-	plain, err := b.get(ctx, id, manifestDecoder())
+func readManifest(ctx context.Context, objects Reader, sessionID string, id digest) (m manifest, err error) {
+	plain, err := fetch(ctx, objects, sessionID, id, manifestDecoder())
 	if err != nil {
 		return m, err
 	}
@@ -132,15 +130,15 @@ func readManifest(ctx context.Context, b blobs, id digest) (m manifest, err erro
 
 // Needs returns the names of the objects that a session's checkpoints consist of.
 // It reads and checks their manifests, but not the files' content.
-func Needs(ctx context.Context, objects actors.Objects, sessionID string, checkpoints []string) ([]string, error) {
-	b, read, needed := blobs{objects, sessionID}, map[digest]bool{{}: true}, map[string]bool{}
+func Needs(ctx context.Context, objects Reader, sessionID string, checkpoints []string) ([]string, error) {
+	read, needed := map[digest]bool{{}: true}, map[string]bool{}
 	for _, id := range checkpoints {
 		next, err := parseID(id)
 		if err != nil {
 			return nil, err
 		}
 		for !read[next] {
-			m, err := readManifest(ctx, b, next)
+			m, err := readManifest(ctx, objects, sessionID, next)
 			if err != nil {
 				return nil, err
 			}

@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -10,26 +11,26 @@ import (
 	"harness-node/actors"
 )
 
-// Copy gives a new session the checkpoints of another, under the same IDs.
-func (m *Manager) Copy(ctx context.Context, from, to string, checkpoints ...string) error {
-	names, err := Needs(ctx, m.objects, from, checkpoints)
+// Copy gives a new session a checkpoint of another, under the same ID.
+func (m *Manager) Copy(ctx context.Context, from, to, checkpoint string) error {
+	names, err := Needs(ctx, m.objects, from, []string{checkpoint})
 	if err != nil {
 		return err
 	}
-	return CopyObjects(ctx, m.objects, from, to, names)
+	return CopyObjects(ctx, m.objects, from, m.objects, to, names)
 }
 
 // CopyObjects copies the named objects from one session to another.
-func CopyObjects(ctx context.Context, objects actors.Objects, from, to string, names []string) error {
+func CopyObjects(ctx context.Context, source Reader, from string, target actors.Objects, to string, names []string) error {
 	copies, ctx := errgroup.WithContext(ctx)
 	copies.SetLimit(transfers)
 	for _, name := range names {
 		copies.Go(func() error {
-			data, err := objects.GetObject(ctx, from, name)
+			data, err := source.GetObject(ctx, from, name)
 			if err != nil {
-				return err
+				return fmt.Errorf("object %s: %w", name, err)
 			}
-			return objects.PutObject(ctx, to, name, data)
+			return target.PutObject(ctx, to, name, data)
 		})
 	}
 	return copies.Wait()

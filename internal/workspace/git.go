@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"harness-node/actors"
@@ -24,6 +26,22 @@ type complaint struct{ text []byte }
 func (c *complaint) Write(p []byte) (int, error) {
 	c.text = append(c.text, p[:min(len(p), maxComplaint-len(c.text))]...)
 	return len(p), nil
+}
+
+// gitSettings lets git clone a repository that the operator named but another user owns, as in a container.
+const gitSettings = "[safe]\n\tdirectory = *\n"
+
+// gitScratch is Scratch, laid out for runGit.
+func (m *Manager) gitScratch() (dir string, discard func(), err error) {
+	if dir, discard, err = m.Scratch(); err != nil {
+		return "", nil, err
+	}
+	home := sandbox.HomeDir(privateIn(dir))
+	err = errors.Join(os.Mkdir(filesIn(dir), 0o700), os.MkdirAll(home, 0o700), os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(gitSettings), 0o600))
+	if err != nil {
+		discard()
+	}
+	return dir, discard, err
 }
 
 // runGit runs a command in the sandbox, in the files of a scratch folder.

@@ -136,7 +136,7 @@ func unpackOne(ctx context.Context, b blobs, id digest, pieces []piece, write fu
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	pack, err := b.get(ctx, id, packDecoder())
+	pack, err := fetch(ctx, b.objects, b.sessionID, id, packDecoder())
 	if err != nil {
 		return err
 	}

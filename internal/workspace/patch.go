@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -52,20 +52,30 @@ func (m *Manager) Patch(ctx context.Context, sessionID, base, checkpoint string,
 	if err != nil {
 		return err
 	}
-	sides := differences(before.files, after.files)
-	if sides == nil {
-		return nil
+	if sides := differences(before.files, after.files); sides != nil {
+		if err := m.compare(ctx, sessionID, sides, w); err != nil {
+			return err
+		}
 	}
-	scratch, discard, err := m.Scratch()
+	// git apply passes over such lines, and whoever reads the patch learns that it is not all.
+	lacking := maps.Clone(after.files)
+	maps.DeleteFunc(lacking, func(_ name, e entry) bool { return e.Omitted == "" || e.Omitted == omitSpecial })
+	for _, line := range m.limits.omissions(before.files, lacking) {
+		if _, err := fmt.Fprintln(w, "# Left out:", line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Manager) compare(ctx context.Context, sessionID string, sides map[string]tree, w io.Writer) error {
+	scratch, discard, err := m.gitScratch()
 	if err != nil {
 		return err
 	}
 	defer discard()
-	if err := os.Mkdir(filesIn(scratch), 0o700); err != nil {
-		return err
-	}
 	for side, files := range sides {
-		if err := restore(ctx, m.blobs(sessionID), files, filepath.Join(filesIn(scratch), side)); err != nil {
+		if err := restore(ctx, m.blobs(sessionID), readable(files), filepath.Join(filesIn(scratch), side)); err != nil {
 			return err
 		}
 	}
@@ -98,4 +108,15 @@ func inRepository(p name) bool { return slices.Contains(strings.Split(string(p),
 
 func decidesIgnoring(p name) bool {
 	return p == ".git/index" || p == ".git/info/exclude" || path.Base(string(p)) == ".gitignore" && !inRepository(p)
+}
+
+// readable opens up modes that would keep git out. It leaves alone the one bit that git records.
+func readable(files tree) tree {
+	for p, e := range files {
+		if e.Mode |= 0o400; e.Kind == kindFolder {
+			e.Mode |= 0o700
+		}
+		files[p] = e
+	}
+	return files
 }

@@ -58,6 +58,20 @@ func TestPatchNeedsNoRepository(t *testing.T) {
 	sameFiles(t, listing(s.dir, "src/a.o"), listing(target))
 }
 
+func TestPatchSaysWhatItLacks(t *testing.T) {
+	c := newCluster(t)
+	c.limits.MaxFileBytes = 10
+	m := c.node()
+	s := start(t, m, "")
+	s.step("echo short >small; echo more than ten bytes >large")
+	patch, target := s.patch(m), t.TempDir()
+	if !strings.Contains(patch, `# Left out: "large": larger than`) {
+		t.Errorf("patch:\n%s", patch)
+	}
+	apply(t, target, patch)
+	sameFiles(t, listing(s.dir, "large"), listing(target))
+}
+
 func TestPatchIgnoresTheAgentsGitSettings(t *testing.T) {
 	c := newCluster(t)
 	m := c.node()

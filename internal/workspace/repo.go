@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -89,8 +88,8 @@ func (s source) cloneCommand() sandbox.Command {
 		c.Env = append(c.Env, "REPO_USER="+s.login.Username(), "REPO_PASSWORD="+password)
 		c.Argv = append(c.Argv, "-c", "credential."+s.origin+`.helper=!f() { printf 'username=%s\npassword=%s\n' "$REPO_USER" "$REPO_PASSWORD"; }; f`)
 	}
-	// Hard links would let the agent change the source, and sample hooks are dead weight.
-	c.Argv = append(c.Argv, "clone", "--quiet", "--no-local", "--template=", "--", s.address, ".")
+	// A local clone's hard links would let the agent change the source.
+	c.Argv = append(c.Argv, "clone", "--quiet", "--no-local", "--", s.address, ".")
 	if s.local {
 		c.Read = []string{s.address}
 	}
@@ -99,14 +98,11 @@ func (s source) cloneCommand() sandbox.Command {
 
 // clone makes a managed workspace from a repository, and returns its first checkpoint.
 func (m *Manager) clone(ctx context.Context, sessionID string, from source) (string, error) {
-	scratch, discard, err := m.Scratch()
+	scratch, discard, err := m.gitScratch()
 	if err != nil {
 		return "", err
 	}
 	defer discard()
-	if err := os.Mkdir(filesIn(scratch), 0o700); err != nil {
-		return "", err
-	}
 	err = m.runGit(ctx, scratch, from.cloneCommand())
 	if failure, ok := errors.AsType[gitFailure](err); ok {
 		return "", actors.Refuse(actors.Invalid, "repo: cannot clone %s: %s", from.address, failure)

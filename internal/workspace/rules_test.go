@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -106,6 +107,17 @@ func TestCloneLogsInAndKeepsNoPassword(t *testing.T) {
 	_, err := m.Create(t.Context(), events.NewSessionID(), "", strings.Replace(address, "://", "://me:hunter3@", 1))
 	if wantRefusal(t, err, actors.Invalid, "repo: cannot clone", "Authentication failed"); strings.Contains(err.Error(), "hunter3") {
 		t.Errorf("the password is in %q", err)
+	}
+}
+
+func TestCloneOfAnotherUsersRepository(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a folder away")
+	}
+	c := newCluster(t)
+	s := start(t, c.node(), c.project(smallRepo+"; chmod 755 .; chown -R 1234 ."))
+	if got := shell(t, s.dir, "cat README"); got != "hello\n" {
+		t.Errorf("README = %q", got)
 	}
 }
 
