@@ -1,0 +1,73 @@
+// Dialogs, forms and passing notices.
+
+import { newKey } from "./api.js";
+import { button, fill, h } from "./dom.js";
+
+const TOAST_MS = 5000;
+
+export function toast(message, status = "achieved") {
+  const element = h(`p.toast.${status}`, message);
+  document.getElementById("toasts").append(element);
+  setTimeout(() => element.remove(), TOAST_MS);
+}
+
+export function openDialog(title, content, kind = "plain") {
+  const dialog = h(`dialog.${kind}`, { "aria-label": title, onclose: () => dialog.remove() },
+    h("header", h("h2", title), button("Close", () => dialog.close(), "quiet")), content);
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+/** A labelled input. Its other options are attributes. */
+export function field(name, label, { hint, rows, ...attributes } = {}) {
+  const input = h(rows ? "textarea" : "input", { name, rows, autocomplete: "off", spellcheck: "false", ...attributes });
+  return h("label.field", h("span", label), input, hint ? h("small", hint) : null);
+}
+
+/** The fields that are filled in, as the API wants them. */
+function valuesOf(form) {
+  const typed = ({ type, value }) => (type === "number" ? Number(value) : type === "datetime-local" ? new Date(value).toISOString() : value);
+  const filled = [...form.elements].filter((input) => input.name && input.value.trim() !== "");
+  return Object.fromEntries(filled.map((input) => [input.name, typed(input)]));
+}
+
+/**
+ * A form that calls send(values, key) once at a time, and keeps what was typed if that fails.
+ * The idempotency key lasts until the input changes or is accepted.
+ */
+export function form(spec, content, send) {
+  const problem = h("p.problem", { role: "alert" });
+  let key = newKey();
+  const element = h(spec, { oninput: () => (key = newKey()), onsubmit, onkeydown }, content, problem);
+
+  function onkeydown(event) {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) element.requestSubmit();
+  }
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (element.ariaBusy) return;
+    element.ariaBusy = "true";
+    fill(problem);
+    try {
+      await send(valuesOf(element), key);
+      key = newKey();
+    } catch (error) {
+      fill(problem, error.message).scrollIntoView({ block: "nearest" });
+    }
+    element.ariaBusy = null;
+  }
+  return element;
+}
+
+/** A form in a dialog, which closes once send has succeeded. What send returns is shown as a notice. */
+export function ask({ title, content, verb, kind = "primary", send }) {
+  const footer = h("footer", button("Cancel", () => dialog.close()), h(`button.${kind}`, verb));
+  const dialog = openDialog(title, form("form", [content, footer], async (values, key) => {
+    toast(await send(values, key));
+    dialog.close();
+  }));
+  // A long call under approval is read from its start.
+  dialog.querySelector("input, textarea, footer button").focus({ preventScroll: true });
+}

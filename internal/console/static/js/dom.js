@@ -1,0 +1,80 @@
+// Builds elements. A string only ever becomes a text node.
+
+import { tame } from "./text.js";
+
+/** h("a.row.open", {href, onclick}, ...children). The attributes are optional, and false ones are left out. */
+export function h(spec, ...rest) {
+  return build((tag) => document.createElement(tag), spec, rest);
+}
+
+export function svg(spec, ...rest) {
+  return build((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag), spec, rest);
+}
+
+function build(create, spec, children) {
+  const [tag, ...classes] = spec.split(".");
+  const element = create(tag);
+  if (classes.length) element.classList.add(...classes);
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (absent(value)) continue;
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name.startsWith("--")) element.style.setProperty(name, value);
+    else element.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(element, children);
+}
+
+const absent = (value) => value === undefined || value === null || value === false;
+
+/** Replaces an element's children. Arrays are flattened, and absent children are skipped. */
+export function fill(element, ...children) {
+  const present = children.flat(Infinity).filter((child) => !absent(child) && child !== "");
+  element.replaceChildren(...present.map((child) => (child instanceof Node ? child : tame(String(child)))));
+  return element;
+}
+
+const drawn = new WeakMap();
+
+/** Fills an element only if what it shows has changed, and keeps the keyboard's place in it. */
+export function redraw(element, shown, draw) {
+  const version = JSON.stringify(shown);
+  if (drawn.get(element) === version) return element;
+  drawn.set(element, version);
+  const focused = element.contains(document.activeElement) && document.activeElement;
+  fill(element, draw());
+  if (focused) {
+    const same = (control) => nameOf(control) === nameOf(focused);
+    [...element.querySelectorAll("a, button, [tabindex]")].find(same)?.focus({ preventScroll: true });
+  }
+  return element;
+}
+
+const nameOf = (control) => control.dataset.name ?? control.textContent;
+
+/** Makes these the children of parent, and leaves alone those that are in place, with their focus and selection. */
+export function arrange(parent, children) {
+  const wanted = new Set(children);
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  children.forEach((child, i) => {
+    if (parent.children[i] !== child) parent.insertBefore(child, parent.children[i] ?? null);
+  });
+}
+
+export const button = (label, onclick, kind) => h(kind ? `button.${kind}` : "button", { type: "button", onclick }, label);
+
+export const empty = (title, ...rest) => h("div.empty", h("h2", title), rest);
+
+export const panel = (title, ...rest) => h("section.panel", h("h2", title), rest);
+
+/** A bar that is filled to used out of limit, and warns as it nears the end. */
+export function meter(label, used, limit) {
+  const share = Math.min(used / limit, 1);
+  return h(share >= 0.9 ? "span.meter.full" : "span.meter", {
+    role: "meter", "aria-label": label, "aria-valuenow": Math.round(share * 100), "--share": share,
+  });
+}
+
+export function setTitle(title) {
+  document.title = `${tame(title)} · harness-node`;
+}

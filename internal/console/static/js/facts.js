@@ -1,0 +1,39 @@
+// What stands beside a session's transcript: its spend, its family and its particulars.
+
+import { h, panel } from "./dom.js";
+import { spendAgainstLimits } from "./limits.js";
+import { passage } from "./message.js";
+import { sessionLink } from "./notes.js";
+import { badge } from "./row.js";
+import { statusOf, titleOf } from "./standing.js";
+import { count, dollars, moment, short, totalTokens } from "./text.js";
+
+export function factsOf(session, children) {
+  const { goal } = session;
+  return [
+    goal && panel("Spend against limits", spendAgainstLimits(goal)),
+    children.length > 0 && panel("Sub-goals",
+      h("ul.children", children.map((child) => h("li", badge(statusOf(child)), sessionLink(child.id, titleOf(child)))))),
+    panel("Details", h("dl.facts", particulars(session).map(([name, value]) => value && [h("dt", name), h("dd", value)]))),
+  ];
+}
+
+function particulars(session) {
+  const { goal, usage } = session;
+  const sent = totalTokens(usage) - usage.output_tokens;
+  const cached = sent ? `, ${Math.round((100 * usage.cache_read_tokens) / sent)}% cached` : "";
+  return [
+    ["Goal", goal?.condition.length > 120 && passage("p.prose", goal.condition)],
+    ["Check", goal?.check && h("code", goal.check)],
+    ["Evaluator", goal?.evaluator],
+    ["Deadline", goal?.deadline && moment(goal.deadline)],
+    ["Parent", session.parent && sessionLink(session.parent)],
+    ["Forked from", session.forked_from && sessionLink(session.forked_from)],
+    ["Usage", `${short(sent)} in${cached}, ${short(usage.output_tokens)} out${usage.cost_usd ? `, ${dollars(usage.cost_usd)}` : ""}`],
+    ["Repository", session.repo],
+    ["Folder", session.workdir],
+    ["Node", session.node || session.pin],
+    ["Created", moment(session.created_at)],
+    ["Events", count(session.seq)],
+  ];
+}

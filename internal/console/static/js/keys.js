@@ -1,0 +1,38 @@
+// Keyboard shortcuts. None of them sends a command.
+
+import { submitGoal } from "./commands.js";
+import { openDialog } from "./dialog.js";
+import { h } from "./dom.js";
+
+const focus = (selector) => () => document.querySelector(selector)?.focus();
+
+const SHORTCUTS = {
+  "/": ["Search the fleet", focus(".search")],
+  j: ["Next session", () => moveRow(1)],
+  k: ["Previous session", () => moveRow(-1)],
+  f: ["Go to the fleet", () => (location.hash = "#/")],
+  n: ["New goal", submitGoal],
+  s: ["Steer the session", focus(".composer textarea")],
+  "?": ["This list", showShortcuts],
+};
+
+function moveRow(step) {
+  const rows = [...document.querySelectorAll(".row")];
+  const at = rows.findIndex((row) => row.contains(document.activeElement));
+  rows[Math.max(at + step, 0)]?.querySelector(".title").focus();
+}
+
+export function showShortcuts() {
+  const keys = [...Object.entries(SHORTCUTS), ["Ctrl Enter", ["Send a form"]], ["Esc", ["Close a dialog, or leave a field"]]];
+  openDialog("Shortcuts", h("dl.facts", keys.map(([key, [meaning]]) => [h("dt", h("kbd", key)), h("dd", meaning)])));
+}
+
+export function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+  if (event.target.matches("input, textarea, select")) {
+    if (event.key === "Escape") event.target.blur();
+  } else if (Object.hasOwn(SHORTCUTS, event.key)) {
+    event.preventDefault();
+    SHORTCUTS[event.key][1]();
+  }
+}

@@ -1,0 +1,35 @@
+// A goal's limits, and what it has spent of them.
+
+import { field } from "./dialog.js";
+import { h, meter } from "./dom.js";
+import { count, dollars, moment, short } from "./text.js";
+
+export const LIMITS = {
+  max_cost_usd: { label: "Cost", spent: "cost_usd", spell: dollars, step: "any" },
+  max_tokens: { label: "Tokens", spent: "tokens", spell: short, step: 1 },
+  max_steps: { label: "Model calls", spent: "steps", spell: count, step: 1 },
+  max_turns: { label: "Turns", spent: "turns", spell: count, step: 1 },
+};
+
+/** Proposes twice the spend for each limit that is used up. */
+export function raisedLimits(goal) {
+  const spentUp = Object.entries(LIMITS).filter(([name, { spent }]) => goal[spent] >= goal[name]);
+  return Object.fromEntries(spentUp.map(([name, { spent }]) => [name, Math.ceil(goal[spent] * 200) / 100]));
+}
+
+/** Inputs for the limits of a new goal or, given one, of that goal. */
+export function limitFields(goal, proposed = {}) {
+  const inputs = Object.entries(LIMITS).map(([name, { label, spent, spell, step }]) =>
+    field(name, name === "max_cost_usd" ? "Max cost (USD)" : `Max ${label.toLowerCase()}`, {
+      type: "number", min: step === 1 ? 1 : 0, step, value: proposed[name],
+      placeholder: goal ? "Unchanged" : "Default",
+      hint: goal?.[name] && `${spell(goal[spent])} of ${spell(goal[name])} used`,
+    }));
+  return h("div.fields.limits", inputs, field("deadline", "Deadline", { type: "datetime-local", hint: goal?.deadline && `Now ${moment(goal.deadline)}` }));
+}
+
+export function spendAgainstLimits(goal) {
+  return h("div.spend", Object.entries(LIMITS).map(([name, { label, spent, spell }]) =>
+    h("div", h("span", label), h("strong", spell(goal[spent])),
+      goal[name] ? [meter(label, goal[spent], goal[name]), h("small", `of ${spell(goal[name])}`)] : [h("span.meter"), h("small", "no limit")])));
+}

@@ -1,0 +1,62 @@
+// The parts of a message.
+
+import { argumentsOf, gist } from "./call.js";
+import { button, fill, h } from "./dom.js";
+import { clip, count, plural } from "./text.js";
+
+const SHOWN_CHARACTERS = 6000;
+const PICTURES = new Set(["image/png", "image/jpeg", "image/gif", "image/webp"]);
+
+export function speakerOf({ role, origin, summary }) {
+  if (summary) return "Earlier summary";
+  if (role !== "user") return role === "tool" ? "Result" : "Agent";
+  return { goal: "Goal loop", runtime: "Runtime" }[origin] ?? "Operator";
+}
+
+/** Text of any length. The end of a long one is laid out only on request. */
+export function passage(spec, text) {
+  const element = h(spec, clip(text, SHOWN_CHARACTERS));
+  if (text.length > SHOWN_CHARACTERS) element.append(button(`Show all ${count(text.length)} characters`, () => fill(element, text), "quiet"));
+  return element;
+}
+
+/** A disclosure whose content is built when it opens. */
+export function folded(spec, summary, content) {
+  const body = h("div");
+  const element = h(spec, { ontoggle: () => fill(body, element.open && content()) }, h("summary", summary), body);
+  return element;
+}
+
+/** Draws one part. Given the results so far, a call shows its own. */
+export function partOf(part, results) {
+  switch (part.type) {
+    case "text":
+      return passage("p.prose", part.text ?? "");
+    case "reasoning":
+      return part.text && folded("details.aside", ["Reasoning", h("span", clip(part.text, 200))], () => passage("p.prose", part.text));
+    case "tool_call":
+      return callOf(part, results?.filter((result) => result.call_id === part.call_id));
+    case "tool_result":
+      return passage(part.is_error ? "pre.output.error" : "pre.output", part.content ?? "(no output)");
+    case "blob":
+      if (!PICTURES.has(part.media_type)) return h("p.note", `An attachment of type ${part.media_type}`);
+      return h("img", { src: `data:${part.media_type};base64,${part.data}`, alt: "An image in the conversation" });
+    default:
+      return null;
+  }
+}
+
+function callOf(call, results) {
+  const summary = [gist(call.name, call.arguments), results && outcomeOf(results[0])];
+  return folded("details.call", summary, () => [argumentsOf(call.arguments), results?.map((result) => partOf(result))]);
+}
+
+function outcomeOf(result) {
+  if (!result) return h("span.outcome", "no result yet");
+  const text = result.content?.trimEnd() ?? "";
+  const lines = text.split("\n");
+  return [
+    h(result.is_error ? "span.outcome.failed" : "span.outcome", result.is_error ? "error" : plural(text ? lines.length : 0, "line")),
+    text && h("samp", clip(lines.at(-1), 200)),
+  ];
+}

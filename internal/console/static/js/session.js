@@ -1,0 +1,109 @@
+// A session's page. Its events draw the transcript and the chart; the node says where it stands.
+
+import { get } from "./api.js";
+import { gist } from "./call.js";
+import { chart } from "./chart.js";
+import * as commands from "./commands.js";
+import { form } from "./dialog.js";
+import { button, empty, fill, h, redraw, setTitle } from "./dom.js";
+import { factsOf } from "./facts.js";
+import { poll } from "./link.js";
+import { badge } from "./row.js";
+import { statusOf, titleOf, why } from "./standing.js";
+import { follow } from "./stream.js";
+import { clip, short } from "./text.js";
+import { Timeline } from "./timeline.js";
+import { Transcript } from "./transcript.js";
+
+// Events prompt a refresh. This is for what changes without one, such as sub-goals.
+const REFRESH_MS = 4000;
+
+export function sessionPage(id, signal) {
+  const timeline = new Timeline();
+  const transcript = new Transcript(timeline, (seq) => commands.fork(session, seq));
+  const [header, callout, context, facts] = [h("header"), h("div"), h("section.panel"), h("div")];
+  const page = h("div.session", empty("Loading the session…"));
+  let session, children, backlog, frame;
+
+  async function refresh() {
+    try {
+      [session, children] = await Promise.all([get(`/session/${id}`, signal), get(`/session?parent=${id}&limit=1000`, signal)]);
+    } catch (error) {
+      if (error.status !== 404) throw error;
+      return void fill(page, empty("No such session", h("p", "It may have been deleted."), h("a", { href: "#/" }, "Back to the fleet")));
+    }
+    backlog ??= session.seq;
+    if (!header.isConnected) fill(page, header, h("div.talk", callout, transcript.element, composer(id, transcript)), h("aside", context, facts));
+    drawSoon();
+  }
+
+  function draw() {
+    frame = undefined;
+    if (!session || signal.aborted) return;
+    const status = statusOf(session);
+    setTitle(clip(titleOf(session), 60));
+    redraw(header, [titleOf(session), status, session.state, session.model], () => headerOf(session));
+    redraw(callout, [status, why(session), session.approval?.id], () => calloutOf(session));
+    redraw(facts, [session.seq, session.node, children.map(statusOf)], () => factsOf(session, children));
+    if (timeline.seq < backlog) return transcript.loading(backlog);
+    redraw(context, [timeline.points.length, session.context], () => [
+      contextHeading(session.context),
+      chart(timeline.points, session.context.window, (seq) => transcript.reveal(seq)),
+    ]);
+    transcript.draw();
+  }
+
+  const drawSoon = () => void (frame ??= requestAnimationFrame(draw));
+  const refreshSoon = poll(refresh, REFRESH_MS, signal);
+  follow(id, {
+    event(event) {
+      timeline.add(event);
+      if (!(event.seq <= session?.seq)) refreshSoon();
+      drawSoon();
+    },
+    delta(delta) {
+      timeline.addDelta(delta);
+      drawSoon();
+    },
+    gap: () => timeline.dropDraft(),
+  }, signal);
+  return page;
+}
+
+function headerOf(session) {
+  const labels = Object.entries(session.labels ?? {}).map(([name, value]) => h("span", `${name}=${value}`));
+  const action = (label, command) => button(label, () => command(session));
+  return [
+    h("div", h("h1", titleOf(session)), h("p.meta", badge(statusOf(session)), h("code", session.id), h("span", session.model), labels)),
+    h("div.actions",
+      session.state === "goal-running" && action("Pause", commands.pause),
+      session.state !== "idle" && [action("Abort", commands.abort), action("Signal", commands.signal)],
+      action("Fork", commands.fork),
+      action("Download patch", commands.downloadPatch)),
+  ];
+}
+
+function calloutOf(session) {
+  const status = statusOf(session);
+  if (status === "running" || status === "idle") return null;
+  const { cause, detail } = why(session);
+  const { approval } = session;
+  return h(`div.callout.${status}`,
+    h("div", h("strong", cause), approval && gist(approval.tool, approval.arguments), h("p", detail)),
+    h("div.actions", commands.remedies(session)));
+}
+
+function contextHeading({ tokens, window }) {
+  return h("h2", "Context", h("span", h("b", short(tokens)), window ? ` of ${short(window)} tokens` : " tokens, window unknown"));
+}
+
+function composer(id, transcript) {
+  const input = h("textarea", { name: "text", rows: 1, required: true, "aria-label": "Message to the agent", "aria-keyshortcuts": "s", placeholder: "Steer the agent…" });
+  const delivery = h("select", { name: "delivery", "aria-label": "When the agent reads it" },
+    h("option", { value: "steer" }, "At the next step"), h("option", { value: "next_turn" }, "After this turn"));
+  return form("form.composer", [input, delivery, h("button.primary", "Send")], async (values, key) => {
+    await commands.steer({ id }, values.text, values.delivery, key);
+    if (input.value === values.text) input.value = "";
+    transcript.follow();
+  });
+}

@@ -1,0 +1,55 @@
+// Follows a session's events. EventSource cannot send a header, so this reads the stream with fetch.
+
+import { ApiError, parse, request } from "./api.js";
+import { report, sleep } from "./link.js";
+
+const RETRY_MS = 1000;
+// The node sends a heartbeat every 15 s.
+const SILENCE_MS = 40_000;
+
+/** Calls on.event and on.delta until signal ends, and on.gap where deltas may have been lost. No event is missed or repeated. */
+export async function follow(sessionID, on, signal) {
+  let cursor = "0";
+  while (!signal.aborted) {
+    const silence = new AbortController();
+    let timer = setTimeout(() => silence.abort(), SILENCE_MS);
+    try {
+      const response = await request(`/event?session=${sessionID}&live=true`, {
+        headers: { "Last-Event-ID": cursor },
+        signal: AbortSignal.any([signal, silence.signal]),
+      });
+      report(follow, signal);
+      for await (const batch of frames(response.body)) {
+        clearTimeout(timer);
+        timer = setTimeout(() => silence.abort(), SILENCE_MS);
+        for (const { id, event, data } of batch) {
+          if (data) (event === "delta" ? on.delta : on.event)(parse(data));
+          cursor = id ?? cursor;
+        }
+      }
+    } catch (error) {
+      if (error.status === 404) return;
+      report(follow, signal, error instanceof ApiError ? error : new Error("The stream of events broke off."));
+    } finally {
+      clearTimeout(timer);
+    }
+    on.gap();
+    await sleep(RETRY_MS, [signal, "abort"]);
+  }
+}
+
+/** Yields the complete frames of each chunk, as objects of their fields. */
+async function* frames(body) {
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    const blocks = (rest + chunk.value).split("\n\n");
+    rest = blocks.pop();
+    yield blocks.map((block) => Object.fromEntries(block.split("\n").map(field)));
+  }
+}
+
+function field(line) {
+  const colon = line.indexOf(": ");
+  return [line.slice(0, colon), line.slice(colon + 2)];
+}

@@ -1,0 +1,39 @@
+// Turns values into words.
+
+// Control characters, and those that change the direction of text.
+const DISRUPTIVE = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
+
+export const codePoint = (char) => `‹U+${char.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}›`;
+
+/** Spells out the characters that could hide or reorder their neighbours. */
+export const tame = (text) => text.replaceAll("\r\n", "\n").replace(DISRUPTIVE, codePoint);
+
+export const clip = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
+
+const whole = new Intl.NumberFormat("en");
+const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const cents = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
+const mills = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumSignificantDigits: 2 });
+const day = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const hour = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+
+export const count = (n) => whole.format(n);
+export const short = (n) => brief.format(n);
+export const dollars = (n) => (n > 0 && n < 0.01 ? mills : cents).format(n);
+export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+export const moment = (time) => day.format(new Date(time));
+export const clock = (time) => hour.format(new Date(time));
+
+export function ago(time) {
+  const minutes = Math.floor((Date.now() - new Date(time)) / 60_000);
+  if (minutes < 1) return "just now";
+  if (minutes < 60) return `${minutes} min ago`;
+  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ago` : `${Math.floor(minutes / 1440)} d ago`;
+}
+
+/** An ID starts with its time, which neighbours share, so it is the end that tells them apart. */
+export const shortID = (id) => `…${id.slice(-8)}`;
+
+export const totalTokens = (usage) => usage.input_tokens + usage.output_tokens + usage.cache_read_tokens + usage.cache_write_tokens;
+
+export const textOf = (parts, type = "text") => parts.filter((part) => part.type === type).map((part) => part.text ?? "").join("\n\n");

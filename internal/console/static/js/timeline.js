@@ -1,0 +1,82 @@
+// A session's events, folded into what its page shows. Nothing here touches the document.
+
+import { textOf } from "./text.js";
+
+const UNSHOWN = new Set(["usage.added", "parent.notified", "session.released", "session.claimed"]);
+
+export class Timeline {
+  seq = 0;
+  /** The events of the transcript. A reply's entry gathers the results of its calls. */
+  entries = [];
+  /** The size of the context after each reply, and on both sides of each compaction. */
+  points = [];
+  /** The entries of history.compacted, each with the messages that it replaced. */
+  compactions = [];
+  /** Prompts that the model has not seen yet, by seq. */
+  queued = new Map();
+
+  // The messages that the model sees, kept in step with the node's own splice.
+  #history = [];
+  #summary;
+  #callers = new Map();
+  #draft;
+  #answered;
+  #lastReply = "";
+
+  add(event) {
+    this.seq = event.seq;
+    if (event.type === "message") return this.#addMessage(event);
+    if (event.type === "input.queued") return void this.queued.set(event.seq, event);
+    if (event.type === "turn.end") this.dropDraft();
+    if (UNSHOWN.has(event.type) || (event.type === "turn.end" && event.outcome === "completed")) return;
+    const entry = { event };
+    if (event.type === "history.compacted") this.#compact(entry);
+    this.entries.push(entry);
+  }
+
+  #addMessage(event) {
+    const { message, context } = event;
+    if (message.summary) return void (this.#summary = message);
+    this.#history.push(message);
+    this.queued.delete(event.input_seq);
+    if (message.role === "tool") return this.#addResults(message);
+    const entry = { event, results: [] };
+    this.entries.push(entry);
+    if (message.role !== "assistant") return;
+    for (const part of message.parts) if (part.type === "tool_call") this.#callers.set(part.call_id, entry);
+    if (context?.tokens) this.points.push({ ...context, seq: event.seq });
+    this.#lastReply = textOf(message.parts, "reasoning") + textOf(message.parts);
+    this.#answered = this.#draft?.attempt;
+    this.dropDraft();
+  }
+
+  #addResults({ parts }) {
+    for (const part of parts) this.#callers.get(part.call_id)?.results.push(part);
+  }
+
+  #compact(entry) {
+    const { event } = entry;
+    const [first, last] = [event.compact_first_id, event.compact_last_id].map((id) => this.#history.findIndex((message) => message.id === id));
+    entry.summary = this.#summary;
+    entry.replaced = this.#history.splice(first, last - first + 1, this.#summary);
+    entry.number = this.compactions.push(entry);
+    const point = { seq: event.seq, window: event.window ?? 0 };
+    this.points.push({ ...point, tokens: event.tokens_before, compaction: entry }, { ...point, tokens: event.tokens_after, folded: true });
+  }
+
+  addDelta({ attempt, text = "", reasoning = "", withdrawn = false }) {
+    if (attempt === this.#answered) return;
+    const before = this.#draft?.attempt === attempt ? this.#draft : { text: "", reasoning: "" };
+    this.#draft = { attempt, withdrawn, text: before.text + text, reasoning: before.reasoning + reasoning };
+  }
+
+  dropDraft() {
+    this.#draft = undefined;
+  }
+
+  /** The reply that is being written. Deltas travel apart from events, so a late one may only repeat the last reply. */
+  get draft() {
+    const draft = this.#draft;
+    return draft && !this.#lastReply.includes(draft.reasoning + draft.text) ? draft : undefined;
+  }
+}
