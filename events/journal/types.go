@@ -45,6 +45,8 @@ type Revision uint64
 // Mark says that a session may need a node.
 type Mark struct {
 	SessionID string
+	// Revision is the entry's, so that a mark is cleared only if nobody has renewed it.
+	Revision Revision
 	// Owner holds the session in memory. Empty means that nobody does.
 	Owner events.NodeID
 	// WakeAt is when a session without an owner needs one.

@@ -1,0 +1,85 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+
+	"harness-node/events"
+)
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func borrow() *bytes.Buffer { return buffers.Get().(*bytes.Buffer) }
+
+func giveBack(buf *bytes.Buffer) {
+	if buf.Cap() <= 2*maxMessageBytes {
+		buf.Reset()
+		buffers.Put(buf)
+	}
+}
+
+// Append stores e if its session's last event is at after, and else returns ErrFenced.
+// After ErrUnavailable, or when ctx ends, only a read can tell whether e was stored.
+func (j *Journal) Append(ctx context.Context, e events.Event, after Position) (Position, error) {
+	s, err := j.locate(e.SessionID)
+	if err != nil {
+		return 0, err
+	}
+	buf := borrow()
+	defer giveBack(buf)
+	msg, spilled, err := j.encode(ctx, s, e, buf)
+	if err != nil {
+		return 0, err
+	}
+	at, err := s.events.putAfter(ctx, msg, s.eventFilter(), after)
+	if spilled != "" && errors.Is(err, ErrFenced) {
+		err = errors.Join(err, j.remove(ctx, object{s.id, kindEvent, spilled}))
+	}
+	return at, err
+}
+
+// reference stands in the stream for the body of an event that is too large for a message.
+type reference struct {
+	Of     events.Type `json:"-"`
+	Object string      `json:"event_object"`
+	Bytes  int         `json:"event_bytes"`
+}
+
+func (r *reference) Type() events.Type { return r.Of }
+
+// encode makes e's message in buf. If e is too large, it goes to the object named spilled.
+func (j *Journal) encode(ctx context.Context, s session, e events.Event, buf *bytes.Buffer) (msg *nats.Msg, spilled string, err error) {
+	if unknown, ok := e.Body.(*events.Unknown); ok {
+		return nil, "", fmt.Errorf("event %d has the unknown type %.64q", e.Seq, unknown.Name)
+	}
+	if err := e.Encode(buf); err != nil {
+		return nil, "", fmt.Errorf("event %d: %w", e.Seq, err)
+	}
+	if buf.Len() > j.inlineBytes {
+		spilled = rand.Text()
+		e.Body = &reference{e.Body.Type(), spilled, buf.Len()}
+		if err := j.write(ctx, object{s.id, kindEvent, spilled}, buf); err != nil {
+			return nil, "", err
+		}
+		buf.Reset()
+		err = e.Encode(buf)
+	}
+	return &nats.Msg{Subject: s.events.root + s.id + "." + string(e.Body.Type()), Data: buf.Bytes()}, spilled, err
+}
+
+// whole returns the event that data is, or that it refers to.
+func (j *Journal) whole(ctx context.Context, sessionID string, data []byte) ([]byte, error) {
+	var ref reference
+	// A tool's arguments may hold the same bytes, so only decoding settles it.
+	if bytes.Contains(data, []byte(`,"event_object":"`)) && json.Unmarshal(data, &ref) == nil && ref.Object != "" {
+		return j.load(ctx, object{sessionID, kindEvent, ref.Object})
+	}
+	return data, nil
+}

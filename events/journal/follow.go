@@ -1,0 +1,152 @@
+package journal
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"iter"
+)
+
+// errLeft unwinds a tail whose reader has left its loop.
+var errLeft = errors.New("the reader left")
+
+// Follow yields the session's events with a seq above afterSeq, and then each new one,
+// with no gap or repeat. It ends with ctx's error, or with ErrNotFound if the session is
+// unknown or gets deleted. Followers share a record's Data, and must not change it.
+func (j *Journal) Follow(ctx context.Context, sessionID string, afterSeq uint64) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		if err := j.follow(ctx, sessionID, afterSeq, yield); !errors.Is(err, errLeft) {
+			yield(Record{}, err)
+		}
+	}
+}
+
+func (j *Journal) follow(ctx context.Context, sessionID string, afterSeq uint64, yield func(Record, error) bool) error {
+	s, err := j.locateVisible(ctx, sessionID)
+	if err != nil {
+		return err
+	}
+	var start message
+	if afterSeq > 0 {
+		if start, err = s.seek(ctx, afterSeq); err != nil {
+			return err
+		}
+	}
+	seq := seqIn(start.data)
+	return tail{
+		feed:  j.sessionFeed(sessionID),
+		lanes: []*lane{{s.events, s.eventFilter(), start.position}},
+		each: func(l *lane, m message) error {
+			record, err := j.record(ctx, l.stream, m)
+			switch {
+			case err != nil:
+				return err
+			case record.Seq != seq+1:
+				return ErrNotFound // deleted under us, and perhaps made anew
+			case record.Seq > afterSeq && !yield(record, nil):
+				return errLeft
+			}
+			seq++
+			return nil
+		},
+		caughtUp: func() error {
+			if j.rows.listed(s.key) {
+				return nil
+			}
+			_, err := j.Last(ctx, sessionID)
+			return err
+		},
+	}.run(ctx, j.hub)
+}
+
+// sessionFeed is where a session's events are republished.
+func (j *Journal) sessionFeed(sessionID string) string {
+	return j.prefix + ".events." + sessionID + ".>"
+}
+
+// Cursors that FollowAll takes besides its own.
+const (
+	FromNow       = ""
+	FromBeginning = "0"
+)
+
+// Item is a record, with the cursor from which FollowAll goes on behind it.
+type Item struct {
+	Record
+	Cursor string
+}
+
+// FollowAll yields the events of all sessions behind cursor, each session's in order,
+// until ctx ends. FromNow is fixed before it returns. A bad cursor gives ErrBadCursor.
+func (j *Journal) FollowAll(ctx context.Context, cursor string) (iter.Seq2[Item, error], error) {
+	lanes, err := j.lanesAt(ctx, cursor)
+	if err != nil {
+		return nil, err
+	}
+	return func(yield func(Item, error) bool) {
+		each := func(l *lane, m message) error {
+			record, err := j.record(ctx, l.stream, m)
+			if errors.Is(err, ErrNotFound) {
+				return nil // its session has just been deleted
+			} else if err != nil {
+				return err
+			}
+			l.at = m.position
+			if !yield(Item{record, formatCursor(lanes)}, nil) {
+				return errLeft
+			}
+			return nil
+		}
+		if err := (tail{feed: j.prefix + ".events.>", lanes: lanes, each: each}).run(ctx, j.hub); !errors.Is(err, errLeft) {
+			yield(Item{}, err)
+		}
+	}, nil
+}
+
+func (j *Journal) lanesAt(ctx context.Context, cursor string) (lanes []*lane, err error) {
+	positions := make([]Position, len(j.partitions))
+	if cursor != FromNow && cursor != FromBeginning {
+		if positions, err = parseCursor(cursor, len(j.partitions)); err != nil {
+			return nil, err
+		}
+	}
+	for n, p := range j.partitions {
+		state, err := p.events.state(ctx, "")
+		switch end := Position(state.LastSeq); {
+		case err != nil:
+			return nil, err
+		case positions[n] > end:
+			return nil, ErrBadCursor
+		case cursor == FromNow:
+			positions[n] = end
+		}
+		lanes = append(lanes, wholeStream(p.events, positions[n]))
+	}
+	return lanes, nil
+}
+
+// formatCursor writes each lane's position as a varint.
+func formatCursor(lanes []*lane) string {
+	raw := make([]byte, 0, 64)
+	for _, l := range lanes {
+		raw = binary.AppendUvarint(raw, uint64(l.at))
+	}
+	return base64.RawURLEncoding.EncodeToString(raw)
+}
+
+func parseCursor(cursor string, partitions int) ([]Position, error) {
+	raw, err := base64.RawURLEncoding.DecodeString(cursor)
+	positions := make([]Position, partitions)
+	for i := range positions {
+		at, size := binary.Uvarint(raw)
+		if size <= 0 {
+			return nil, ErrBadCursor
+		}
+		positions[i], raw = Position(at), raw[size:]
+	}
+	if err != nil || len(raw) > 0 {
+		return nil, ErrBadCursor
+	}
+	return positions, nil
+}

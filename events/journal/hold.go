@@ -1,0 +1,104 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	// holdTime outlasts an election, so only a node that is gone lets its hold lapse.
+	holdTime   = 30 * time.Second
+	sweepEvery = 5 * time.Second
+)
+
+// hold takes the place of a session's entry while the session is deleted or imported,
+// neither of which is one write. A held session does not exist for readers. If the hold
+// lapses, any node erases the session, which ends a deletion and undoes an import.
+type hold struct {
+	session
+	revision Revision
+	until    time.Time
+}
+
+// takeHold starts or renews a hold. Over is as for putLine.
+func (j *Journal) takeHold(ctx context.Context, s session, over *Revision) (hold, error) {
+	until := time.Now().Add(holdTime)
+	revision, err := j.putLine(ctx, s, line{HeldUntil: until}, over)
+	return hold{s, revision, until}, err
+}
+
+func (j *Journal) release(ctx context.Context, h hold) error {
+	_, err := j.putLine(ctx, h.session, line{}, &h.revision)
+	return err
+}
+
+// held costs nothing unless the answer may be yes.
+func (j *Journal) held(ctx context.Context, s session) (bool, error) {
+	if !j.rows.mayBeHeld(s) {
+		return false, nil
+	}
+	l, _, err := decodeLine(s.index.last(ctx, s.entrySubject()))
+	return l.isHold(), err
+}
+
+// locateVisible is locate for readers.
+func (j *Journal) locateVisible(ctx context.Context, sessionID string) (session, error) {
+	s, err := j.locate(sessionID)
+	if err != nil {
+		return s, err
+	}
+	held, err := j.held(ctx, s)
+	if held {
+		err = fmt.Errorf("session %s: %w", sessionID, ErrNotFound)
+	}
+	return s, err
+}
+
+// Delete removes a session's events, snapshot, objects and entry, and ends its followers.
+// The session is gone with the first write; if the rest fails, some node finishes it later.
+func (j *Journal) Delete(ctx context.Context, sessionID string) error {
+	s, err := j.locate(sessionID)
+	if err != nil {
+		return err
+	}
+	return j.erase(ctx, s, nil)
+}
+
+// erase takes a hold over the given line, and removes everything under it.
+func (j *Journal) erase(ctx context.Context, s session, over *Revision) error {
+	h, err := j.takeHold(ctx, s, over)
+	if err != nil {
+		return err
+	}
+	if err := s.events.purge(ctx, s.eventFilter()); err != nil {
+		return err
+	}
+	if err := j.objects.purge(ctx, j.objects.root+s.id+".>"); err != nil {
+		return err
+	}
+	// Whoever wrote over the hold did so unaware of it, and a late entry must not stay.
+	if err = j.release(ctx, h); errors.Is(err, ErrFenced) {
+		_, err = j.putLine(ctx, s, line{}, nil)
+	}
+	return err
+}
+
+// sweep erases the sessions whose holds lapse, until ctx ends.
+func (j *Journal) sweep(ctx context.Context) {
+	for sleep(ctx, sweepEvery) == nil {
+		j.eraseLapsed(ctx, time.Now())
+	}
+}
+
+func (j *Journal) eraseLapsed(ctx context.Context, now time.Time) {
+	for _, h := range j.rows.allHolds() {
+		if h.until.After(now) {
+			continue
+		}
+		if err := j.erase(ctx, h.session, &h.revision); err != nil && !errors.Is(err, ErrFenced) && ctx.Err() == nil {
+			j.logger.Warn("cannot clear away a deleted session yet", "session", h.id, "error", err)
+		}
+	}
+}

@@ -1,0 +1,166 @@
+// Package journal stores sessions in JetStream: their events, their snapshots and
+// large objects, and an index of them all. Any number of nodes may share a store.
+package journal
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+
+	"harness-node/events"
+)
+
+const (
+	// DefaultPrefix begins every subject, unless Options say otherwise.
+	DefaultPrefix = "harness"
+	// DefaultPartitions lets that many appends sync to disk at once.
+	DefaultPartitions = 8
+	// MaxPartitions is the most that a store may have.
+	MaxPartitions = 32
+
+	// maxMessageBytes is NATS's default limit, and headerRoom what we leave of it for headers.
+	maxMessageBytes = 1 << 20
+	headerRoom      = 4 << 10
+)
+
+var (
+	// ErrFull means that the store has no room. What it acknowledged is safe.
+	ErrFull = errors.New("the journal's disk or storage limit is full")
+	// ErrUnavailable means that the store did not answer for longer than an
+	// election takes. A write that ends so may still have been stored.
+	ErrUnavailable = errors.New("the journal is unavailable")
+	// ErrNewerFormat means that a later version made the store.
+	ErrNewerFormat = errors.New("the store has a newer format than this version reads")
+	// ErrBadCursor means that a cursor did not come from this store.
+	ErrBadCursor = errors.New("the cursor is not valid")
+)
+
+// Options say which store to open. Partitions and Replicas count only when it is made.
+type Options struct {
+	// Prefix keeps installations apart on one NATS. The default is DefaultPrefix.
+	Prefix string
+	// Partitions defaults to DefaultPartitions.
+	Partitions int
+	// Replicas defaults to three where NATS is clustered, and else to one.
+	Replicas int
+	Logger   *slog.Logger
+}
+
+// Journal is an open store. It is safe for concurrent use.
+type Journal struct {
+	prefix     string
+	replicas   int
+	partitions []*partition
+	objects    *stream
+	// inlineBytes is the most that one message holds.
+	inlineBytes int
+	hub         *hub
+	rows        *rows
+	logger      *slog.Logger
+
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// partition holds the events and index entries of a share of the sessions.
+type partition struct {
+	number        int
+	events, index *stream
+}
+
+var prefixPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
+
+// CheckPrefix says why prefix cannot begin subjects and stream names, if it cannot.
+func CheckPrefix(prefix string) error {
+	if !prefixPattern.MatchString(prefix) {
+		return fmt.Errorf("must be 1 to 32 lower-case letters, digits, - or _, not %q", prefix)
+	}
+	return nil
+}
+
+// Open opens the store, and makes it if it is not there. While a cluster is still
+// forming, it waits until ctx ends. The index loads in the background.
+func Open(ctx context.Context, nc *nats.Conn, opts Options) (*Journal, error) {
+	j := &Journal{
+		prefix:      cmp.Or(opts.Prefix, DefaultPrefix),
+		inlineBytes: min(maxMessageBytes, int(nc.MaxPayload())) - headerRoom,
+		hub:         newHub(nc),
+		logger:      cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+	}
+	if err := CheckPrefix(j.prefix); err != nil {
+		return nil, fmt.Errorf("journal: prefix %w", err)
+	}
+	if opts.Partitions < 0 || opts.Partitions > MaxPartitions {
+		return nil, fmt.Errorf("journal: partitions must be from 1 to %d, not %d", MaxPartitions, opts.Partitions)
+	}
+	if j.inlineBytes < headerRoom {
+		return nil, fmt.Errorf("journal: NATS must be connected, with a max_payload of at least %d bytes", 2*headerRoom)
+	}
+	if err := j.openStreams(ctx, nc, opts); err != nil {
+		return nil, fmt.Errorf("journal: %w", err)
+	}
+	j.rows = newRows(len(j.partitions))
+
+	ctx, j.stop = context.WithCancel(context.WithoutCancel(ctx))
+	for _, p := range j.partitions {
+		j.background.Go(func() { j.mirrorIndex(ctx, p) })
+	}
+	j.background.Go(func() { j.sweep(ctx) })
+	j.background.Go(func() { j.hub.alertOnReconnect(ctx) })
+	return j, nil
+}
+
+// Close ends the journal's background work. The connection stays open.
+func (j *Journal) Close() {
+	j.stop()
+	j.background.Wait()
+}
+
+// Prefix is the first token of the store's subjects.
+func (j *Journal) Prefix() string { return j.prefix }
+
+// Replicas is how many copies of everything the store keeps.
+func (j *Journal) Replicas() int { return j.replicas }
+
+// Partitions is how many streams hold events. StreamName names each.
+func (j *Journal) Partitions() int { return len(j.partitions) }
+
+// key is a session ID in its compact form.
+type key [16]byte
+
+const idPrefix = "ses_"
+
+func (k key) String() string { return idPrefix + hex.EncodeToString(k[:]) }
+
+// session is a well-formed session ID, with the partition that it falls in.
+type session struct {
+	id  string
+	key key
+	*partition
+}
+
+// locate is the only way from a caller's ID to a subject, so no ID can inject a token.
+func (j *Journal) locate(id string) (session, error) {
+	if !events.ValidSessionID(id) {
+		return session{}, fmt.Errorf("session %.64q: %w", id, ErrNotFound)
+	}
+	s := session{id: id}
+	_, err := hex.Decode(s.key[:], []byte(id[len(idPrefix):]))
+	// The end of an ID is random, whichever way the ID was made.
+	s.partition = j.partitions[binary.BigEndian.Uint32(s.key[12:])%uint32(len(j.partitions))]
+	return s, err
+}
+
+// eventFilter matches the session's events.
+func (s session) eventFilter() string { return s.events.root + s.id + ".>" }
+
+// entrySubject holds the session's index entry.
+func (s session) entrySubject() string { return s.index.root + s.id }

@@ -1,0 +1,192 @@
+package journal
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"harness-node/events"
+)
+
+// The size of a page of the list.
+const (
+	DefaultLimit = 100
+	MaxLimit     = 1000
+)
+
+// Query selects a page of sessions. A session must match every filter that is set.
+type Query struct {
+	// Statuses matches any of them, and Labels all of them.
+	Statuses []events.Status
+	Labels   map[string]string
+	Parent   string
+	// IDPrefix is the start of a session ID, "ses_" included.
+	IDPrefix string
+	// Cursor is the Next of the page before.
+	Cursor string
+	// Limit defaults to DefaultLimit, and is cut to MaxLimit.
+	Limit int
+}
+
+// Page is a part of the list. Next is empty on the last one.
+type Page struct {
+	Entries []Entry
+	Next    string
+}
+
+// List returns entries, the newest first. It waits for the index to load.
+// A cursor that is not one of its own gives ErrBadCursor.
+func (j *Journal) List(ctx context.Context, q Query) (page Page, err error) {
+	accept, err := q.filter()
+	if err != nil {
+		return Page{}, err
+	}
+	if err := j.rows.await(ctx); err != nil {
+		return Page{}, err
+	}
+	limit := min(cmp.Or(max(q.Limit, 0), DefaultLimit), MaxLimit)
+	places := j.rows.newest(limit+1, accept)
+	if len(places) > limit {
+		places = places[:limit]
+		page.Next = places[limit-1].cursor()
+	}
+	page.Entries, err = j.entriesAt(ctx, places)
+	return page, err
+}
+
+// Counts returns how many sessions have each status. It waits for the index to load.
+func (j *Journal) Counts(ctx context.Context) (map[events.Status]int, error) {
+	if err := j.rows.await(ctx); err != nil {
+		return nil, err
+	}
+	return j.rows.countByStatus(), nil
+}
+
+func (q Query) filter() (func(place, traits) bool, error) {
+	after, err := parsePlace(q.Cursor)
+	labels := labelTerms(q.Labels)
+	return func(p place, t traits) bool {
+		return (after == nil || p.compare(*after) > 0) &&
+			(len(q.Statuses) == 0 || slices.Contains(q.Statuses, t.status)) &&
+			(q.Parent == "" || q.Parent == t.parent) &&
+			!slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(t.labels, label) }) &&
+			(q.IDPrefix == "" || strings.HasPrefix(p.key.String(), q.IDPrefix))
+	}, err
+}
+
+// entriesAt fetches entries, leaving out those that have gone meanwhile.
+func (j *Journal) entriesAt(ctx context.Context, places []place) ([]Entry, error) {
+	entries := make([]Entry, len(places))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(2 * maxReads)
+	for i, p := range places {
+		group.Go(func() (err error) {
+			if entries[i], err = j.entryAt(ctx, p); errors.Is(err, ErrNotFound) {
+				return nil
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(entries, func(e Entry) bool { return e.Session.ID == "" }), nil
+}
+
+func (j *Journal) entryAt(ctx context.Context, p place) (Entry, error) {
+	s, err := j.locate(p.key.String())
+	if err != nil {
+		return Entry{}, err
+	}
+	l, _, err := decodeLine(s.index.lastSince(ctx, s.entrySubject(), Position(p.revision)))
+	if err != nil {
+		return Entry{}, err
+	}
+	return j.entry(ctx, s, l)
+}
+
+// place is where a row stands in the list. Its revision plays no part in the order.
+type place struct {
+	created  int64
+	key      key
+	revision Revision
+}
+
+func (p place) compare(q place) int {
+	if p.created != q.created {
+		return cmp.Compare(q.created, p.created)
+	}
+	return bytes.Compare(q.key[:], p.key[:])
+}
+
+func (p place) cursor() string {
+	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint64(p.key[:], uint64(p.created)))
+}
+
+// parsePlace returns nil for the empty cursor.
+func parsePlace(cursor string) (*place, error) {
+	if cursor == "" {
+		return nil, nil
+	}
+	raw, err := base64.RawURLEncoding.DecodeString(cursor)
+	if err != nil || len(raw) != len(key{})+8 {
+		return nil, ErrBadCursor
+	}
+	return &place{key: key(raw), created: int64(binary.BigEndian.Uint64(raw[len(key{}):]))}, nil
+}
+
+// Sessions returns the ID of every session that has events, sorted. It asks the
+// event streams and not the index, and its cost grows with the store.
+func (j *Journal) Sessions(ctx context.Context) ([]string, error) {
+	return j.sessions(ctx, ">", func(s session) (bool, error) {
+		held, err := j.held(ctx, s)
+		return !held, err
+	})
+}
+
+// Unindexed returns the sessions that have events but no entry, sorted, so that a
+// node can rebuild a lost index. It waits for the index to load.
+func (j *Journal) Unindexed(ctx context.Context) ([]string, error) {
+	if err := j.rows.await(ctx); err != nil {
+		return nil, err
+	}
+	return j.sessions(ctx, string(events.TypeSessionCreated), func(s session) (bool, error) {
+		if j.rows.listed(s.key) {
+			return false, nil
+		}
+		l, _, err := decodeLine(s.index.last(ctx, s.entrySubject()))
+		return !l.isEntry() && !l.isHold(), err
+	})
+}
+
+// sessions returns those with an event whose type matches types, and that keep accepts.
+func (j *Journal) sessions(ctx context.Context, types string, keep func(session) (bool, error)) ([]string, error) {
+	kept := map[string]bool{}
+	for _, p := range j.partitions {
+		state, err := p.events.state(ctx, p.events.root+"*."+types)
+		if err != nil {
+			return nil, err
+		}
+		for subject := range state.Subjects {
+			id, _, _ := strings.Cut(strings.TrimPrefix(subject, p.events.root), ".")
+			if _, asked := kept[id]; asked {
+				continue
+			}
+			if s, malformed := j.locate(id); malformed == nil {
+				if kept[id], err = keep(s); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	maps.DeleteFunc(kept, func(_ string, kept bool) bool { return !kept })
+	return slices.Sorted(maps.Keys(kept)), nil
+}
