@@ -101,7 +101,7 @@ func (f *follower) connect(ctx context.Context) error {
 		return err
 	}
 	defer res.Body.Close()
-	f.link.connected()
+	f.link.known = true
 
 	lines := bufio.NewScanner(res.Body)
 	lines.Buffer(nil, maxLineBytes)
@@ -136,6 +136,10 @@ func (f *frame) add(line []byte) {
 }
 
 func (f *follower) deliver(fr frame) (more bool, err error) {
+	// A bare id opens every response, even one that then fails each time, so it ends no outage.
+	if fr.id == "" || fr.data != nil {
+		f.link.connected()
+	}
 	f.stream.From = cmp.Or(fr.id, f.stream.From)
 	update := Update{Cursor: f.stream.From, JSON: fr.data}
 	switch {

@@ -89,8 +89,9 @@ func (c *Client) Decide(ctx context.Context, approvalID string, d Decision) (Acc
 func (c *Client) Wait(ctx context.Context, id string, until Until) (Standing, error) {
 	path := sessionPath(id, "/wait?until="+url.QueryEscape(string(until)))
 	var link reconnector
-	for {
-		standing, err := call[Standing](ctx, c, http.MethodGet, path, nil)
+	// The first request is answered at once, which shows that there is a node to wait for.
+	for timeout := "&timeout_s=0"; ; timeout = "" {
+		standing, err := call[Standing](ctx, c, http.MethodGet, path+timeout, nil)
 		switch {
 		case err != nil:
 			if err := link.pause(ctx, err); err != nil {

@@ -120,7 +120,7 @@ type Standing struct {
 type Filter struct {
 	// Statuses are alternatives.
 	Statuses []events.Status `json:"status,omitempty"`
-	// Labels must all be present. An empty value matches any.
+	// Labels must all be present, with these values.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Parent selects the sub-goals of one session.
 	Parent string `json:"parent,omitzero"`

@@ -24,6 +24,9 @@ const (
 	MaxTokens = 100_000
 )
 
+// ErrUnknownField is a name that the target has no place for.
+var ErrUnknownField = errors.New("unknown field")
+
 // Unmarshal decodes data into v, and refuses unknown or repeated fields. Blank data leaves v as it is.
 func Unmarshal(data []byte, v any) error {
 	if len(bytes.TrimSpace(data)) == 0 {
@@ -69,7 +72,7 @@ func explainValue(e *json.SemanticError) error {
 	field, want := fieldName(e.JSONPointer), wanted(e.GoType)
 	switch {
 	case errors.Is(e.Err, json.ErrUnknownName):
-		return fmt.Errorf("%s: unknown field", field)
+		return fmt.Errorf("%s: %w", field, ErrUnknownField)
 	case errors.Is(e.Err, strconv.ErrRange):
 		return fmt.Errorf("%s: the number is out of range", field)
 	case want == "":

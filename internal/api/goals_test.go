@@ -1,0 +1,97 @@
+package api_test
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"harness-node/client"
+	"harness-node/events"
+	"harness-node/internal/approval"
+	"harness-node/internal/config"
+)
+
+func TestASubmissionRunsOnceHoweverOftenItIsSent(t *testing.T) {
+	l := newLab(t)
+	submission := client.Submission{ID: "ticket 7.*", Goal: events.Goal{
+		Condition: "Make the proof.\nTOOL write_file {\"path\":\"proof\",\"content\":\"x\"}\n", Check: "test -f proof",
+	}}
+	id := events.SessionIDFor(submission.ID)
+	var created atomic.Int32
+	var senders sync.WaitGroup
+	for range 8 {
+		senders.Go(func() {
+			if got := must(l.Submit(l.ctx, submission)); got.SessionID != id {
+				t.Errorf("got %+v", got)
+			} else if got.Created {
+				created.Add(1)
+			}
+		})
+	}
+	senders.Wait()
+	if end := must(l.Wait(l.ctx, id, client.UntilGoalDone)); created.Load() != 1 || !end.Goal.Achieved || !end.Goal.Checked {
+		t.Fatalf("created %d times, ending %+v", created.Load(), end.Goal)
+	}
+	l.ok(l.ClearGoal(l.ctx, id))
+	l.restart()
+	if again := must(l.Submit(l.ctx, submission)); again.Created || must(l.Session(l.ctx, id)).Goal != nil {
+		t.Error("a cleared goal was started again")
+	}
+	for _, update := range all(l.Follow(l.ctx, client.Stream{Session: id, StoredOnly: true})) {
+		if err := conforms(eventSchema, update.JSON); err != nil {
+			t.Errorf("%v in %s", err, update.JSON)
+		}
+	}
+}
+
+func TestAGoalIsPausedResumedAbortedAndCleared(t *testing.T) {
+	l := newLab(t)
+	id := l.create()
+	must(l.SetGoal(l.ctx, id, events.Goal{Condition: "HANG"}))
+	must(l.PauseGoal(l.ctx, id))
+	if end := must(l.Wait(l.ctx, id, client.UntilGoalDone)); !end.Goal.Paused {
+		t.Fatalf("after a pause: %+v", end.Goal)
+	}
+	if resumed := must(l.ResumeGoal(l.ctx, id, events.Limits{MaxTurns: 7})); resumed.Status != events.StatusRunning {
+		t.Errorf("after resuming: %+v", resumed)
+	}
+	l.ok(l.Abort(l.ctx, id))
+	if end := must(l.Wait(l.ctx, id, client.UntilIdle)); end.Goal.PauseReason != events.PauseAborted || end.Goal.MaxTurns != 7 {
+		t.Errorf("after an abort: %+v", end.Goal)
+	}
+	l.ok(l.ClearGoal(l.ctx, id))
+	if end := must(l.Wait(l.ctx, id, client.UntilGoalDone)); end.Goal != nil {
+		t.Errorf("after clearing: %+v", end.Goal)
+	}
+}
+
+func TestASignalEndsAWait(t *testing.T) {
+	l := newLab(t)
+	id := l.create()
+	must(l.Prompt(l.ctx, id, client.Text(`TOOL wait {"signal":"ci"}`)))
+	l.await(id, events.TypeWaitStarted)
+	must(l.Signal(l.ctx, id, client.Signal{Name: "ci", Text: "all green"}))
+	if said := l.settle(id); !strings.Contains(said, "all green") {
+		t.Errorf("the model said %q", said)
+	}
+}
+
+func TestAnApprovalOutlastsARestartAndIsAnsweredOnce(t *testing.T) {
+	l := newLab(t, func(c *config.Config) { c.Approvals = []approval.Rule{{Tool: "bash"}} })
+	id := l.create()
+	must(l.Prompt(l.ctx, id, client.Text(`TOOL bash {"command":"echo ran"}`)))
+	l.await(id, events.TypeApprovalRequested)
+	l.restart()
+	pending := all(l.Approvals(l.ctx))
+	if len(pending) != 1 || pending[0].SessionID != id || pending[0].Tool != "bash" {
+		t.Fatalf("got %+v", pending)
+	}
+	approve := client.Decision{Decision: events.DecisionApproved}
+	must(l.Decide(l.ctx, pending[0].ID, approve))
+	l.refused(errOf(l.Decide(l.ctx, pending[0].ID, approve)), http.StatusConflict, "not pending")
+	if said := l.settle(id); !strings.Contains(said, "ran") || len(all(l.Approvals(l.ctx))) != 0 {
+		t.Errorf("the model said %q", said)
+	}
+}

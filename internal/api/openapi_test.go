@@ -1,0 +1,131 @@
+package api_test
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"harness-node/events"
+)
+
+// document is what these tests read of the OpenAPI document.
+type document struct {
+	Paths map[string]map[string]struct {
+		Responses map[string]struct {
+			Content map[string]struct {
+				Schema *jsonschema.Schema `json:"schema"`
+			} `json:"content"`
+		} `json:"responses"`
+	} `json:"paths"`
+	Components struct {
+		Schemas map[string]*jsonschema.Schema `json:"schemas"`
+	} `json:"components"`
+}
+
+// published is the same for every node, so it is fetched once.
+var published struct {
+	sync.Mutex
+	*document
+	resolved map[*jsonschema.Schema]*jsonschema.Resolved
+}
+
+func (l *lab) document() *document {
+	published.Lock()
+	defer published.Unlock()
+	if published.document == nil {
+		l.HTTP = http.DefaultClient
+		_, text := l.raw(http.MethodGet, "/openapi.json", "")
+		// A JSON Schema keeps its definitions in another place than an OpenAPI document.
+		l.ok(json.Unmarshal([]byte(strings.ReplaceAll(text, "#/components/schemas/", "#/$defs/")), &published.document))
+		published.resolved = map[*jsonschema.Schema]*jsonschema.Resolved{}
+	}
+	return published.document
+}
+
+func conforms(schema *jsonschema.Schema, data []byte) error {
+	published.Lock()
+	defer published.Unlock()
+	if published.resolved[schema] == nil {
+		root := &jsonschema.Schema{AllOf: []*jsonschema.Schema{schema}, Defs: published.Components.Schemas}
+		published.resolved[schema] = must(root.Resolve(nil))
+	}
+	var value any
+	if err := json.Unmarshal(data, &value); err != nil {
+		return err
+	}
+	return published.resolved[schema].Validate(value)
+}
+
+var eventSchema = &jsonschema.Schema{Ref: "#/$defs/Event"}
+
+// contract is a transport that fails the test for a reply that the document does not promise.
+type contract struct {
+	*http.Transport
+	t   *testing.T
+	doc *document
+	mux *http.ServeMux
+}
+
+func newContract(l *lab) *contract {
+	c := &contract{&http.Transport{}, l.t, l.document(), http.NewServeMux()}
+	for path, operations := range c.doc.Paths {
+		for method := range operations {
+			c.mux.Handle(strings.ToUpper(method)+" "+path, http.NotFoundHandler())
+		}
+	}
+	l.t.Cleanup(c.CloseIdleConnections)
+	return c
+}
+
+func (c *contract) RoundTrip(req *http.Request) (*http.Response, error) {
+	res, err := c.Transport.RoundTrip(req)
+	_, pattern := c.mux.Handler(req)
+	method, path, _ := strings.Cut(pattern, " ")
+	operation, documented := c.doc.Paths[path][strings.ToLower(method)]
+	if err != nil || !documented {
+		return res, err
+	}
+	status, mediaType := strconv.Itoa(res.StatusCode), res.Header.Get("Content-Type")
+	if res.StatusCode >= http.StatusBadRequest {
+		status = "default"
+	}
+	response, promised := operation.Responses[status]
+	content, known := response.Content[mediaType]
+	if !promised || !known && mediaType != "" {
+		c.t.Errorf("%s: the document has no %s %s", pattern, status, mediaType)
+	}
+	if mediaType == "application/json" && content.Schema != nil {
+		data := must(io.ReadAll(res.Body))
+		res.Body = io.NopCloser(bytes.NewReader(data))
+		if err := conforms(content.Schema, data); err != nil {
+			c.t.Errorf("%s: %v in %s", pattern, err, data)
+		}
+	}
+	return res, nil
+}
+
+func TestTheDocumentDescribesEveryEventAndNoOther(t *testing.T) {
+	newLab(t)
+	for _, name := range events.Types() {
+		body := events.NewBody(name)
+		switch b := body.(type) {
+		case *events.MessageAdded:
+			b.Message.Role = events.RoleUser
+		case *events.InputQueued:
+			b.Delivery = events.DeliverSteer
+		}
+		if err := conforms(eventSchema, must(events.Event{Body: body}.MarshalJSON())); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	if conforms(eventSchema, must(events.Event{Body: &events.Unknown{Name: "turn.end"}}.MarshalJSON())) == nil {
+		t.Error("a turn.end without an outcome passed")
+	}
+}

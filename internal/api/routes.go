@@ -1,0 +1,102 @@
+package api
+
+import (
+	"net/http"
+
+	"harness-node/client"
+	"harness-node/events"
+)
+
+// route is one line of the API. The mux and the OpenAPI document are both made from these.
+type route struct {
+	method, path string
+	// name is the operation's ID in the document.
+	name, summary string
+	endpoint
+	params []param
+	public bool
+}
+
+func newRoute(method, path, name, summary string, e endpoint, params ...param) route {
+	return route{method: method, path: path, name: name, summary: summary, endpoint: e, params: params}
+}
+
+func (rt route) withoutToken() route {
+	rt.public = true
+	return rt
+}
+
+func (s *Server) routes() []route {
+	const (
+		get, post, del        = http.MethodGet, http.MethodPost, http.MethodDelete
+		ok, created, accepted = http.StatusOK, http.StatusCreated, http.StatusAccepted
+	)
+	n := s.node
+	return []route{
+		newRoute(get, "/health", "health", "Say whether the node is ready for work", report(n.Health)).withoutToken(),
+		newRoute(get, "/openapi.json", "openapi", "Describe this API", s.openAPI()),
+		newRoute(get, "/stats", "stats", "Count sessions by status", report(n.Stats)),
+		newRoute(get, "/node", "listNodes", "List the running nodes", report(n.Nodes)),
+		newRoute(get, "/model", "listModels", "List the configured models", report(n.Models)),
+
+		newRoute(post, "/goal", "submit", "Create a session and set its goal", command(accepted, n.Submit)),
+		newRoute(post, "/session", "createSession", "Create an idle session", command(created, n.Create)),
+		newRoute(get, "/session", "listSessions", "List sessions", paged(n.Sessions),
+			statusParam, labelParam, parentParam, prefixParam, limitParam, afterParam),
+		newRoute(get, "/session/{id}", "getSession", "Read a session", answer(ok, s.session)),
+		newRoute(del, "/session/{id}", "deleteSession", "Stop a session and remove all of its data", action(n.Delete)),
+		newRoute(get, "/session/{id}/message", "listMessages", "Read the history", answer(ok, s.messages), allParam),
+		newRoute(post, "/session/{id}/prompt_async", "prompt", "Store input for the model", command(accepted, n.Prompt)),
+		newRoute(post, "/session/{id}/compact", "compact", "Fold an idle session's history", command(ok, n.Compact)),
+		newRoute(post, "/session/{id}/abort", "abort", "Stop the model call or tool, and pause the goal", action(n.Abort)),
+		newRoute(post, "/session/{id}/signal", "signal", "End a wait for a named signal", command(accepted, n.Signal)),
+		newRoute(get, "/session/{id}/wait", "wait", "Wait for the session or its goal", answer(ok, s.wait), untilParam, timeoutParam),
+
+		newRoute(post, "/session/{id}/goal", "setGoal", "Set or update the goal", command(accepted, n.SetGoal)),
+		newRoute(del, "/session/{id}/goal", "clearGoal", "Remove the goal", action(n.ClearGoal)),
+		newRoute(post, "/session/{id}/goal/pause", "pauseGoal", "Pause once the running tool has finished", answer(accepted, s.pauseGoal)),
+		newRoute(post, "/session/{id}/goal/resume", "resumeGoal", "Continue a paused goal", command(accepted, n.ResumeGoal)),
+
+		newRoute(get, "/approval", "listApprovals", "List the tool calls that wait for a decision", paged(n.Approvals), limitParam, afterParam),
+		newRoute(post, "/approval/{id}", "decide", "Approve or deny a tool call", command(accepted, n.Decide)),
+
+		newRoute(get, "/session/{id}/diff", "diff", "Fetch the session's changes as a patch", s.download("text/x-diff", n.Diff)),
+		newRoute(get, "/session/{id}/archive", "archive", "Fetch the workspace as a gzipped tar file", s.download(gzipType, n.Archive)),
+
+		newRoute(post, "/session/{id}/fork", "fork", "Start a new session from a step of this one", command(created, n.Fork)),
+		newRoute(get, "/session/{id}/export", "export", "Fetch the session with its history and files", s.download(gzipType, n.Export)),
+		newRoute(get, "/backup", "backup", "Fetch every session", s.backup()),
+		newRoute(post, "/import", "import", "Add the sessions of an export or a backup", s.upload()),
+		newRoute(post, "/verify", "verify", "Replay journals and report damage", command(ok, n.Verify)),
+
+		newRoute(get, "/event", "follow", "Follow events", s.eventStream(), sessionParam, fromParam, liveParam, followParam),
+	}
+}
+
+func (s *Server) session(r *http.Request) (events.Session, error) {
+	return s.node.Session(r.Context(), r.PathValue("id"))
+}
+
+func (s *Server) pauseGoal(r *http.Request) (client.Accepted, error) {
+	return s.node.PauseGoal(r.Context(), targetOf(r))
+}
+
+func (s *Server) messages(r *http.Request) ([]events.Message, error) {
+	q := queryOf(r)
+	all := q.flag(allParam, false)
+	if q.err != nil {
+		return nil, q.err
+	}
+	return s.node.Messages(r.Context(), r.PathValue("id"), all)
+}
+
+func (s *Server) wait(r *http.Request) (client.Standing, error) {
+	q := queryOf(r)
+	timeout := q.seconds(timeoutParam, defaultWait)
+	if q.err != nil {
+		return client.Standing{}, q.err
+	}
+	ctx, cancel := s.untilShutdown(r)
+	defer cancel()
+	return s.node.Wait(ctx, r.PathValue("id"), client.Until(q.text(untilParam)), timeout)
+}

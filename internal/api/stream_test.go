@@ -1,0 +1,93 @@
+package api_test
+
+import (
+	"iter"
+	"net/http"
+	"strings"
+	"testing"
+
+	"harness-node/client"
+	"harness-node/events"
+)
+
+// pull reads a stream one update at a time.
+func (l *lab) pull(s client.Stream) func() client.Update {
+	next, stop := iter.Pull2(l.Follow(l.ctx, s))
+	l.t.Cleanup(stop)
+	return func() client.Update {
+		update, err, _ := next()
+		return must(update, err)
+	}
+}
+
+func TestStreamsResumeAcrossARestartWithNoGapOrRepeat(t *testing.T) {
+	l := newLab(t)
+	id := l.create()
+	streams := []func() client.Update{l.pull(client.Stream{Session: id}), l.pull(client.Stream{})}
+	var seen uint64
+	for range 3 {
+		l.turn(id, "hello")
+		last := must(l.Session(l.ctx, id)).Seq
+		for _, next := range streams {
+			for want := seen + 1; want <= last; want++ {
+				if got := next().Event; got.Seq != want || got.SessionID != id {
+					t.Fatalf("got event %d, want %d", got.Seq, want)
+				}
+			}
+		}
+		seen = last
+		l.restart()
+	}
+}
+
+func TestAStreamStartsBehindItsCursor(t *testing.T) {
+	l := newLab(t)
+	id := l.create()
+	l.turn(id, "hello")
+	path := "/event?follow=false&session=" + id
+	if _, body := l.raw(http.MethodGet, path+"&from=1", "", "Last-Event-ID", "2"); !strings.HasPrefix(body, "id: 2\n\nid: 3\ndata: {") {
+		t.Errorf("got %.80q", body)
+	}
+	for _, from := range []string{"999", client.FromNow} {
+		if rest := all(l.Follow(l.ctx, client.Stream{Session: id, From: from, StoredOnly: true})); len(rest) != 0 {
+			t.Errorf("from %s: %d events", from, len(rest))
+		}
+	}
+}
+
+func TestALiveStreamCarriesTextBeforeItIsStored(t *testing.T) {
+	l := newLab(t)
+	id := l.create()
+	next := l.pull(client.Stream{Session: id, Live: true})
+	next()
+	must(l.Prompt(l.ctx, id, client.Text("HANG")))
+	nextDelta := func() *events.Delta {
+		for {
+			if delta := next().Delta; delta != nil {
+				return delta
+			}
+		}
+	}
+	first := nextDelta()
+	if first.SessionID != id || first.Text == "" || !strings.HasPrefix("thinking", first.Text) {
+		t.Errorf("got %+v", first)
+	}
+	l.ok(l.Abort(l.ctx, id))
+	for delta := first; !delta.Withdrawn; delta = nextDelta() {
+		if delta.Attempt != first.Attempt {
+			t.Fatalf("got %+v", delta)
+		}
+	}
+}
+
+func TestDeletingASessionEndsItsStream(t *testing.T) {
+	l := newLab(t)
+	id := l.create()
+	var end error
+	for _, end = range l.Follow(l.ctx, client.Stream{Session: id}) {
+		if end == nil {
+			l.ok(l.Delete(l.ctx, id))
+		}
+	}
+	l.refused(end, http.StatusNotFound, id)
+}

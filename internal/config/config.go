@@ -1,0 +1,193 @@
+// Package config reads the operator's configuration and a project's settings,
+// and keeps what a node makes for itself: its token, address and name.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"harness-node/events"
+	"harness-node/internal/approval"
+	"harness-node/internal/sandbox"
+	"harness-node/internal/tools"
+	"harness-node/internal/workspace"
+	"harness-node/providers/registry"
+)
+
+// FileVariable names the configuration file, in place of ~/.harness/config.json.
+const FileVariable = "HARNESS_CONFIG"
+
+// The values of journal_sync.
+const (
+	SyncAlways   = "always"
+	SyncInterval = "interval"
+)
+
+// Two packages' Config types stand at the top level of the file, and need names apart to be embedded.
+type (
+	// Registry holds providers and models.
+	Registry = registry.Config
+	// Tools holds skill_dirs and mcp_servers.
+	Tools = tools.Config
+)
+
+// Config is the operator's configuration. Once loaded, its paths are absolute.
+type Config struct {
+	events.Settings
+	Registry
+	Tools
+	ReasoningEffort string           `json:"reasoning_effort"`
+	Sandbox         sandbox.Config   `json:"sandbox"`
+	Approvals       []approval.Rule  `json:"approvals"`
+	Workspace       workspace.Limits `json:"workspace"`
+
+	SessionDir     string   `json:"session_dir"`
+	WorkdirRoots   []string `json:"workdir_roots"`
+	SharedWorkdirs bool     `json:"shared_workdirs"`
+	JournalSync    string   `json:"journal_sync"`
+
+	MaxActiveSessions int `json:"max_active_sessions"`
+	// MaxSubgoals is how many descendants a root session may have.
+	MaxSubgoals int `json:"max_subgoals"`
+	// RetentionDays is how long a finished session is kept. Zero is for ever.
+	RetentionDays int `json:"retention_days"`
+	DrainGraceS   int `json:"drain_grace_s"`
+
+	// File is where the configuration is read from, whether or not anything is there.
+	File string `json:"-"`
+}
+
+// Default is the configuration of an empty file, before its paths are resolved.
+func Default() Config {
+	return Config{
+		SessionDir:        "~/.harness/data",
+		JournalSync:       SyncAlways,
+		MaxActiveSessions: 10_000,
+		MaxSubgoals:       16,
+		DrainGraceS:       25,
+	}
+}
+
+// Load reads the file that $HARNESS_CONFIG names, or else ~/.harness/config.json if it is there.
+func Load() (Config, error) {
+	if path := os.Getenv(FileVariable); path != "" {
+		return Read(path)
+	}
+	return read("~/.harness/config.json", true)
+}
+
+// Read reads the configuration at path. An error names the file and the key.
+func Read(path string) (Config, error) { return read(path, false) }
+
+func read(path string, optional bool) (c Config, err error) {
+	c = Default()
+	if c.File, err = absolute("", path); err != nil {
+		return c, fmt.Errorf("%s: %w; set %s", path, err, FileVariable)
+	}
+	if err = c.decodeFile(); optional && errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	if err = cmp.Or(err, c.Validate(), c.resolvePaths()); err != nil {
+		return c, fmt.Errorf("%s: %w", c.File, err)
+	}
+	return c, nil
+}
+
+func (c *Config) decodeFile() error {
+	file, err := os.Open(c.File)
+	if err != nil {
+		return errors.Unwrap(err) // the caller names the file
+	}
+	defer file.Close()
+	// JSON has no NaN, so this tells a threshold of 0, which is refused, from none.
+	c.CompactionThreshold = math.NaN()
+	switch err := decode(file, c); {
+	case err != nil:
+		return err
+	case c.CompactionThreshold == 0:
+		return errThreshold
+	case math.IsNaN(c.CompactionThreshold):
+		c.CompactionThreshold = 0
+	}
+	return nil
+}
+
+// resolvePaths reads relative paths from the file's folder, so that they mean the same wherever the node starts.
+func (c *Config) resolvePaths() (err error) {
+	base := filepath.Dir(c.File)
+	if c.SessionDir, err = absolute(base, c.SessionDir); err != nil {
+		return fmt.Errorf("session_dir: %w", err)
+	}
+	if c.WorkdirRoots == nil {
+		base, c.WorkdirRoots = "", []string{"."}
+	}
+	for i, root := range c.WorkdirRoots {
+		if c.WorkdirRoots[i], err = absolute(base, root); err != nil {
+			return fmt.Errorf("workdir_roots[%d]: %w", i, err)
+		}
+	}
+	return nil
+}
+
+// absolute resolves "~", and a relative path against base or else the working folder.
+func absolute(base, path string) (_ string, err error) {
+	switch {
+	case path == "":
+		return "", errors.New("must not be empty")
+	case path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/"):
+		base, err = os.UserHomeDir()
+		return filepath.Join(base, path[1:]), err
+	case filepath.IsAbs(path):
+		return filepath.Clean(path), nil
+	}
+	return filepath.Abs(filepath.Join(base, path))
+}
+
+// DrainGrace is how long running tools may take to finish when the node stops.
+func (c Config) DrainGrace() time.Duration { return time.Duration(c.DrainGraceS) * time.Second }
+
+const maxCount = 1 << 30
+
+var effortName = regexp.MustCompile(`^(none|minimal|low|medium|high|xhigh|max)?$`)
+
+// Validate names the first bad key. Providers and model names are checked when a
+// node starts, since it may bring providers of its own.
+func (c Config) Validate() error {
+	if c.JournalSync != SyncAlways && c.JournalSync != SyncInterval {
+		return fmt.Errorf("journal_sync: must be %q or %q, not %q", SyncAlways, SyncInterval, c.JournalSync)
+	}
+	if !effortName.MatchString(c.ReasoningEffort) {
+		return fmt.Errorf("reasoning_effort: must be none, minimal, low, medium, high, xhigh or max, not %q", c.ReasoningEffort)
+	}
+	_, rulesErr := approval.Compile(c.Approvals)
+	return cmp.Or(
+		validateSettings(c.Settings),
+		within("max_active_sessions", c.MaxActiveSessions, 1, maxCount),
+		within("max_subgoals", c.MaxSubgoals, 0, 10_000),
+		within("retention_days", c.RetentionDays, 0, 36_500),
+		within("drain_grace_s", c.DrainGraceS, 0, 86_400),
+		within("workspace.max_bytes", c.Workspace.MaxBytes, 0, 1<<50),
+		within("workspace.max_file_bytes", c.Workspace.MaxFileBytes, 0, 1<<50),
+		c.Sandbox.Validate(),
+		c.Tools.Validate(),
+		rulesErr,
+	)
+}
+
+func within[N int | int64](key string, value, least, most N) error {
+	switch {
+	case value < least:
+		return fmt.Errorf("%s: must be at least %d, not %d", key, least, value)
+	case value > most:
+		return fmt.Errorf("%s: must be at most %d, not %d", key, most, value)
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/nats-io/nats.go"
+
+	"harness-node/events"
+)
+
+// deltaBuffer is how many deltas wait for a slow watcher before it misses some.
+const deltaBuffer = 256
+
+// live carries streamed text from sessions to their watchers, over the bus.
+type live struct {
+	conn   *nats.Conn
+	prefix string
+	// open means that others can subscribe, so that the node cannot tell who listens.
+	open bool
+
+	mu sync.RWMutex
+	// watchers counts this node's own by session. Those of all sessions count under "".
+	watchers map[string]int
+}
+
+func (l *live) subject(session string) string { return l.prefix + ".live." + session }
+
+// watched saves building the deltas that nobody can hear.
+func (l *live) watched(sessionID string) bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.open || l.watchers[sessionID]+l.watchers[""] > 0
+}
+
+func (l *live) publish(delta events.Delta) {
+	if data, err := json.Marshal(&delta, jsontext.AllowInvalidUTF8(true)); err == nil {
+		_ = l.conn.Publish(l.subject(delta.SessionID), data) // the stored message makes up for a lost delta
+	}
+}
+
+// watch gives the deltas of one session, or with "" of all, until ctx ends.
+func (l *live) watch(ctx context.Context, session string) (<-chan Update, error) {
+	deltas := make(chan Update, deltaBuffer)
+	sub, err := l.conn.Subscribe(l.subject(cmp.Or(session, "*")), func(msg *nats.Msg) {
+		// Whoever else can publish here must not be able to put a line break in a stream.
+		if data := jsontext.Value(msg.Data); data.Compact() == nil {
+			offer(deltas, Update{JSON: data})
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	l.count(session, 1)
+	context.AfterFunc(ctx, func() {
+		unsubscribe(sub)
+		l.count(session, -1)
+	})
+	return deltas, nil
+}
+
+func (l *live) count(session string, change int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.watchers[session] += change; l.watchers[session] == 0 {
+		delete(l.watchers, session)
+	}
+}

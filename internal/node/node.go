@@ -1,0 +1,129 @@
+// Package node puts the parts of a node together, and offers one method for each
+// command. It validates input once for every transport; a refusal is an *actors.Refusal.
+package node
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go"
+
+	"harness-node/actors"
+	"harness-node/client"
+	"harness-node/events"
+	"harness-node/events/journal"
+	"harness-node/internal/config"
+	"harness-node/internal/sandbox"
+	"harness-node/internal/tools"
+	"harness-node/internal/workspace"
+	"harness-node/providers"
+	"harness-node/providers/registry"
+)
+
+// ErrStopping refuses work that a node can no longer take.
+var ErrStopping = actors.Refuse(actors.Unavailable, "the node is draining")
+
+// Options are what the program, and not the configuration file, decides.
+type Options struct {
+	Version string
+	// DataDir holds this node's store and workspaces. Empty means session_dir itself.
+	DataDir string
+	// Providers adds models that run in this process, by provider name.
+	Providers map[string]providers.Provider
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// Node is a running node. It is safe for concurrent use.
+type Node struct {
+	config  config.Config
+	id      events.NodeID
+	version string
+	log     *slog.Logger
+
+	conn       *nats.Conn
+	journal    *journal.Journal
+	models     *registry.Registry
+	sandbox    *sandbox.Sandbox
+	toolbox    *tools.Toolbox
+	workspaces *workspace.Manager
+	sessions   *actors.Supervisor
+	live       *live
+
+	// creating has one request at a time make a session whose ID comes from a key.
+	creating   locks
+	lastSystem atomic.Pointer[sharedText]
+	room       room
+
+	draining atomic.Bool
+	drain    sync.Once
+	chores   sync.WaitGroup
+	// closers undo the steps of Start, in reverse.
+	closers []func()
+	closing sync.Once
+}
+
+// Start returns a node that is ready for commands, and is resuming the work that
+// it finds. ctx bounds only the start. The caller must call Close.
+func Start(ctx context.Context, c config.Config, o Options) (*Node, error) {
+	o.DataDir = cmp.Or(o.DataDir, c.SessionDir)
+	n := &Node{config: c, version: o.Version, log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))}
+	for _, step := range []func(context.Context, Options) error{n.openModels, n.openStore, n.openWorkspaces, n.supervise} {
+		if err := step(ctx, o); err != nil {
+			n.Close()
+			return nil, err
+		}
+	}
+	return n, nil
+}
+
+func (n *Node) onClose(undo func()) { n.closers = append(n.closers, undo) }
+
+// Drain takes no more work and releases every session. Running tools may finish
+// until ctx or drain_grace_s ends; the error says that some were cut short.
+// Sessions can be read and followed until Close.
+func (n *Node) Drain(ctx context.Context) (err error) {
+	n.draining.Store(true)
+	n.drain.Do(func() {
+		ctx, cancel := context.WithTimeout(ctx, n.config.DrainGrace())
+		defer cancel()
+		err = n.sessions.Drain(ctx)
+	})
+	return err
+}
+
+// Close drains the node, if that has not been done, and frees all that it holds.
+func (n *Node) Close() {
+	n.closing.Do(func() {
+		for _, undo := range slices.Backward(n.closers) {
+			undo()
+		}
+	})
+}
+
+func (n *Node) checkReady() error {
+	if n.draining.Load() {
+		return ErrStopping
+	}
+	return nil
+}
+
+// Version is the version of the program.
+func (n *Node) Version() string { return n.version }
+
+// Health fails once the node is draining.
+func (n *Node) Health(context.Context) (client.Health, error) {
+	return client.Health{Version: n.version, Node: n.id.Name()}, n.checkReady()
+}
+
+// Nodes lists the running nodes.
+func (n *Node) Nodes(context.Context) ([]client.Node, error) {
+	return []client.Node{{
+		Name: n.id.Name(), ID: n.id, Version: n.version,
+		Sessions: n.sessions.Held(), Capacity: n.config.MaxActiveSessions, Draining: n.draining.Load(),
+	}}, nil
+}

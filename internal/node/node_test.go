@@ -1,0 +1,175 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"strings"
+	"testing"
+	"time"
+
+	"harness-node/actors"
+	"harness-node/client"
+	"harness-node/events"
+	"harness-node/events/journal"
+	"harness-node/internal/config"
+	"harness-node/providers"
+	"harness-node/providers/scripted"
+)
+
+var testOptions = Options{Providers: map[string]providers.Provider{"scripted": scripted.Model{
+	Script: func(r *providers.Request) []events.Part {
+		if strings.Contains(r.Messages[0].Text(), "impossible") {
+			return []events.Part{events.TextPart("BLOCKED: it cannot be done")}
+		}
+		return []events.Part{events.TextPart("MET: it is done")}
+	},
+}}}
+
+func testConfig(t *testing.T) config.Config {
+	c := config.Default()
+	c.SessionDir, c.JournalSync, c.Model = t.TempDir(), config.SyncInterval, "scripted/any"
+	return c
+}
+
+func start(t *testing.T, c config.Config) *Node {
+	n := must(Start(t.Context(), c, testOptions))
+	t.Cleanup(n.Close)
+	return n
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func pursue(ctx context.Context, n *Node, key, condition string) client.Submitted {
+	submitted := must(n.Submit(ctx, Target{Key: key}, client.Submission{Goal: events.Goal{Condition: condition}}))
+	must(n.Wait(ctx, submitted.SessionID, client.UntilGoalDone, time.Minute))
+	return submitted
+}
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for end := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(end) {
+			t.Fatal("waited in vain for " + what)
+		}
+	}
+}
+
+func TestASubmissionThatWasCutShortIsFinished(t *testing.T) {
+	t.Parallel()
+	c, id := testConfig(t), events.SessionIDFor("k")
+	first := start(t, c)
+	must(first.create(t.Context(), id, client.NewSession{}))
+	first.Close()
+
+	n := start(t, c)
+	if got := pursue(t.Context(), n, "k", "easy"); got != (client.Submitted{SessionID: id, Created: true}) || !must(n.Session(t.Context(), id)).Goal.Achieved {
+		t.Errorf("got %+v", got)
+	}
+	if n.id == first.id || n.id.Name() != first.id.Name() {
+		t.Errorf("node %s came back as %s", first.id, n.id)
+	}
+}
+
+func TestWithoutAKeyANodeStartsAndSaysWhatToSet(t *testing.T) {
+	c := testConfig(t)
+	for _, variable := range start(t, testConfig(t)).models.KeyVariables() {
+		t.Setenv(variable, "")
+	}
+	for _, c.Model = range []string{"", "anthropic/any"} {
+		n := start(t, c)
+		if _, err := n.Create(t.Context(), Target{}, client.NewSession{}); !refused(err, actors.Invalid) || !strings.Contains(err.Error(), "ANTHROPIC_API_KEY") {
+			t.Errorf("model %q: got %v", c.Model, err)
+		}
+		n.Close()
+	}
+}
+
+func TestAMisspeltModelOrABusyStoreStopsTheStart(t *testing.T) {
+	t.Parallel()
+	c := testConfig(t)
+	c.FallbackModels = []string{"antropic/any"}
+	if _, err := Start(t.Context(), c, testOptions); err == nil || !strings.Contains(err.Error(), "fallback_models: ") {
+		t.Errorf("got %v", err)
+	}
+	c.FallbackModels = nil
+	start(t, c)
+	if _, err := Start(t.Context(), c, testOptions); err == nil || !strings.Contains(err.Error(), c.SessionDir) {
+		t.Errorf("a second node on one store: %v", err)
+	}
+}
+
+func TestALostIndexIsRebuilt(t *testing.T) {
+	t.Parallel()
+	c := testConfig(t)
+	n := start(t, c)
+	id := pursue(t.Context(), n, "", "easy").SessionID
+	if err := cmp.Or(n.Drain(t.Context()), n.journal.DeleteEntry(t.Context(), id)); err != nil {
+		t.Fatal(err)
+	}
+	n.Close()
+	n = start(t, c)
+	eventually(t, "the entry", func() bool { return must(n.Stats(t.Context())).ByStatus[events.StatusAchieved] == 1 })
+}
+
+func TestRetentionSparesRecentAndPausedSessions(t *testing.T) {
+	t.Parallel()
+	ctx, n := t.Context(), start(t, testConfig(t))
+	old, paused := pursue(ctx, n, "", "easy").SessionID, pursue(ctx, n, "", "impossible").SessionID
+	cutoff := time.Now()
+	recent := pursue(ctx, n, "", "easy").SessionID
+	eventually(t, "the sessions to leave memory", func() bool { return n.sessions.Held() == 0 })
+	if err := n.expire(ctx, cutoff); err != nil {
+		t.Fatal(err)
+	}
+	for id, wantGone := range map[string]bool{old: true, paused: false, recent: false} {
+		if session, err := n.Session(ctx, id); refused(err, actors.NotFound) != wantGone {
+			t.Errorf("%s: %v, want gone: %v", session.Status(), err, wantGone)
+		}
+	}
+}
+
+func TestDeltasAreBuiltOnlyForWatchedSessions(t *testing.T) {
+	t.Parallel()
+	n := start(t, testConfig(t))
+	id := must(n.Create(t.Context(), Target{}, client.NewSession{})).ID
+	ctx, leave := context.WithCancel(t.Context())
+	must(n.Follow(ctx, client.Stream{Session: id}))
+	if n.live.watched(id) {
+		t.Error("a reader of events counts as a watcher")
+	}
+	must(n.Follow(ctx, client.Stream{Session: id, Live: true}))
+	if !n.live.watched(id) || n.live.watched(events.NewSessionID()) {
+		t.Error("the wrong session is watched")
+	}
+	leave()
+	eventually(t, "the watcher to be forgotten", func() bool { return !n.live.watched(id) })
+}
+
+func TestAFeedOfAllSessionsResumesAndOutlastsAStalledReader(t *testing.T) {
+	t.Parallel()
+	ctx, n := t.Context(), start(t, testConfig(t))
+	pursue(ctx, n, "", "before the feed")
+	stalled := must(n.Follow(ctx, client.Stream{From: client.FromNow}))
+	want := map[string]uint64{}
+	for range 30 {
+		id := pursue(ctx, n, "", "easy").SessionID
+		want[id] = must(n.Session(ctx, id)).Seq
+	}
+	seen := map[string]uint64{}
+	for feed, count := stalled, 1; !maps.Equal(seen, want); count++ {
+		update := <-feed.Updates
+		e := must(journal.Record{Data: update.JSON}.Event())
+		if seen[e.SessionID]++; e.Seq != seen[e.SessionID] || e.Seq > want[e.SessionID] {
+			t.Fatalf("got event %d of %s, want %d of %d", e.Seq, e.SessionID, seen[e.SessionID], want[e.SessionID])
+		}
+		if count == 200 {
+			feed = must(n.Follow(ctx, client.Stream{From: update.Cursor}))
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"harness-node/actors"
+	"harness-node/events"
+	"harness-node/events/journal"
+	"harness-node/internal/approval"
+	"harness-node/internal/config"
+	"harness-node/internal/natsd"
+	"harness-node/internal/sandbox"
+	"harness-node/internal/tools"
+	"harness-node/internal/workspace"
+)
+
+func (n *Node) openStore(ctx context.Context, o Options) error {
+	name, err := config.NodeName(o.DataDir)
+	if err != nil {
+		return fmt.Errorf("session_dir: %w", err)
+	}
+	n.id = events.NewNodeID(name)
+
+	link, err := natsd.Start(ctx, natsd.Options{Dir: o.DataDir, Name: name, SyncAlways: n.config.JournalSync != config.SyncInterval, Logger: n.log})
+	if err != nil {
+		return err
+	}
+	n.conn = link.Conn
+	n.onClose(link.Close)
+
+	if n.journal, err = journal.Open(ctx, n.conn, journal.Options{Logger: n.log}); err != nil {
+		return err
+	}
+	n.onClose(n.journal.Close)
+	n.live = &live{conn: n.conn, prefix: n.journal.Prefix(), watchers: map[string]int{}}
+	return nil
+}
+
+func (n *Node) openWorkspaces(_ context.Context, o Options) (err error) {
+	c := n.config
+	if n.sandbox, err = sandbox.New(c.Sandbox, c.File, c.SessionDir, o.DataDir); err != nil {
+		return err
+	}
+	n.onClose(n.sandbox.Close)
+
+	// The cache lies in session_dir, so that each run finds what the last one built.
+	n.toolbox, err = tools.New(tools.Options{Config: c.Tools, Sandbox: n.sandbox, CacheDir: filepath.Join(c.SessionDir, "cache"), Logger: n.log})
+	if err != nil {
+		return err
+	}
+	n.onClose(n.toolbox.Close)
+
+	home, _ := os.UserHomeDir() // without a home there is none to protect
+	n.workspaces, err = workspace.New(workspace.Config{
+		Dir:     filepath.Join(o.DataDir, "workspaces"),
+		Rules:   workspace.Rules{Roots: c.WorkdirRoots, Home: home, ConfigFile: c.File, SessionDir: c.SessionDir},
+		Limits:  c.Workspace,
+		Objects: n.journal,
+		Sandbox: n.sandbox,
+		Tools:   n.toolbox,
+	})
+	return err
+}
+
+func (n *Node) supervise(ctx context.Context, _ Options) error {
+	gate, err := approval.Compile(n.config.Approvals)
+	if err != nil {
+		return err
+	}
+	supervising := make(chan struct{})
+	defer close(supervising)
+	n.sessions = actors.NewSupervisor(actors.Config{
+		Node:       n.id,
+		Store:      n.journal,
+		Models:     n.models,
+		Workspaces: n.workspaces,
+		Family:     family{n, supervising},
+		Settings:   n.config.Settings,
+		Gate:       gate,
+		Live:       n.live.publish,
+		Watched:    n.live.watched,
+		Logger:     n.log,
+	})
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	n.keepHouse(ctx)
+	n.onClose(func() {
+		if err := n.Drain(ctx); err != nil {
+			n.log.Warn("running tools were cut short", "drain_grace_s", n.config.DrainGraceS)
+		}
+		stop()
+		n.chores.Wait()
+	})
+	return nil
+}
