@@ -1,0 +1,104 @@
+package gemini
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"harness-node/events"
+	"harness-node/providers"
+	"harness-node/providers/internal/wire"
+)
+
+var stops = map[string]events.Stop{
+	"STOP":       events.StopDone,
+	"MAX_TOKENS": events.StopCutOff, "CONTINUATION": events.StopCutOff, "MALFORMED_FUNCTION_CALL": events.StopCutOff,
+	"SAFETY": events.StopRefused, "RECITATION": events.StopRefused, "LANGUAGE": events.StopRefused, "BLOCKLIST": events.StopRefused,
+	"PROHIBITED_CONTENT": events.StopRefused, "SPII": events.StopRefused, "ESCALATION": events.StopRefused,
+	"MODEL_ARMOR": events.StopRefused, "PUP_LIMITED_DISABLED": events.StopRefused,
+	"IMAGE_SAFETY": events.StopRefused, "IMAGE_PROHIBITED_CONTENT": events.StopRefused, "IMAGE_RECITATION": events.StopRefused,
+}
+
+type chunk struct {
+	Candidates []struct {
+		Content struct {
+			Parts []part `json:"parts"`
+		} `json:"content"`
+		FinishReason string `json:"finishReason"`
+	} `json:"candidates"`
+	Feedback struct {
+		BlockReason string `json:"blockReason"`
+	} `json:"promptFeedback"`
+	Usage struct {
+		Prompt     int `json:"promptTokenCount"`
+		ToolPrompt int `json:"toolUsePromptTokenCount"`
+		Cached     int `json:"cachedContentTokenCount"`
+		Candidates int `json:"candidatesTokenCount"`
+		Thoughts   int `json:"thoughtsTokenCount"`
+	} `json:"usageMetadata"`
+	Error jsontext.Value `json:"error"`
+}
+
+type signed struct {
+	Signature string `json:"thoughtSignature"`
+}
+
+type part struct {
+	signed
+	Text    string `json:"text"`
+	Thought bool   `json:"thought"`
+	Call    *struct {
+		Name string         `json:"name"`
+		Args jsontext.Value `json:"args"`
+	} `json:"functionCall"`
+}
+
+func decode(d *wire.Draft, data []byte) error {
+	var c chunk
+	if err := wire.Unmarshal(data, &c); err != nil {
+		return err
+	}
+	if u := c.Usage; u.Prompt > 0 || u.Candidates+u.Thoughts > 0 {
+		d.Usage = wire.Split(u.Prompt+u.ToolPrompt, u.Cached, 0, u.Candidates+u.Thoughts)
+	}
+	switch {
+	case wire.Present(c.Error):
+		return wire.Reported(data)
+	case c.Feedback.BlockReason != "":
+		d.End("SAFETY", stops)
+		return nil
+	case len(c.Candidates) == 0:
+		return nil
+	}
+	for _, p := range c.Candidates[0].Content.Parts {
+		addPart(d, p)
+	}
+	switch reason := c.Candidates[0].FinishReason; reason {
+	case "", "FINISH_REASON_UNSPECIFIED":
+	case "MISSING_THOUGHT_SIGNATURE":
+		return wire.Errorf(providers.StaleReasoning, "gemini: a call in the history lacks its thought signature")
+	default:
+		d.End(reason, stops)
+	}
+	return nil
+}
+
+// addPart gives a signature that comes on an empty part to the text that it ends.
+func addPart(d *wire.Draft, p part) {
+	var b *wire.Block
+	switch {
+	case p.Call != nil:
+		if b = d.Open(events.PartToolCall, p.Call.Name); wire.Present(p.Call.Args) {
+			d.Write(b, string(p.Call.Args))
+		}
+	case p.Text == "" && p.Signature == "":
+		return
+	case p.Thought:
+		b = d.Current(events.PartReasoning)
+	default:
+		b = d.Current(events.PartText)
+	}
+	d.Write(b, p.Text)
+	if p.Signature != "" {
+		b.Data = wire.Opaque(p.signed)
+		d.Count(len(b.Data))
+	}
+}

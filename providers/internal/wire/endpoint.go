@@ -1,0 +1,174 @@
+// Package wire is what the adapters share: the history as turns, a request
+// builder, the call with its event stream, and the classification of errors.
+//
+// Calls are plain POSTs. The vendors' SDKs give a body a Content-Length only if it
+// is one buffer, or re-encode it, and either copies the whole history at each step.
+package wire
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"harness-node/providers"
+)
+
+const (
+	maxErrorBytes    = 64 << 10
+	maxDocumentBytes = 32 << 20
+	// A finished reply waits usageGrace for its usage, and a closed stream drainGrace
+	// for the EOF that lets its connection be used again.
+	usageGrace = 5 * time.Second
+	drainGrace = 250 * time.Millisecond
+)
+
+// Endpoint is a model server.
+type Endpoint struct {
+	// Name is the provider's, for messages.
+	Name, BaseURL, Key string
+	ExtraHeaders       map[string]string
+	Transport          http.RoundTripper
+	// AllowUnterminated takes a clean EOF for the end of the reply.
+	AllowUnterminated bool
+
+	header http.Header
+}
+
+// SetHeaders gives every request its wire's headers, less the empty ones. An adapter calls it once.
+func (e *Endpoint) SetHeaders(headers map[string]string) {
+	e.header = http.Header{"User-Agent": {"harness-node"}}
+	for _, set := range []map[string]string{headers, e.ExtraHeaders} {
+		for name, value := range set {
+			if value != "" {
+				e.header.Set(name, value)
+			}
+		}
+	}
+}
+
+// Bearer is the key as an Authorization header, or empty without a key.
+func (e *Endpoint) Bearer() string {
+	if e.Key == "" {
+		return ""
+	}
+	return "Bearer " + e.Key
+}
+
+// Root is the base URL without an API version.
+func (e *Endpoint) Root() string {
+	return strings.TrimSuffix(strings.TrimSuffix(e.BaseURL, "/v1"), "/v1beta")
+}
+
+// request is sent without a client, so that no redirect can take the key elsewhere.
+func (e *Endpoint) request(ctx context.Context, method, url string) (*http.Request, error) {
+	r, err := http.NewRequestWithContext(ctx, method, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	r.Header, r.Host = e.header.Clone(), e.header.Get("Host")
+	return r, nil
+}
+
+// Get decodes a JSON document into a pointer, as far as the server gives one.
+func (e *Endpoint) Get(ctx context.Context, url string, into any) {
+	r, err := e.request(ctx, http.MethodGet, url)
+	if err != nil {
+		return
+	}
+	resp, err := e.Transport.RoundTrip(r)
+	if err != nil {
+		return
+	}
+	defer resp.Body.Close()
+	if data, err := io.ReadAll(io.LimitReader(resp.Body, maxDocumentBytes)); err == nil && resp.StatusCode == http.StatusOK {
+		_ = Unmarshal(data, &into) // what it does not say stays unknown
+	}
+}
+
+// Decoder adds one event to a draft.
+type Decoder func(d *Draft, data []byte) error
+
+// Stream makes a call as providers.Provider describes.
+func (e *Endpoint) Stream(ctx context.Context, req *providers.Request, url string, body *Body, decode Decoder, progress func(providers.Delta)) (providers.Reply, error) {
+	d := &Draft{progress: progress}
+	err := e.call(ctx, req, url, body, decode, d)
+	switch {
+	case d.Stop != "": // whatever went wrong came after a whole reply
+		return d.reply(), nil
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	case d.reason != "" && err == nil:
+		err = e.errorf(providers.Transient, "the reply ended with %q", d.reason)
+	case err != nil:
+		err = e.explain(err)
+	case e.AllowUnterminated && len(d.Blocks) > 0:
+		return d.reply(), nil
+	default:
+		err = e.errorf(providers.Transient, "the stream ended before the reply did")
+	}
+	return providers.Reply{Usage: d.usage()}, err
+}
+
+func (e *Endpoint) call(ctx context.Context, req *providers.Request, url string, body *Body, decode Decoder, d *Draft) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r, err := e.request(ctx, http.MethodPost, url)
+	if err != nil {
+		return e.errorf(providers.Permanent, "%v", err)
+	}
+	r.Header["Content-Type"] = []string{"application/json"}
+	r.Header["Harness-Purpose"] = []string{string(req.Purpose)}
+	r.ContentLength, r.GetBody = body.size(), body.open
+	r.Body, _ = body.open()
+	resp, err := e.Transport.RoundTrip(r)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		giveUp := time.AfterFunc(usageGrace, cancel)
+		defer giveUp.Stop()
+		text, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes)) // the status says enough without it
+		return e.classify(resp.StatusCode, resp.Header, text)
+	}
+	return read(resp.Body, decode, d, cancel)
+}
+
+var errOversized = errors.New("the reply is longer than 32 MiB or has too many parts")
+
+// read goes on to EOF, and calls abandon if the server lingers after the reply.
+func read(stream io.Reader, decode Decoder, d *Draft, abandon func()) error {
+	linger := time.AfterFunc(usageGrace, abandon)
+	linger.Stop()
+	defer linger.Stop()
+	for data, err := range eventData(stream) {
+		if d.closed {
+			continue
+		}
+		size, reason := d.size, d.reason
+		if string(data) == "[DONE]" {
+			d.Close()
+		} else if err == nil {
+			err = decode(d, data)
+		}
+		if reported, ok := errors.AsType[Reported](err); ok {
+			return Reported(bytes.Clone(reported))
+		}
+		switch {
+		case err != nil:
+			return err
+		case d.oversized():
+			d.Stop = ""
+			return errOversized
+		case d.closed:
+			linger.Reset(drainGrace)
+		case d.reason != "" && (reason == "" || d.size > size):
+			linger.Reset(usageGrace)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,34 @@
+package registry
+
+// builtin is a provider that needs no configuration.
+type builtin struct {
+	name    string
+	wire    Type
+	baseURL string
+	// keyVariables are tried in order.
+	keyVariables []string
+	// defaultModel is empty for a local server, which needs no key.
+	defaultModel string
+}
+
+// builtins is in the order of preference for the default model.
+var builtins = []builtin{
+	{"anthropic", TypeAnthropic, "https://api.anthropic.com", []string{"ANTHROPIC_API_KEY"}, "anthropic/claude-sonnet-5-5"},
+	{"openai", TypeOpenAI, "https://api.openai.com/v1", []string{"OPENAI_API_KEY"}, "openai/gpt-6.2-sol"},
+	{"gemini", TypeGemini, "https://generativelanguage.googleapis.com", []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, "gemini/gemini-3.8-flash"},
+	{"openrouter", TypeCompat, "https://openrouter.ai/api/v1", []string{"OPENROUTER_API_KEY"}, "openrouter/anthropic/claude-sonnet-5.5"},
+	{"ollama", TypeCompat, "http://127.0.0.1:11434/v1", []string{"OLLAMA_API_KEY"}, ""},
+}
+
+// builtinNamed returns the zero builtin for any other name.
+func builtinNamed(name string) builtin {
+	for _, b := range builtins {
+		if b.name == name {
+			return b
+		}
+	}
+	return builtin{}
+}
+
+// hosted reports whether baseURL is the vendor's own service.
+func (b builtin) hosted(baseURL string) bool { return b.defaultModel != "" && baseURL == b.baseURL }

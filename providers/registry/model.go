@@ -1,0 +1,147 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"harness-node/events"
+	"harness-node/providers"
+)
+
+const (
+	discoveryTimeout = 3 * time.Second
+	// A local server can come back with another window, so answers expire too.
+	rediscoverAfterAnswer  = 15 * time.Minute
+	rediscoverAfterFailure = time.Minute
+	// sparseBytesPerToken turns bytes into a count of tokens that is rarely too high.
+	sparseBytesPerToken = 5
+)
+
+// model is one model of a provider.
+type model struct {
+	provider           *provider
+	id                 string
+	configured, listed facts
+	known              atomic.Pointer[knowledge]
+	prompts            promptSizes
+
+	mu sync.Mutex
+	// asking is closed when the discovery under way has ended.
+	asking chan struct{}
+}
+
+// knowledge is every source merged. It is replaced whole, so that reading takes no lock.
+type knowledge struct {
+	info    providers.Info
+	price   *price
+	found   discovery
+	expires time.Time
+}
+
+func newModel(p *provider, id string, config ModelConfig) *model {
+	m := &model{provider: p, id: id, configured: config.facts(), listed: listed(id)}
+	m.learn(discovery{}, time.Time{})
+	return m
+}
+
+func (m *model) learn(found discovery, expires time.Time) {
+	k := &knowledge{found: found, expires: expires, price: cmp.Or(m.configured.price, found.price, m.listed.price)}
+	k.info.Window, k.info.WindowSource = firstKnown(m.configured.window, found.window, m.listed.window)
+	k.info.MaxOutput, k.info.OutputSource = firstKnown(m.configured.maxOutput, found.maxOutput, m.listed.maxOutput)
+	k.info.Priced = k.price != nil
+	m.known.Store(k)
+}
+
+func firstKnown(configured, found, listed int) (int, providers.Source) {
+	switch {
+	case configured > 0:
+		return configured, providers.SourceConfig
+	case found > 0:
+		return found, providers.SourceProvider
+	case listed > 0:
+		return listed, providers.SourceTable
+	}
+	return 0, ""
+}
+
+func (m *model) discover(ctx context.Context) {
+	if p := m.provider; p.endpoint != nil && p.keyErr == nil && !time.Now().Before(m.known.Load().expires) {
+		m.ask(ctx)
+	}
+}
+
+// ask starts a discovery or joins the one under way, which no single caller can cancel.
+func (m *model) ask(ctx context.Context) {
+	m.mu.Lock()
+	if m.asking == nil {
+		m.asking = make(chan struct{})
+		go m.refresh()
+	}
+	done := m.asking
+	m.mu.Unlock()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+}
+
+func (m *model) refresh() {
+	ctx, cancel := context.WithTimeout(context.Background(), discoveryTimeout)
+	defer cancel()
+	found, lasts := m.provider.describe(ctx, m.id), rediscoverAfterAnswer
+	if found.window <= 0 {
+		old := m.known.Load().found
+		found, lasts = discovery{old.facts, old.truncates || found.truncates}, rediscoverAfterFailure
+	}
+	m.learn(found, time.Now().Add(lasts))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	close(m.asking)
+	m.asking = nil
+}
+
+func (m *model) stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
+	k := m.known.Load()
+	if limit := k.info.MaxOutput; limit > 0 && req.MaxOutput > limit {
+		capped := *req
+		capped.MaxOutput = limit
+		req = &capped
+	}
+	reply, err := m.provider.stream(ctx, req, progress)
+	// What the provider says that it charged beats a list price, but not the operator's.
+	if k.price != nil && (reply.Usage.CostUSD == 0 || m.configured.price != nil) {
+		reply.Usage.CostUSD = k.price.cost(reply.Usage)
+	}
+	if err == nil && (k.found.truncates || m.provider.name == "ollama") {
+		err = m.checkTruncation(ctx, req, reply.Usage.Prompt())
+	}
+	if err = m.unnamedOverflow(req, reply, err, k.info.Window); err != nil {
+		return providers.Reply{Usage: reply.Usage}, err
+	}
+	return reply, nil
+}
+
+// unnamedOverflow recognises an overflow by its size where the server's words did not
+// show one: a bad request that cannot have fitted, or a full window and nothing said.
+func (m *model) unnamedOverflow(req *providers.Request, reply providers.Reply, err error, window int) error {
+	if window == 0 {
+		return err
+	}
+	if failed, ok := errors.AsType[*providers.Error](err); ok {
+		if failed.Class == providers.Permanent && failed.Status == http.StatusBadRequest && req.TextBytes()/sparseBytesPerToken > window {
+			return &providers.Error{Class: providers.Overflow, Message: failed.Message, Status: failed.Status}
+		}
+		return err
+	}
+	if err == nil && reply.Stop != events.StopRefused && reply.Usage.Total() >= window-window/100 && providers.TextBytes(reply.Parts) == 0 {
+		full := m.provider.errorf(providers.Overflow, "the window of %d tokens left no room for a reply", window)
+		full.PromptTokens = reply.Usage.Prompt()
+		return full
+	}
+	return err
+}

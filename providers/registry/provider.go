@@ -1,0 +1,117 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"harness-node/providers"
+	"harness-node/providers/internal/wire"
+)
+
+// Models think in silence and local servers read long prompts slowly, so both are generous.
+const (
+	defaultFirstTokenS = 600
+	defaultIdleS       = 300
+)
+
+// provider is one server, with the state that all of its callers share.
+type provider struct {
+	name    string
+	config  ProviderConfig
+	adapter providers.Provider
+	// endpoint is nil for a provider in this process.
+	endpoint     *wire.Endpoint
+	keyVariables []string
+	keyErr       error
+	limiter      limiter
+}
+
+func connect(name string, config ProviderConfig, getenv func(string) string, transport http.RoundTripper) *provider {
+	b := builtinNamed(name)
+	if name == "ollama" && !strings.HasSuffix(config.BaseURL, "/v1") {
+		config.BaseURL += "/v1" // Ollama's address is usually given without it
+	}
+	p := &provider{name: name, config: config, keyVariables: b.keyVariables}
+	p.limiter.maxRunning = config.MaxConcurrent
+	if config.APIKeyEnv != "" {
+		p.keyVariables = []string{config.APIKeyEnv}
+	}
+	key, err := readKey(p.keyVariables, getenv, config.APIKeyEnv != "" || b.hosted(config.BaseURL))
+	if err != nil {
+		p.keyErr = fmt.Errorf("provider %s: %w", name, err)
+	}
+	p.endpoint = &wire.Endpoint{
+		Name: name, BaseURL: config.BaseURL, Key: key, ExtraHeaders: config.ExtraHeaders,
+		Transport: transport, AllowUnterminated: config.AllowUnterminatedStream,
+	}
+	p.adapter = newAdapter(config.Type, p.endpoint)
+	return p
+}
+
+func readKey(variables []string, getenv func(string) string, required bool) (string, error) {
+	for _, variable := range variables {
+		key := strings.TrimSpace(getenv(variable))
+		if !httpguts.ValidHeaderFieldValue(key) {
+			return "", fmt.Errorf("the key in %s holds a control character", variable)
+		}
+		if key != "" {
+			return key, nil
+		}
+	}
+	if required {
+		return "", fmt.Errorf("no key: set %s", variables[0])
+	}
+	return "", nil
+}
+
+// stream makes a call once the limiter lets it.
+func (p *provider) stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
+	pass, err := p.limiter.enter(ctx, req.Model)
+	if err != nil {
+		return providers.Reply{}, err
+	}
+	defer func() { pass.leave(err) }()
+	var reply providers.Reply
+	reply, err = p.watch(ctx, req, pass.accepted, progress)
+	return reply, err
+}
+
+var errSilent = errors.New("no output in time")
+
+// watch ends a call that gives no output for too long. Adapters report no progress for pings.
+func (p *provider) watch(ctx context.Context, req *providers.Request, first func(), progress func(providers.Delta)) (providers.Reply, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timer := time.AfterFunc(seconds(p.config.FirstTokenTimeoutS), func() { cancel(errSilent) })
+	defer timer.Stop()
+	started := false
+	reply, err := p.adapter.Stream(ctx, req, func(delta providers.Delta) {
+		if !started {
+			started = true
+			first()
+		}
+		timer.Reset(seconds(p.config.IdleTimeoutS))
+		if progress != nil {
+			progress(delta)
+		}
+	})
+	switch {
+	case err == nil || !errors.Is(context.Cause(ctx), errSilent):
+		return reply, err
+	case started:
+		return reply, p.errorf(providers.Transient, "the reply stalled for %gs (idle_timeout_s)", p.config.IdleTimeoutS)
+	}
+	return reply, p.errorf(providers.Slow, "no output within %gs (first_token_timeout_s)", p.config.FirstTokenTimeoutS)
+}
+
+func (p *provider) errorf(class providers.Class, format string, args ...any) *providers.Error {
+	return wire.Errorf(class, p.name+": "+format, args...)
+}
+
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
