@@ -127,4 +127,6 @@ type Config struct {
 	// Observe, if set, sees each event after it is stored. It must not block.
 	Observe func(events.Event)
 	Logger  *slog.Logger
+	// SnapshotEvery is how many events lie between two snapshots of a running session. Zero means 1,000.
+	SnapshotEvery uint64
 }

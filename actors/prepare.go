@@ -40,7 +40,6 @@ type openWorkspace struct {
 
 func (openWorkspace) action() {}
 
-// yields leaves out a gentle stop's exception: no tool has begun.
 func (openWorkspace) yields(s *State, _ World) bool { return s.Stop != nil || !s.busy() }
 
 func (t openWorkspace) perform(ctx context.Context, env taskEnv) outcome {

@@ -2,6 +2,8 @@ package actors
 
 import (
 	"cmp"
+	"fmt"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -50,7 +52,7 @@ func (s *State) stall(w World, call answer, fault *providers.Error) events.Stall
 	if fault.Class == providers.Quota {
 		backoff = maxBackoff
 	}
-	backoff = min(maxBackoff, backoff+time.Duration(w.Jitter*float64(backoff)/4))
+	backoff = min(maxBackoff, backoff+s.jitter(backoff/4))
 	delay := min(cmp.Or(fault.RetryAfter, backoff), maxRetryAfter)
 
 	unavailable := stall.Attempt%attemptsPerModel == 0 || fault.Class == providers.Permanent || delay > time.Minute
@@ -63,6 +65,11 @@ func (s *State) stall(w World, call answer, fault *providers.Error) events.Stall
 	}
 	stall.RetryAt = w.Now.Add(delay)
 	return stall
+}
+
+// jitter spreads sessions that failed together, and is the same in every replay.
+func (s *State) jitter(most time.Duration) time.Duration {
+	return most / 1024 * time.Duration(crc32.ChecksumIEEE(fmt.Append(nil, s.ID, s.Seq))%1024)
 }
 
 // ring is the model for a purpose, followed by the fallbacks that may stand in for it.

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -269,7 +270,7 @@ func (a *session) advance() error {
 	if err != nil {
 		return err
 	}
-	a.snapshotIfDue(snapshotEvery)
+	a.snapshotIfDue(cmp.Or(a.SnapshotEvery, snapshotEvery))
 	if a.inFlight > 0 {
 		return a.stay(time.Time{})
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -66,7 +65,7 @@ func NewSupervisor(config Config) *Supervisor {
 }
 
 func (s *Supervisor) world() World {
-	return World{Now: now(), Jitter: rand.Float64(), Settings: s.Settings, Info: s.Models.Info, Gate: s.Gate}
+	return World{Now: now(), Settings: s.Settings, Info: s.Models.Info, Gate: s.Gate}
 }
 
 // Send gives a command to a session. A non-empty key makes it idempotent. The
@@ -81,13 +80,17 @@ func (s *Supervisor) Send(ctx context.Context, sessionID, key string, command Co
 		return Result{Session: view}, err
 	}
 	s.learn(ctx, sessionID, command)
-	for {
+	// An actor that is leaving, or was fenced, passes the command on to the next.
+	for pause := time.Duration(0); ; pause = min(2*pause+time.Millisecond, sweepEvery) {
 		h, err := s.activate(sessionID)
 		if err != nil {
 			return Result{}, err
 		}
 		if answer, ok := s.ask(ctx, h, key, command); ok {
 			return answer.Result, answer.err
+		}
+		if !sleep(ctx, pause) {
+			return Result{}, ctx.Err()
 		}
 	}
 }

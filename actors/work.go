@@ -45,7 +45,7 @@ func (s *State) work(w World) callWorker {
 func (t callWorker) perform(ctx context.Context, env taskEnv) outcome {
 	live := newLiveText(env)
 	reply, err := env.Models.Stream(ctx, t.request, live.add)
-	live.end(err == nil)
+	live.end(err == nil && !silent(reply.Parts))
 	return workerReplied{answer{t.request, reply, err}}
 }
 

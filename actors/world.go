@@ -11,9 +11,7 @@ import (
 
 // World is everything beside the state that a decision depends on.
 type World struct {
-	Now time.Time
-	// Jitter is a random number in [0, 1).
-	Jitter   float64
+	Now      time.Time
 	Settings events.Settings
 	Info     func(model string) providers.Info
 	Gate     Gate

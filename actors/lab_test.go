@@ -1,0 +1,494 @@
+package actors_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"harness-node/actors"
+	"harness-node/events"
+	"harness-node/events/journal"
+	"harness-node/providers/providertest"
+	"harness-node/providers/registry"
+)
+
+type (
+	request = providertest.Request
+	reply   = providertest.Reply
+)
+
+// lab runs the real supervisor, registry and adapters on a fake clock, against
+// a strict model server. Only the disk and the tools are stand-ins.
+type lab struct {
+	t      *testing.T
+	id     string
+	server *providertest.Server
+	disk   *disk
+
+	// These are set before start.
+	model         string
+	system        string
+	settings      events.Settings
+	models        map[string]registry.ModelConfig
+	gate          actors.Gate
+	snapshotEvery uint64
+	// worker, summarizer and judge answer by purpose, one call at a time.
+	worker, summarizer, judge func(request) reply
+	check                     func() (output string, passed bool)
+	fate                      func(events.Event) fate
+
+	script sync.Mutex
+	mu     sync.Mutex
+	// Under mu:
+	supervisor *actors.Supervisor
+	mount      *mount
+	boots      int
+	requests   []request
+	ran        []events.ToolCall
+	deltas     []events.Delta
+}
+
+// inLab runs a test in a bubble, and then holds it to the rules of the wire.
+func inLab(t *testing.T, window int, test func(l *lab)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		l := &lab{
+			t: t, id: events.SessionIDFor(t.Name()), disk: newDisk(),
+			model: "anthropic/worker", system: "You are an agent.",
+			settings:   events.Settings{ContextWindowTokens: window},
+			worker:     says("done"),
+			summarizer: says("The work so far."),
+			judge:      says("MET: it is done"),
+			check:      func() (string, bool) { return "ok", true },
+			fate:       func(events.Event) fate { return lands },
+		}
+		l.server = &providertest.Server{Window: window, Answer: l.answer}
+		defer func() {
+			l.kill()
+			time.Sleep(time.Minute) // for the timers of what was killed
+		}()
+		test(l)
+		if invalid := l.server.Stats().Invalid; len(invalid) > 0 {
+			t.Errorf("the server refused requests: %q", invalid)
+		}
+	})
+}
+
+func says(text string) func(request) reply { return func(request) reply { return reply{Text: text} } }
+
+// inTurn gives the replies one by one, and then goes on with rest.
+func inTurn(rest func(request) reply, replies ...reply) func(request) reply {
+	return func(r request) reply {
+		if len(replies) == 0 {
+			return rest(r)
+		}
+		next := replies[0]
+		replies = replies[1:]
+		return next
+	}
+}
+
+// steps makes n different calls, each with a result of so many bytes, and then says done.
+func steps(n, size int) func(request) reply {
+	step := 0
+	return func(request) reply {
+		if step++; step > n {
+			return reply{Text: "done"}
+		}
+		return calls(tool("bash", effect{Say: fmt.Sprint("step-", step), Bytes: size}))
+	}
+}
+
+func calls(list ...providertest.Call) reply { return reply{Calls: list} }
+
+func tool[T any](name string, arguments T) providertest.Call {
+	data, err := json.Marshal(arguments, json.Deterministic(true))
+	if err != nil {
+		panic(err)
+	}
+	return providertest.Call{Name: name, Arguments: string(data)}
+}
+
+func rawTool(name, arguments string) providertest.Call {
+	return providertest.Call{Name: name, Arguments: arguments}
+}
+
+func (l *lab) answer(r request) reply {
+	l.mu.Lock()
+	l.requests = append(l.requests, r)
+	l.mu.Unlock()
+	l.script.Lock()
+	defer l.script.Unlock()
+	switch events.Purpose(r.Purpose) {
+	case events.PurposeSummary:
+		return l.summarizer(r)
+	case events.PurposeEvaluation:
+		return l.judge(r)
+	}
+	return l.worker(r)
+}
+
+// boot starts a node on the lab's disk.
+func (l *lab) boot() {
+	config := registry.Config{Providers: map[string]registry.ProviderConfig{}, Models: l.models}
+	for _, wire := range providertest.Wires() {
+		config.Providers[provider(wire)] = registry.ProviderConfig{Type: registry.Type(wire), BaseURL: "http://127.0.0.1:1"}
+	}
+	models, err := registry.New(config, func(string) string { return "key" }, registry.Options{Transport: l.server})
+	l.must(err)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.boots++
+	m := &mount{disk: l.disk, fate: func(e events.Event) fate {
+		l.script.Lock()
+		defer l.script.Unlock()
+		return l.fate(e)
+	}}
+	m.die = func() { m.dead.Store(true) }
+	l.mount = m
+	l.supervisor = actors.NewSupervisor(actors.Config{
+		Node: events.NodeID(fmt.Sprint("lab~", l.boots)), Store: m, Models: models, Workspaces: &tools{l, m},
+		Settings: l.settings, Gate: l.gate, SnapshotEvery: l.snapshotEvery,
+		Live: func(d events.Delta) {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			l.deltas = append(l.deltas, d)
+		},
+	})
+}
+
+func provider(wire providertest.Wire) string {
+	if wire == providertest.Chat {
+		return "compat"
+	}
+	return string(wire)
+}
+
+// kill stops the node with no further write.
+func (l *lab) kill() {
+	if l.supervisor == nil {
+		return
+	}
+	l.mount.die()
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	_ = l.supervisor.Drain(ctx) // the cancelled context is the point
+	synctest.Wait()
+}
+
+func (l *lab) crash() {
+	l.kill()
+	l.boot()
+}
+
+// restart stops the node cleanly, and starts another.
+func (l *lab) restart() {
+	l.must(l.supervisor.Drain(l.t.Context()))
+	l.boot()
+}
+
+func (l *lab) setup() events.SessionCreated {
+	schema := jsontext.Value(`{"type":"object"}`)
+	return events.SessionCreated{Model: l.model, System: events.NewText(l.system), Tools: append([]events.ToolSpec{
+		{Name: "bash", Description: events.NewText("Run."), Schema: schema},
+		{Name: "read_file", Description: events.NewText("Read."), Schema: schema, ReadOnly: true},
+	}, actors.ToolSpecs(events.Lineage{})...)}
+}
+
+// start boots a node and creates the session.
+func (l *lab) start() {
+	l.boot()
+	l.send(actors.Create{Setup: l.setup()})
+}
+
+func (l *lab) must(err error) {
+	l.t.Helper()
+	if err != nil {
+		l.t.Fatal(err)
+	}
+}
+
+func (l *lab) try(key string, command actors.Command) (actors.Result, error) {
+	return l.supervisor.Send(l.t.Context(), l.id, key, command)
+}
+
+func (l *lab) send(command actors.Command) actors.Result {
+	l.t.Helper()
+	result, err := l.try("", command)
+	l.must(err)
+	return result
+}
+
+// refused requires that a command is refused, naming its cause, and changes nothing.
+func (l *lab) refused(command actors.Command, kind actors.Kind, cause string) {
+	l.t.Helper()
+	synctest.Wait()
+	before := len(l.disk.journal(l.id))
+	_, err := l.try("", command)
+	var refusal *actors.Refusal
+	if !errors.As(err, &refusal) || refusal.Kind != kind || !strings.Contains(refusal.Message, cause) {
+		l.t.Errorf("%T gave %v, want a refusal of kind %s that names %q", command, err, kind, cause)
+	}
+	equal(l, "events after a refusal", len(l.disk.journal(l.id)), before)
+}
+
+func prompt(text string) actors.Prompt {
+	return actors.Prompt{InputQueued: events.InputQueued{Parts: []events.Part{events.TextPart(text)}}}
+}
+
+func goalOf(condition string) actors.PursueGoal {
+	return actors.PursueGoal{Goal: events.Goal{Condition: condition}}
+}
+
+func (l *lab) view() events.Session { return l.send(actors.Status{}).Session }
+
+// until lets time pass, and replaces any node that dies, until the session is as wanted.
+func (l *lab) until(what string, done func(events.Session) bool) events.Session {
+	l.t.Helper()
+	deadline := time.Now().Add(24 * time.Hour)
+	for pause := 10 * time.Millisecond; ; pause = min(time.Minute, pause*5/4) {
+		synctest.Wait()
+		if l.mount.dead.Load() {
+			l.crash()
+			continue
+		}
+		// Before its creation is acknowledged, there may be no session.
+		status, _ := l.try("", actors.Status{})
+		if done(status.Session) {
+			return status.Session
+		}
+		if time.Now().After(deadline) {
+			l.t.Fatalf("waited a day for %s\n%s", what, l.trace())
+		}
+		time.Sleep(pause)
+	}
+}
+
+func (l *lab) idle() events.Session {
+	l.t.Helper()
+	return l.until("rest", func(s events.Session) bool { return s.State == events.StateIdle })
+}
+
+// turn runs a prompt, which has to complete.
+func (l *lab) turn(text string) events.Session {
+	l.t.Helper()
+	l.send(prompt(text))
+	return l.completed()
+}
+
+func (l *lab) completed() events.Session {
+	l.t.Helper()
+	view := l.idle()
+	if view.LastTurn.Outcome != events.OutcomeCompleted {
+		l.t.Fatalf("the turn ended %+v\n%s", *view.LastTurn, l.trace())
+	}
+	return view
+}
+
+func (l *lab) achieved() events.Session {
+	l.t.Helper()
+	view := l.idle()
+	if !view.Goal.Achieved {
+		l.t.Fatalf("the goal is not achieved: %+v\n%s", *view.Goal, l.trace())
+	}
+	return view
+}
+
+func (l *lab) paused(reason events.PauseReason) events.Session {
+	l.t.Helper()
+	view := l.idle()
+	if view.Goal.PauseReason != reason {
+		l.t.Fatalf("the goal is not paused for %s: %+v\n%s", reason, *view.Goal, l.trace())
+	}
+	return view
+}
+
+// achieve starts a node and runs a goal to its end.
+func (l *lab) achieve(condition string) events.Session {
+	l.t.Helper()
+	l.start()
+	l.send(goalOf(condition))
+	return l.achieved()
+}
+
+func (l *lab) events() (all []events.Event) {
+	for _, record := range l.disk.journal(l.id) {
+		e, err := record.Event()
+		l.must(err)
+		all = append(all, e)
+	}
+	return all
+}
+
+// bodies lists the journal's events of one type.
+func bodies[B events.Body](l *lab) (found []B) {
+	for _, e := range l.events() {
+		if body, ok := e.Body.(B); ok {
+			found = append(found, body)
+		}
+	}
+	return found
+}
+
+// results lists every tool result in the journal.
+func (l *lab) results() (texts []string) {
+	for _, added := range bodies[*events.MessageAdded](l) {
+		for _, part := range added.Message.Parts {
+			if part.Type == events.PartToolResult {
+				texts = append(texts, part.Content.String())
+			}
+		}
+	}
+	return texts
+}
+
+// trace shows the end of the journal.
+func (l *lab) trace() string {
+	var out strings.Builder
+	records := l.disk.journal(l.id)
+	for _, record := range records[max(0, len(records)-25):] {
+		_, rest, _ := bytes.Cut(record.Data, []byte(`"node"`))
+		fmt.Fprintf(&out, "%d %s %.400s\n", record.Seq, record.Type, rest)
+	}
+	return out.String()
+}
+
+func (l *lab) asked(purpose events.Purpose) []request {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(l.requests), func(r request) bool { return r.Purpose != string(purpose) })
+}
+
+func (l *lab) lastWork() request {
+	work := l.asked(events.PurposeWork)
+	return work[len(work)-1]
+}
+
+// effects lists what the calls to bash have said, in the order in which they began.
+func (l *lab) effects() (said []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, call := range l.ran {
+		var e effect
+		l.must(json.Unmarshal(call.Arguments, &e))
+		said = append(said, e.Say)
+	}
+	return said
+}
+
+func equal[T comparable](l *lab, what string, got, want T) {
+	l.t.Helper()
+	if got != want {
+		l.t.Errorf("%s: got %v, want %v\n%s", what, got, want, l.trace())
+	}
+}
+
+func (l *lab) require(ok bool, format string, args ...any) {
+	l.t.Helper()
+	if !ok {
+		l.t.Errorf(format+"\n%s", append(args, l.trace())...)
+	}
+}
+
+// effect is the arguments of the lab's tools: what the call is to do.
+type effect struct {
+	// Say opens the output, which filler brings to Bytes. Hidden stands in the middle, reversed.
+	Say    string `json:"say,omitzero"`
+	Bytes  int    `json:"bytes,omitzero"`
+	Filler string `json:"filler,omitzero"`
+	Hidden string `json:"hidden,omitzero"`
+	// Clock adds the time, so that the result changes.
+	Clock   bool `json:"clock,omitzero"`
+	Image   int  `json:"image,omitzero"`
+	Seconds int  `json:"seconds,omitzero"`
+	Panic   bool `json:"panic,omitzero"`
+}
+
+// tools is one node's workspaces.
+type tools struct {
+	lab   *lab
+	mount *mount
+}
+
+func (w *tools) Open(context.Context, string, events.Place, string) (actors.Workspace, error) {
+	return w, nil
+}
+func (w *tools) StopJobs(string)                                    {}
+func (w *tools) Close()                                             {}
+func (w *tools) Checkpoint(context.Context) (string, string, error) { return "", "", nil }
+
+func (w *tools) Run(ctx context.Context, call events.ToolCall) events.ToolOutput {
+	var e effect
+	if err := json.Unmarshal(call.Arguments, &e); err != nil || w.mount.dead.Load() {
+		return events.ToolOutput{Text: "not run", IsError: true}
+	}
+	if call.Name == "bash" {
+		w.lab.mu.Lock()
+		w.lab.ran = append(w.lab.ran, call)
+		w.lab.mu.Unlock()
+	}
+	if e.Panic {
+		panic("a bug in a tool")
+	}
+	pass(ctx, time.Duration(e.Seconds)*time.Second)
+	if e.Filler == "" {
+		e.Filler = "lorem ipsum "
+	}
+	hidden, half := []rune(e.Hidden), strings.Repeat(e.Filler, e.Bytes/2/len(e.Filler))
+	slices.Reverse(hidden)
+	out := events.ToolOutput{Text: e.Say + half + string(hidden) + half}
+	if e.Clock {
+		out.Text += time.Now().String()
+	}
+	if e.Image > 0 {
+		out.Blobs = []events.Part{{Type: events.PartBlob, MediaType: "image/png", Data: base64.StdEncoding.EncodeToString(make([]byte, e.Image))}}
+	}
+	return out
+}
+
+func (w *tools) Check(ctx context.Context, _ string) (string, bool, error) {
+	pass(ctx, time.Second)
+	w.lab.script.Lock()
+	defer w.lab.script.Unlock()
+	output, passed := w.lab.check()
+	return output, passed, nil
+}
+
+// AwaitJob takes the job's name for how long it runs.
+func (w *tools) AwaitJob(ctx context.Context, job string) events.ToolOutput {
+	d, _ := time.ParseDuration(job) // any other job has already ended
+	pass(ctx, d)
+	return events.ToolOutput{Text: "job " + job + " exited"}
+}
+
+func pass(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+// replayOnto folds in the records that state has not seen, as they come from the journal.
+func replayOnto(state *actors.State, records []journal.Record) error {
+	for _, record := range records[state.Seq:] {
+		e, err := record.Event()
+		if err == nil {
+			err = state.Apply(e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

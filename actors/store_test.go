@@ -1,0 +1,173 @@
+package actors_test
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"harness-node/events"
+	"harness-node/events/journal"
+)
+
+// disk is a store in memory, for tests on a fake clock. It outlives the nodes that use it.
+type disk struct {
+	mu        sync.Mutex
+	records   map[string][]journal.Record
+	snapshots map[string]journal.Snapshot
+	objects   map[string][]byte
+	marks     map[string]journal.Mark
+	revision  journal.Revision
+	// onSnapshot sees each snapshot with the records that it covers.
+	onSnapshot func(journal.Snapshot, []journal.Record)
+}
+
+func newDisk() *disk {
+	return &disk{
+		records: map[string][]journal.Record{}, snapshots: map[string]journal.Snapshot{},
+		objects: map[string][]byte{}, marks: map[string]journal.Mark{},
+	}
+}
+
+func (d *disk) journal(id string) []journal.Record {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Clip(d.records[id])
+}
+
+// fate is what becomes of an append.
+type fate int
+
+const (
+	lands fate = iota
+	diesBefore
+	diesAfter
+	fails
+)
+
+var errDead = errors.New("the node is dead")
+
+// mount is one node's use of a disk. Once the node is dead, none of its writes land.
+type mount struct {
+	*disk
+	dead atomic.Bool
+	fate func(events.Event) fate
+	die  func()
+}
+
+func (m *mount) Append(_ context.Context, e events.Event, after journal.Position) (journal.Position, error) {
+	if m.dead.Load() {
+		return 0, errDead
+	}
+	fate := m.fate(e)
+	if fate == diesBefore || fate == diesAfter {
+		defer m.die()
+	}
+	if fate == fails {
+		return 0, errors.New("no space left on device")
+	}
+	data, err := e.MarshalJSON()
+	if err != nil || fate == diesBefore {
+		return 0, errors.Join(err, errDead)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if int(after) != len(m.records[e.SessionID]) {
+		return 0, journal.ErrFenced
+	}
+	m.records[e.SessionID] = append(m.records[e.SessionID],
+		journal.Record{Position: after + 1, SessionID: e.SessionID, Seq: e.Seq, Type: e.Body.Type(), Data: data})
+	if fate == diesAfter {
+		return 0, errDead
+	}
+	return after + 1, nil
+}
+
+func (m *mount) Read(_ context.Context, id string, after journal.Position) iter.Seq2[journal.Record, error] {
+	return func(yield func(journal.Record, error) bool) {
+		for _, record := range m.journal(id)[after:] {
+			if !yield(record, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (m *mount) Get(_ context.Context, id string, seq uint64) (journal.Record, error) {
+	if records := m.journal(id); seq <= uint64(len(records)) {
+		return records[seq-1], nil
+	}
+	return journal.Record{}, journal.ErrNotFound
+}
+
+// write changes the disk, unless the node is dead.
+func (m *mount) write(change func() error) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.dead.Load() {
+		return errDead
+	}
+	return change()
+}
+
+func lookup[V any](d *disk, table map[string]V, key string) (V, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	value, ok := table[key]
+	if !ok {
+		return value, journal.ErrNotFound
+	}
+	return value, nil
+}
+
+func (m *mount) SaveSnapshot(_ context.Context, id string, snapshot journal.Snapshot) error {
+	if m.onSnapshot != nil {
+		m.onSnapshot(snapshot, m.journal(id)[:snapshot.Position])
+	}
+	return m.write(func() error { m.snapshots[id] = snapshot; return nil })
+}
+
+func (m *mount) LoadSnapshot(_ context.Context, id string) (journal.Snapshot, error) {
+	return lookup(m.disk, m.snapshots, id)
+}
+
+func (m *mount) PutObject(_ context.Context, id, name string, data []byte) error {
+	return m.write(func() error { m.objects[id+name] = data; return nil })
+}
+
+func (m *mount) GetObject(_ context.Context, id, name string) ([]byte, error) {
+	return lookup(m.disk, m.objects, id+name)
+}
+
+func (m *mount) PutEntry(_ context.Context, entry journal.Entry, over journal.Revision) (revision journal.Revision, err error) {
+	err = m.write(func() error {
+		id := entry.Session.ID
+		if over != 0 && over != m.marks[id].Revision {
+			return journal.ErrFenced
+		}
+		m.revision++
+		revision = m.revision
+		m.marks[id] = journal.Mark{SessionID: id, Revision: revision, Owner: entry.Owner, WakeAt: entry.WakeAt}
+		return nil
+	})
+	return revision, err
+}
+
+func (m *mount) DeleteEntry(_ context.Context, id string) error {
+	return m.write(func() error { delete(m.marks, id); return nil })
+}
+
+func (m *mount) Marks(now time.Time) (due []journal.Mark) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for mark := range maps.Values(m.marks) {
+		if mark.Owner != "" || !mark.WakeAt.IsZero() && !mark.WakeAt.After(now) {
+			due = append(due, mark)
+		}
+	}
+	return due
+}
