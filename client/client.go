@@ -89,9 +89,7 @@ func (c *Client) open(ctx context.Context, method, path, contentType string, bod
 	return nil, refusal
 }
 
-// decode reads and closes a JSON reply.
 func decode[Reply any](res *http.Response) (reply Reply, err error) {
-	defer res.Body.Close()
 	if res.StatusCode == http.StatusNoContent {
 		return reply, nil
 	}
@@ -115,6 +113,7 @@ func call[Reply any](ctx context.Context, c *Client, method, path string, reques
 	if err != nil {
 		return reply, err
 	}
+	defer res.Body.Close()
 	return decode[Reply](res)
 }
 

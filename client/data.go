@@ -32,6 +32,7 @@ func (c *Client) Import(ctx context.Context, export io.Reader) (Imported, error)
 	if err != nil {
 		return Imported{}, err
 	}
+	defer res.Body.Close()
 	return decode[Imported](res)
 }
 

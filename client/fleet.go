@@ -87,6 +87,7 @@ func page[Item any](ctx context.Context, c *Client, path string) (items []Item, 
 	if err != nil {
 		return nil, "", err
 	}
+	defer res.Body.Close()
 	if link := nextLink.FindStringSubmatch(res.Header.Get("Link")); link != nil {
 		next = link[1]
 	}

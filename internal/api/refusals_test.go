@@ -73,7 +73,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 	}{
 		{"GET /nowhere", "", 404, "no route"},
 		{"PUT /session", "", 405, "takes POST, GET"},
-		{"POST /session", `{"modle":"a/b"}`, 400, "modle: unknown field"},
+		{"POST /session", `{"models":"a/b"}`, 400, "models: unknown field"},
 		{"POST /session", `{"model":`, 400, "invalid JSON"},
 		{"POST /session", `{"model":"worker"}`, 400, "model: "},
 		{"POST /session", `{"model":"nobody/x"}`, 400, "unknown provider"},

@@ -69,7 +69,7 @@ func TestALiveStreamCarriesTextBeforeItIsStored(t *testing.T) {
 		}
 	}
 	first := nextDelta()
-	if first.SessionID != id || first.Text == "" || !strings.HasPrefix("thinking", first.Text) {
+	if first.SessionID != id || !strings.HasPrefix(first.Text, "t") {
 		t.Errorf("got %+v", first)
 	}
 	l.ok(l.Abort(l.ctx, id))

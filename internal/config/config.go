@@ -16,6 +16,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/internal/approval"
+	"harness-node/internal/natsd"
 	"harness-node/internal/sandbox"
 	"harness-node/internal/tools"
 	"harness-node/internal/workspace"
@@ -49,10 +50,11 @@ type Config struct {
 	Approvals       []approval.Rule  `json:"approvals"`
 	Workspace       workspace.Limits `json:"workspace"`
 
-	SessionDir     string   `json:"session_dir"`
-	WorkdirRoots   []string `json:"workdir_roots"`
-	SharedWorkdirs bool     `json:"shared_workdirs"`
-	JournalSync    string   `json:"journal_sync"`
+	SessionDir     string       `json:"session_dir"`
+	WorkdirRoots   []string     `json:"workdir_roots"`
+	SharedWorkdirs bool         `json:"shared_workdirs"`
+	JournalSync    string       `json:"journal_sync"`
+	NATS           natsd.Config `json:"nats"`
 
 	MaxActiveSessions int `json:"max_active_sessions"`
 	// MaxSubgoals is how many descendants a root session may have.
@@ -126,6 +128,14 @@ func (c *Config) resolvePaths() (err error) {
 	if c.SessionDir, err = absolute(base, c.SessionDir); err != nil {
 		return fmt.Errorf("session_dir: %w", err)
 	}
+	for _, file := range c.NATS.Files() {
+		if *file == "" {
+			continue
+		}
+		if *file, err = absolute(base, *file); err != nil {
+			return fmt.Errorf("nats: %w", err)
+		}
+	}
 	if c.WorkdirRoots == nil {
 		base, c.WorkdirRoots = "", []string{"."}
 	}
@@ -176,6 +186,7 @@ func (c Config) Validate() error {
 		within("drain_grace_s", c.DrainGraceS, 0, 86_400),
 		within("workspace.max_bytes", c.Workspace.MaxBytes, 0, 1<<50),
 		within("workspace.max_file_bytes", c.Workspace.MaxFileBytes, 0, 1<<50),
+		c.NATS.Validate(),
 		c.Sandbox.Validate(),
 		c.Tools.Validate(),
 		rulesErr,

@@ -107,6 +107,7 @@ func TestABadKeyIsNamed(t *testing.T) {
 		`{"sandbox": {"mode": "no"}}`:                        "sandbox.mode",
 		`{"approvals": [{}]}`:                                "approvals[0]",
 		`{"mcp_servers": {"a": {}}}`:                         "mcp_servers.a",
+		`{"nats": {"prefix": "a.b"}}`:                        "nats.prefix",
 		`{"journal_sync": "never"}`:                          "journal_sync",
 		`{"reasoning_effort": "hard"}`:                       "reasoning_effort",
 		`{"max_active_sessions": 0}`:                         "max_active_sessions: must be at least 1",

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"harness-node/actors"
@@ -124,7 +125,7 @@ func (n *Node) setUp(ctx context.Context, id string, place events.Place, s clien
 	if err != nil {
 		return setup, cmp.Or(ctx.Err(), invalid("%v", err))
 	}
-	setup.System, setup.Tools = n.share(system), append(specs, actors.ToolSpecs(setup.Lineage)...)
+	setup.System, setup.Tools = n.share(system), slices.Concat(specs, actors.ToolSpecs(setup.Lineage))
 	return setup, nil
 }
 

@@ -30,7 +30,8 @@ var ErrStopping = actors.Refuse(actors.Unavailable, "the node is draining")
 // Options are what the program, and not the configuration file, decides.
 type Options struct {
 	Version string
-	// DataDir holds this node's store and workspaces. Empty means session_dir itself.
+	// DataDir, if set, holds the store and workspaces in place of session_dir. Such a
+	// node stands alone and opens no port, whatever the configuration says of NATS.
 	DataDir string
 	// Providers adds models that run in this process, by provider name.
 	Providers map[string]providers.Provider

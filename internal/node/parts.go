@@ -24,24 +24,30 @@ func (n *Node) openStore(ctx context.Context, o Options) error {
 	}
 	n.id = events.NewNodeID(name)
 
-	link, err := natsd.Start(ctx, natsd.Options{Dir: o.DataDir, Name: name, SyncAlways: n.config.JournalSync != config.SyncInterval, Logger: n.log})
+	bus := n.config.NATS
+	if o.DataDir != n.config.SessionDir {
+		bus = natsd.Config{}
+	}
+	link, err := natsd.Start(ctx, natsd.Options{
+		Config: bus, Dir: o.DataDir, Name: name, SyncAlways: n.config.JournalSync != config.SyncInterval, Logger: n.log,
+	})
 	if err != nil {
 		return err
 	}
 	n.conn = link.Conn
 	n.onClose(link.Close)
 
-	if n.journal, err = journal.Open(ctx, n.conn, journal.Options{Logger: n.log}); err != nil {
+	if n.journal, err = journal.Open(ctx, n.conn, journal.Options{Prefix: bus.Prefix, Logger: n.log}); err != nil {
 		return err
 	}
 	n.onClose(n.journal.Close)
-	n.live = &live{conn: n.conn, prefix: n.journal.Prefix(), watchers: map[string]int{}}
+	n.live = &live{conn: n.conn, prefix: n.journal.Prefix(), open: bus.Reachable(), watchers: map[string]int{}}
 	return nil
 }
 
 func (n *Node) openWorkspaces(_ context.Context, o Options) (err error) {
 	c := n.config
-	if n.sandbox, err = sandbox.New(c.Sandbox, c.File, c.SessionDir, o.DataDir); err != nil {
+	if n.sandbox, err = sandbox.New(c.Sandbox, c.File, c.SessionDir, o.DataDir, c.NATS.CredentialsFile, c.NATS.TLS.KeyFile); err != nil {
 		return err
 	}
 	n.onClose(n.sandbox.Close)
