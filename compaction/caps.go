@@ -29,7 +29,7 @@ type Allowance struct {
 func (h *History) Allowance(b Budget, used, calls int) Allowance {
 	d := h.Density
 	result := d.Chars(min(largestResult, b.share(d, 8)))
-	batch := d.Chars(min(largestBatch, b.share(d, 4)))
+	batch := min(d.Chars(min(largestBatch, b.share(d, 4))), h.maxBytes()/4)
 	return Allowance{Chars: max(leastResult, min(result, (batch-used)/calls)), ImageBytes: h.maxBytes() / 2 / calls}
 }
 

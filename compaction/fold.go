@@ -27,7 +27,7 @@ type Pinned struct {
 
 // pinRoom is how many characters the restated messages may take.
 func (h *History) pinRoom(b Budget) int {
-	return h.Density.Chars(min(b.room(h.Density)/4, largestBatch))
+	return min(h.Density.Chars(min(b.room(h.Density)/4, largestBatch)), h.maxBytes()/4)
 }
 
 // restate words what is pinned, leaving out the messages that stay in view.
