@@ -73,7 +73,7 @@ func (c *checkpoint) extend(ctx context.Context, b blobs, changes tree) error {
 	if err := b.put(ctx, id, plain); err != nil {
 		return err
 	}
-	c.layers = append(below, layer{id, m.Changes})
+	c.layers = append(c.layers[:len(below)], layer{id, m.Changes})
 	c.files.apply(changes)
 	return nil
 }

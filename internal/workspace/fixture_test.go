@@ -102,7 +102,7 @@ func (s *session) moveTo(m *Manager) {
 		s.Close()
 	}
 	s.Workspace, s.dir = must(m.Open(s.t.Context(), s.id, s.place, s.checkpoint)), m.Dir(s.id, s.place)
-	s.t.Cleanup(s.Workspace.Close)
+	s.t.Cleanup(s.Close)
 }
 
 func (s *session) save() (note string) {

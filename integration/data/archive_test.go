@@ -1,0 +1,177 @@
+//go:build unix
+
+package data
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"harness-node/client"
+	"harness-node/events"
+)
+
+// worker leaves a file and a stored output, and waits before it finishes.
+var worker = inOrder(bash("echo kept >file; seq 100000"), waitForSignal, bash("cp file copy"))
+
+func (s *site) waitingWorker(workdir string) string {
+	id := s.submit(checked("Work.", "grep kept copy"), workdir)
+	s.reaches(id, events.StatusWaiting)
+	return id
+}
+
+func (s *site) finish(id string) {
+	must(s.Signal(s.t.Context(), id, client.Signal{Name: "go"}))
+	s.reaches(id, events.StatusAchieved)
+}
+
+func (s *site) restore(archive []byte) (client.Imported, error) {
+	return s.Import(s.t.Context(), bytes.NewReader(archive))
+}
+
+// rewrite changes an archive's entries, and drops those for which change returns nil.
+func rewrite(archive []byte, change func(name string, content []byte) []byte) []byte {
+	var out bytes.Buffer
+	zipped := gzip.NewWriter(&out)
+	entries := tar.NewWriter(zipped)
+	eachEntry(archive, func(header *tar.Header, content []byte) {
+		if content = change(header.Name, content); content != nil {
+			header.Size = int64(len(content))
+			check(entries.WriteHeader(header))
+			must(entries.Write(content))
+		}
+	})
+	check(errors.Join(entries.Close(), zipped.Close()))
+	return out.Bytes()
+}
+
+func TestBackupMovesAStoreAndItsWorkGoesOn(t *testing.T) {
+	old, fresh := newSite(t, worker), newSite(t, worker)
+	finished, waiting := old.waitingWorker(""), old.waitingWorker("")
+	old.finish(finished)
+	backup := download(old.Backup(t.Context()))
+
+	equal(t, "imported", must(fresh.restore(backup)).Sessions, []string{finished, waiting})
+	equal(t, "journal", fresh.journal(finished), old.journal(finished))
+	equal(t, "files", fresh.files(finished), old.files(finished))
+	equal(t, "listed", len(fresh.sessions("")), 2)
+	fresh.finish(waiting)
+	equal(t, "damage", len(must(fresh.Verify(t.Context(), client.Verify{})).Damaged), 0)
+
+	equal(t, "skipped", must(fresh.restore(backup)).Skipped, []string{finished, waiting})
+	equal(t, "status", fresh.session(waiting).Status(), events.StatusAchieved)
+}
+
+func TestBackupOfABusyStoreRestores(t *testing.T) {
+	busy := newSite(t, func(r request) reply { return bash("echo $RANDOM | tee -a log") })
+	for range 2 {
+		busy.submit(checked("Go on.", "false"), "")
+	}
+	doomed := busy.submit(checked("Go on.", "false"), "")
+	deleted := make(chan error, 1)
+	go func() { deleted <- busy.Delete(t.Context(), doomed) }()
+	var backup []byte
+	busy.eventually("the backup holds checkpoints", func() bool {
+		backup = download(busy.Backup(t.Context()))
+		return busy.model.Stats().Answered > 10
+	})
+	check(<-deleted)
+	fresh := newSite(t, inOrder())
+	if imported := must(fresh.restore(backup)); len(imported.Sessions) < 2 {
+		t.Errorf("imported %v", imported)
+	}
+	equal(t, "damage", len(must(fresh.Verify(t.Context(), client.Verify{})).Damaged), 0)
+}
+
+func TestImportAfterDeleteGoesBackInTime(t *testing.T) {
+	s := newSite(t, worker)
+	id := s.waitingWorker("")
+	export := download(s.Export(t.Context(), id))
+	s.finish(id)
+	check(s.Delete(t.Context(), id))
+	_, err := s.Export(t.Context(), id)
+	wantError(t, err, http.StatusNotFound, "no session")
+	must(s.restore(export))
+	equal(t, "files", s.files(id), map[string]string{"file": "kept\n"})
+	s.finish(id)
+}
+
+func TestBadArchiveChangesNothing(t *testing.T) {
+	old, fresh := newSite(t, worker), newSite(t, worker)
+	old.waitingWorker("")
+	last := old.waitingWorker("")
+	backup := download(old.Backup(t.Context()))
+	change := func(entry string, with func([]byte) []byte) []byte {
+		return rewrite(backup, func(name string, content []byte) []byte {
+			if strings.HasPrefix(name, last+entry) {
+				return with(content)
+			}
+			return content
+		})
+	}
+	replace := func(old, new string) []byte {
+		return change("/events", func(content []byte) []byte { return bytes.Replace(content, []byte(old), []byte(new), 1) })
+	}
+	drop := func([]byte) []byte { return nil }
+	for want, archive := range map[string][]byte{
+		"not a valid archive": []byte("some other file"),
+		"cut short":           backup[:len(backup)-4],
+		"cannot follow":       replace(`"seq":3`, `"seq":4`),
+		"belongs to":          replace(last, events.NewSessionID()),
+		"is newer":            replace(`"format":1`, `"format":99`),
+		"object ws-":          change("/objects/ws-", drop),
+		"is missing":          change("/objects/out", drop),
+		"does not match":      change("/objects/ws-", func([]byte) []byte { return []byte("junk") }),
+	} {
+		_, err := fresh.restore(archive)
+		wantError(t, err, http.StatusBadRequest, want)
+	}
+	equal(t, "sessions", must(fresh.Verify(t.Context(), client.Verify{})).Sessions, 0)
+}
+
+func TestImportedWorkdirHasToPassThisNodesRules(t *testing.T) {
+	old, fresh := newSite(t, worker), newSite(t, worker)
+	dir := old.workdir("file", "")
+	id := old.waitingWorker(dir)
+	must(fresh.restore(download(old.Export(t.Context(), id))))
+	must(fresh.Signal(t.Context(), id, client.Signal{Name: "go"}))
+	if goal := fresh.reaches(id, events.StatusPaused).Goal; !strings.Contains(goal.PauseDetail, "workdir_roots") {
+		t.Errorf("paused with %q", goal.PauseDetail)
+	}
+	_, err := fresh.Fork(t.Context(), id, client.Fork{})
+	wantError(t, err, http.StatusBadRequest, "workdir_roots")
+	if _, err := os.Stat(filepath.Join(dir, "copy")); err == nil {
+		t.Error("a tool ran there")
+	}
+}
+
+func TestRetentionDeletesOnlyOldFinishedSessions(t *testing.T) {
+	old, s := newSite(t, worker), newSite(t, worker)
+	finished, paused, waiting := old.waitingWorker(""), old.waitingWorker(""), old.waitingWorker("")
+	old.finish(finished)
+	check(old.Abort(t.Context(), paused))
+	year := regexp.MustCompile(`"time":"\d{4}`)
+	must(s.restore(rewrite(download(old.Backup(t.Context())), func(name string, content []byte) []byte {
+		if strings.Contains(name, "/events/") {
+			return year.ReplaceAll(content, []byte(`"time":"2004`))
+		}
+		return content
+	})))
+	recent := s.waitingWorker("")
+	s.finish(recent)
+
+	s.config.RetentionDays = 30
+	s.restart()
+	s.eventually("the old session is gone", func() bool { _, err := s.Session(t.Context(), finished); return err != nil })
+	s.restart()
+	for _, id := range []string{paused, waiting, recent} {
+		s.session(id)
+	}
+}

@@ -1,0 +1,81 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"harness-node/events"
+	"harness-node/internal/archive"
+)
+
+// Export writes one session as an archive.
+func (n *Node) Export(ctx context.Context, id string, w io.Writer) error {
+	if err := checkID(id); err != nil {
+		return err
+	}
+	out := archive.NewWriter(w)
+	if err := n.export(ctx, id, out); err != nil {
+		return err
+	}
+	return out.Close()
+}
+
+// Backup writes every session as an archive, each as it stood at one moment.
+// Damage fails it, since such an archive could not be restored.
+func (n *Node) Backup(ctx context.Context, w io.Writer) error {
+	ids, err := n.journal.Sessions(ctx)
+	if err != nil {
+		return err
+	}
+	out := archive.NewWriter(w)
+	for _, id := range ids {
+		err := n.export(ctx, id, out)
+		if err != nil && n.gone(ctx, id) {
+			err = out.Withdraw(id)
+		}
+		if err != nil {
+			return fmt.Errorf("session %s: %w", id, err)
+		}
+	}
+	return out.Close()
+}
+
+// export needs no lock. Any start of a journal is a valid session, and each
+// object is stored before the event that refers to it.
+func (n *Node) export(ctx context.Context, id string, out *archive.Writer) error {
+	c, err := takeCensus(id, func(yield func(events.Event, error) bool) {
+		for record, err := range n.journal.Read(ctx, id, 0) {
+			var e events.Event
+			if err == nil {
+				e, err = record.Event()
+			}
+			if err == nil {
+				err = out.Event(id, record.Data)
+			}
+			if !yield(e, err) {
+				return
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	names, err := c.needs(ctx, n.journal)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		data, err := n.journal.GetObject(ctx, id, name)
+		if err != nil {
+			return fmt.Errorf("object %s: %w", name, err)
+		}
+		if err := out.Object(name, data); err != nil {
+			return err
+		}
+	}
+	if n.gone(ctx, id) { // what was read may be a part that the deletion left
+		return noSession(id)
+	}
+	return nil
+}
