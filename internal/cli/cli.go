@@ -89,7 +89,7 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("On this machine", a.demoCommand(), a.runCommand(), a.serveCommand(), a.modelsCommand(), a.doctorCommand())
+	group("On this machine", a.demoCommand(), a.runCommand(), a.serveCommand(), a.modelsCommand(), a.doctorCommand(), a.busCredentialsCommand())
 	group("Start and watch work on a node", a.submitCommand(), a.listCommand(), a.showCommand(), a.followCommand(), a.approvalsCommand(), a.nodesCommand())
 	group("Steer a session", a.promptCommand(), a.pauseCommand(), a.resumeCommand(), a.abortCommand(), a.clearCommand(),
 		a.approveCommand(), a.denyCommand(), a.signalCommand(), a.compactCommand(), a.forkCommand())

@@ -15,6 +15,7 @@ import (
 	"harness-node/client"
 	"harness-node/internal/cli/term"
 	"harness-node/internal/config"
+	"harness-node/internal/natsd"
 	"harness-node/providers/registry"
 )
 
@@ -76,7 +77,8 @@ func (a *app) examine(ctx context.Context) []finding {
 	return slices.Concat(
 		[]finding{found, checkKeys(cfg)},
 		a.checkModels(ctx, cfg),
-		[]finding{checkSandbox(cfg), checkProgram("bash", levelFail, "commands and checks"), checkProgram("git", levelWarn, "--repo"), checkDisk(cfg.SessionDir), a.checkNode(ctx)},
+		[]finding{checkSandbox(cfg), checkProgram("bash", levelFail, "commands and checks"), checkProgram("git", levelWarn, "--repo")},
+		[]finding{checkDisk(cfg.SessionDir), checkNATS(ctx, cfg.NATS), a.checkNode(ctx)},
 	)
 }
 
@@ -163,6 +165,27 @@ func checkDisk(sessionDir string) finding {
 		f.Level = levelWarn
 	}
 	return f
+}
+
+// checkNATS connects to an external server as a node would. An embedded one is checked through its node.
+func checkNATS(ctx context.Context, c natsd.Config) finding {
+	if !c.External() {
+		return finding{"nats", levelOK, describeNATS(c)}
+	}
+	dir, err := os.MkdirTemp("", program+"-")
+	if err != nil {
+		return finding{"nats", levelFail, err.Error()}
+	}
+	defer os.RemoveAll(dir)
+	link, err := natsd.Start(ctx, natsd.Options{Config: c, Dir: dir, Name: "doctor"})
+	if err != nil {
+		return finding{"nats", levelFail, err.Error()}
+	}
+	defer link.Close()
+	if jetStream, _ := link.Conn.ConnectedServerJetStream(); !jetStream {
+		return finding{"nats", levelFail, "the server at " + link.Conn.ConnectedAddr() + " has JetStream off"}
+	}
+	return finding{"nats", levelOK, fmt.Sprintf("server %s at %s; see that it has sync_interval: always", link.Conn.ConnectedServerVersion(), link.Conn.ConnectedAddr())}
 }
 
 // checkNode counts the node's sessions, which takes both its token and its NATS.

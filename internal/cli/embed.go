@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -42,18 +41,6 @@ func (a *app) embed(ctx context.Context, cfg config.Config, options node.Options
 		_ = server.Shutdown(ctx)
 		n.Close()
 	}}, nil
-}
-
-// embedScratch is embed with a store that goes when the node is closed.
-func (a *app) embedScratch(ctx context.Context, cfg config.Config, options node.Options) (n embedded, err error) {
-	if options.DataDir, err = os.MkdirTemp("", program+"-"); err != nil {
-		return n, err
-	}
-	if n, err = a.embed(ctx, cfg, options); err != nil {
-		os.RemoveAll(options.DataDir)
-		return n, err
-	}
-	return embedded{n.client, func() { n.close(); os.RemoveAll(options.DataDir) }}, nil
 }
 
 // pipeListener is a net.Listener whose connections are in memory.

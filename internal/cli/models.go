@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"maps"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -46,7 +47,11 @@ func (a *app) localModels(ctx context.Context, cfg config.Config, also ...string
 	}
 	cfg.Settings = project.Over(cfg.Settings)
 	cfg.Models = withKeys(cfg.Models, also)
-	n, err := a.embedScratch(ctx, cfg, node.Options{})
+	if cfg.SessionDir, err = os.MkdirTemp("", program+"-"); err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(cfg.SessionDir)
+	n, err := a.embed(ctx, cfg, node.Options{DataDir: cfg.SessionDir})
 	if err != nil {
 		return nil, err
 	}

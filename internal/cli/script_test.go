@@ -34,10 +34,15 @@ func TestTranscripts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	// With a build cache of its own, go test would first compile the standard library.
+	cache, err := exec.Command("go", "env", "GOCACHE").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
 	sandboxed := status.Refusal == ""
 	testscript.Run(t, testscript.Params{
 		Dir:   "testdata",
-		Setup: func(env *testscript.Env) error { return setUp(env, sandboxed) },
+		Setup: func(env *testscript.Env) error { return setUp(env, sandboxed, strings.TrimSpace(string(cache))) },
 		Cmds:  map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "await": await, "capture": capture},
 		Condition: func(name string) (bool, error) {
 			if name != "sandbox" {
@@ -53,10 +58,10 @@ const testConfig = `{
 	"providers": {"test": {"type": "anthropic", "base_url": %q, "api_key_env": "TEST_KEY"}},
 	"context_window_tokens": 100000,
 	"approvals": [{"command": "echo deploy"}],
-	"sandbox": {"mode": %q}
+	"sandbox": {"mode": %q, "write": [%q], "env": [%q]}
 }`
 
-func setUp(env *testscript.Env, sandboxed bool) error {
+func setUp(env *testscript.Env, sandboxed bool, cache string) error {
 	model := httptest.NewServer(&providertest.Server{Answer: func(r providertest.Request) providertest.Reply {
 		return play(filepath.Join(env.WorkDir, "plays", r.Model), r)
 	}})
@@ -72,7 +77,7 @@ func setUp(env *testscript.Env, sandboxed bool) error {
 	return errors.Join(
 		os.MkdirAll(env.Cd, 0o700),
 		os.MkdirAll(filepath.Join(home, ".harness"), 0o700),
-		os.WriteFile(filepath.Join(home, ".harness", "config.json"), fmt.Appendf(nil, testConfig, model.URL, mode), 0o600),
+		os.WriteFile(filepath.Join(home, ".harness", "config.json"), fmt.Appendf(nil, testConfig, model.URL, mode, cache, "GOCACHE="+cache), 0o600),
 	)
 }
 

@@ -15,6 +15,7 @@ import (
 	"harness-node/internal/api"
 	"harness-node/internal/cli/term"
 	"harness-node/internal/config"
+	"harness-node/internal/natsd"
 	"harness-node/internal/node"
 )
 
@@ -25,13 +26,15 @@ const (
 )
 
 func (a *app) serveCommand() *cobra.Command {
-	var addr, sandbox string
+	var addr, name, sandbox string
+	var bus natsd.Config
 	var level slog.Level
 	options := node.Options{Version: a.version}
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Run a node, with its HTTP API",
-		Long: `Run a node, with its HTTP API. It embeds NATS unless --nats names a server.
+		Short: "Run a node, with its HTTP API and web console",
+		Long: `Run a node, with its HTTP API and web console.
+It embeds NATS unless --nats names a server.
 
 SIGTERM or Ctrl-C drains it: running tools finish, and the work goes on elsewhere or
 at the next start. A second one exits at once, and loses nothing that was acknowledged.`,
@@ -39,12 +42,19 @@ at the next start. A second one exits at once, and loses nothing that was acknow
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&addr, "addr", defaultAddr, "serve HTTP on this `HOST:PORT`; port 0 picks a free one")
+	flags.StringVar(&name, "name", "", "the node's lasting `name`, fixed at its first start (default made from the host's)")
 	sandboxFlag(cmd, &sandbox)
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "log from this `level` up: debug, info, warn or error")
+	natsFlags(flags, &bus)
 	return a.local(cmd, func(ctx context.Context, _ []string) error {
 		cfg, err := loadConfigWith(sandbox)
-		if err != nil {
+		if err := cmp.Or(err, overrideNATS(&cfg, bus)); err != nil {
 			return err
+		}
+		if name != "" {
+			if err := config.NameNode(cfg.SessionDir, name); err != nil {
+				return usagef("--name: %w", err)
+			}
 		}
 		options.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 		return a.serve(ctx, cfg, options, addr)
@@ -111,6 +121,7 @@ func (a *app) introduceNode(cfg config.Config, name string, addr net.Addr) {
 	a.errs.Fields([]term.Field{
 		{Name: "Node", Value: name + " (" + a.version + ")"},
 		{Name: "Data", Value: cfg.SessionDir},
+		{Name: "NATS", Value: describeNATS(cfg.NATS)},
 		{Name: "Sandbox", Value: box.Detail, Style: levelStyles[box.Level]},
 		{Name: "Token", Value: token},
 		{Name: "Listening", Value: "http://" + addr.String(), Style: term.Bold},

@@ -14,7 +14,7 @@ import (
 )
 
 // Window is small enough that the work does not fit in it.
-const Window = 4096
+const Window = 3072
 
 // Goal is what the model is asked for. The project is in shell, so that the demo needs no compiler.
 var Goal = events.Goal{Condition: "Fix invoice.sh: customers report wrong amounts", Check: "bash test.sh"}
@@ -55,7 +55,7 @@ func edit(path, old, with string) events.Part {
 var steps = []step{
 	{
 		say:   "I'll read up on the project and try the money tests.",
-		calls: calls(read("README.md"), read("money.sh"), bash("bash test.sh money")),
+		calls: calls(read("README.md"), read("money.sh"), read("test.sh"), bash("bash test.sh money")),
 		recap: "invoice.sh prints the invoice for a CSV order, with helpers in money.sh. The tests are in test.sh.",
 	},
 	{

@@ -16,7 +16,8 @@ type liveText struct {
 	shown   strings.Builder
 	// settled is the last attempt that was stored or withdrawn.
 	settled string
-	midLine bool
+	// column is the width of the line that is open.
+	column int
 }
 
 // withdraw ends the attempt under way if d voids it, and reports whether any of it was shown.
@@ -28,19 +29,27 @@ func (l *liveText) withdraw(d events.Delta) bool {
 func (l *liveText) add(d events.Delta) {
 	if d.Attempt != l.settled && !d.Withdrawn {
 		l.attempt = d.Attempt
-		l.shown.WriteString(d.Text)
-		l.print(d.Text)
+		l.extend(d.Text)
 	}
 }
 
-// finish prints whatever part of the stored text has not been shown.
+// finish prints whatever part of the stored text has not been shown, and leaves its last line open.
 func (l *liveText) finish(text string) {
 	rest, continues := strings.CutPrefix(text, l.shown.String())
 	if !continues {
 		l.endLine()
 	}
-	l.print(rest)
+	l.extend(rest)
 	l.settle()
+}
+
+// extend adds to the reply, which a blank line sets apart from what came before.
+func (l *liveText) extend(text string) {
+	if l.shown.Len() == 0 && text != "" {
+		l.print("\n")
+	}
+	l.shown.WriteString(text)
+	l.print(text)
 }
 
 // settle closes the attempt and returns what was shown of it.
@@ -50,7 +59,6 @@ func (l *liveText) settle() string {
 		l.settled, l.attempt = l.attempt, ""
 	}
 	l.shown.Reset()
-	l.endLine()
 	return shown
 }
 
@@ -58,17 +66,19 @@ func (l *liveText) settle() string {
 func (l *liveText) print(text string) {
 	var b strings.Builder
 	for line := range strings.Lines(term.Clean(strings.ReplaceAll(text, "\r", ""))) {
-		if !l.midLine && line != "\n" {
-			b.WriteString(indent)
+		if l.column == 0 && line != "\n" {
+			line = indent + line
 		}
 		b.WriteString(line)
-		l.midLine = !strings.HasSuffix(line, "\n")
+		if l.column += term.Width(line); strings.HasSuffix(line, "\n") {
+			l.column = 0
+		}
 	}
 	l.out.Printf("%s", b.String())
 }
 
 func (l *liveText) endLine() {
-	if l.midLine {
+	if l.column > 0 {
 		l.print("\n")
 	}
 }

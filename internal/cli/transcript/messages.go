@@ -23,7 +23,7 @@ func (t *Transcript) message(added *events.MessageAdded) {
 	case m.Role == events.RoleTool:
 		for _, part := range m.Parts {
 			if part.IsError {
-				t.tail(part.Content.String(), failedToolLines)
+				t.tail(indent+indent, part.Content.String(), failedToolLines)
 			}
 		}
 	case m.Origin == events.OriginRuntime:
@@ -33,7 +33,7 @@ func (t *Transcript) message(added *events.MessageAdded) {
 	}
 }
 
-// reply prints the model's words and a line for each call, the last with the gauge.
+// reply prints the model's words and a line for each call, the last line with the gauge.
 func (t *Transcript) reply(m events.Message) {
 	var text strings.Builder
 	var calls []events.ToolCall
@@ -49,6 +49,9 @@ func (t *Transcript) reply(m events.Message) {
 
 	gauge := t.gauge()
 	room := t.width() - term.Width(gauge) - 1
+	if len(calls) > 0 || t.live.column > room {
+		t.live.endLine()
+	}
 	line := ""
 	for i, call := range calls {
 		if i > 0 {
@@ -56,7 +59,8 @@ func (t *Transcript) reply(m events.Message) {
 		}
 		line = t.callLine(call, room)
 	}
-	t.out.Printf("%s %s\n", term.Pad(line, room), gauge)
+	t.out.Printf("%s %s\n", term.Pad(line, room-t.live.column), gauge)
+	t.live.column = 0
 
 	switch m.Stop {
 	case events.StopCutOff:
@@ -67,7 +71,7 @@ func (t *Transcript) reply(m events.Message) {
 }
 
 func (t *Transcript) callLine(call events.ToolCall, width int) string {
-	name := t.out.Paint(term.Cyan, "▸ "+term.Line(call.Name)) + " "
+	name := indent + term.Pad(t.out.Paint(term.Cyan, "▸ "+term.Line(call.Name)), len("> write_file")) + " "
 	return name + term.Clip(term.Line(Gist(call.Arguments)), width-term.Width(name))
 }
 

@@ -18,12 +18,13 @@ func (t *Transcript) goal(body events.Body) {
 	case *events.GoalUpdated:
 		t.terms("Goal updated", b.Goal)
 	case *events.GoalChecked:
+		t.gap()
 		if b.Passed {
 			t.note(term.Green, "✓", "Check passed", "")
 			break
 		}
 		t.note(term.Red, "✗", "Check failed", "its output goes back to the model")
-		t.tail(b.Output, failedCheckLines)
+		t.tail(indent, b.Output, failedCheckLines)
 	case *events.GoalEval:
 		t.verdict(b)
 	case *events.GoalEvalFailed:
@@ -33,7 +34,7 @@ func (t *Transcript) goal(body events.Body) {
 	case *events.GoalResumed:
 		t.note(term.Blue, "◆", "Resumed", Limits(b.Limits))
 	case *events.GoalAchieved:
-		t.out.Printf("\n")
+		t.gap()
 		t.note(term.Green, "✓", "Achieved", Evidence(b.Checked)+" · "+Spent(b.Spent))
 	case *events.GoalCleared:
 		t.note(term.Blue, "◆", "Goal cleared", "")
@@ -45,7 +46,6 @@ func (t *Transcript) terms(headline string, goal events.Goal) {
 	if goal.Check != "" {
 		t.note(term.Blue, "◇", "Check", goal.Check)
 	}
-	t.out.Printf("\n")
 }
 
 // verdict prints an evaluator's verdict. The check's own has been shown with its output.
@@ -71,6 +71,7 @@ func (t *Transcript) compaction(body events.Body) {
 		if b.Mechanical {
 			detail += ", with no new summary"
 		}
+		t.gap()
 		t.note(term.Magenta, "⇣", "Compacted", detail)
 	case *events.CompactionFailed:
 		t.note(term.Yellow, "!", "Compaction failed", b.Error)
@@ -91,7 +92,7 @@ func (t *Transcript) waiting(e events.Event) {
 		t.note(term.Blue, "›", "Signal", b.Name+" "+b.Text)
 	case *events.ApprovalRequested:
 		t.note(term.Yellow, "?", "Approval needed", fmt.Sprintf("%s (rule: %s)", b.Approval.Tool, b.Approval.Rule))
-		t.quote(term.Plain, []string{term.CleanJSON(b.Approval.Arguments)})
+		t.quote(indent, term.Plain, []string{term.CleanJSON(b.Approval.Arguments)})
 	case *events.ApprovalDecided:
 		t.note(term.Blue, "›", "Call "+term.Line(string(b.Decision)), b.Note)
 	case *events.ChildrenPlanned:

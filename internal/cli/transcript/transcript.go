@@ -81,6 +81,11 @@ func usageOf(body events.Body) events.Usage {
 
 func (t *Transcript) width() int { return min(t.out.Width(), maxWidth) - 1 }
 
+func (t *Transcript) gap() {
+	t.live.endLine()
+	t.out.Printf("\n")
+}
+
 // note prints a headline and its detail. Lines of the detail after the first are quoted below.
 func (t *Transcript) note(style term.Style, symbol, headline, detail string) {
 	t.live.endLine()
@@ -90,23 +95,23 @@ func (t *Transcript) note(style term.Style, symbol, headline, detail string) {
 		text, lines = text+"  "+lines[0], lines[1:]
 	}
 	t.out.Printf("%s\n", text)
-	t.quote(term.Plain, lines)
+	t.quote(indent, term.Plain, lines)
 }
 
-func (t *Transcript) quote(style term.Style, lines []string) {
+func (t *Transcript) quote(margin string, style term.Style, lines []string) {
 	for _, line := range lines {
-		t.out.Printf("%s%s\n", indent, strings.TrimRight(t.out.Paint(term.Dim, "│")+" "+t.out.Paint(style, line), " "))
+		t.out.Printf("%s%s\n", margin, strings.TrimRight(t.out.Paint(term.Dim, "│")+" "+t.out.Paint(style, line), " "))
 	}
 }
 
 // tail quotes the last n lines of what a program printed.
-func (t *Transcript) tail(output string, n int) {
+func (t *Transcript) tail(margin, output string, n int) {
 	lines := term.OutputLines(output)
 	lines = lines[max(len(lines)-n, 0):]
 	for i, line := range lines {
-		lines[i] = term.Clip(line, t.width()-len(indent)-2)
+		lines[i] = term.Clip(line, t.width()-len(margin)-2)
 	}
-	t.quote(term.Dim, lines)
+	t.quote(margin, term.Dim, lines)
 }
 
 // gauge shows how full the context is, and what has been spent: in dollars if the model has a price.

@@ -59,13 +59,16 @@ func TestAGoalFromStartToEnd(t *testing.T) {
 ◇ Check  make
 
   Looking.
-▸ read_file a.go
-▸ bash go vet  ████░░░░  50%  $0.25
+  ▸ read_file  a.go
+  ▸ bash  go vet  ████░░░░  50%  $0.25
+
 ✗ Check failed  its output goes back to the model
   │ FAIL
+
 ⇣ Compacted  900 → 200 tokens in a window of 1,000
-  Done.
-  ██░░░░░░  25%  $0.75
+
+  Done.  ██░░░░░░  25%  $0.75
+
 ✓ Check passed
 ✓ Verdict: met  it builds
 
@@ -85,14 +88,14 @@ func TestStreamedTextEndsUpWholeAndOnce(t *testing.T) {
 		updates []any
 		want    string
 	}{
-		"all deltas":    {[]any{delta("a", "one"), delta("a", " two"), stored}, "  one two\n" + gauge},
-		"no delta":      {[]any{stored}, "  one two\n" + gauge},
-		"a late delta":  {[]any{delta("a", "one"), stored, delta("a", " two")}, "  one two\n" + gauge},
-		"a missed one":  {[]any{delta("a", "two"), stored}, "  two\n  one two\n" + gauge},
-		"a failed call": {[]any{delta("a", "on"), events.Delta{Attempt: "a", Withdrawn: true}, delta("b", "one two"), stored}, "  on\n" + withdrawn + "  one two\n" + gauge},
-		"a lost node":   {[]any{delta("a", "on"), delta("b", "one two"), stored}, "  on\n" + withdrawn + "  one two\n" + gauge},
+		"all deltas":    {[]any{delta("a", "one"), delta("a", " two"), stored}, "  one two" + gauge},
+		"no delta":      {[]any{stored}, "  one two" + gauge},
+		"a late delta":  {[]any{delta("a", "one"), stored, delta("a", " two")}, "  one two" + gauge},
+		"a missed one":  {[]any{delta("a", "two"), stored}, "  two\n  one two" + gauge},
+		"a failed call": {[]any{delta("a", "on"), events.Delta{Attempt: "a", Withdrawn: true}, delta("b", "one two"), stored}, "  on\n" + withdrawn + "\n  one two" + gauge},
+		"a lost node":   {[]any{delta("a", "on"), delta("b", "one two"), stored}, "  on\n" + withdrawn + "\n  one two" + gauge},
 	} {
-		if diff := cmp.Diff(c.want, render(c.updates...)); diff != "" {
+		if diff := cmp.Diff("\n"+c.want, render(c.updates...)); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}
