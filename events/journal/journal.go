@@ -51,13 +51,16 @@ type Options struct {
 	Partitions int
 	// Replicas defaults to three where NATS is clustered, and else to one.
 	Replicas int
-	Logger   *slog.Logger
+	// Full, if set, reports that the server's disk is full. A write then fails at once, and not by timing out.
+	Full   func() bool
+	Logger *slog.Logger
 }
 
 // Journal is an open store. It is safe for concurrent use.
 type Journal struct {
 	prefix     string
 	replicas   int
+	full       func() bool
 	partitions []*partition
 	objects    *stream
 	// inlineBytes is the most that one message holds.
@@ -92,6 +95,7 @@ func Open(ctx context.Context, nc *nats.Conn, opts Options) (*Journal, error) {
 	j := &Journal{
 		prefix:      cmp.Or(opts.Prefix, DefaultPrefix),
 		inlineBytes: min(maxMessageBytes, int(nc.MaxPayload())) - headerRoom,
+		full:        opts.Full,
 		hub:         newHub(nc),
 		logger:      cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 	}

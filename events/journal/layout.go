@@ -112,7 +112,7 @@ func (j *Journal) ensure(ctx context.Context, js jetstream.JetStream, config jet
 	for logged := time.Now(); ; {
 		handle, err := openOrCreate(ctx, js, config)
 		if err == nil {
-			return newStream(js, handle, strings.TrimSuffix(config.Subjects[0], ">")), nil
+			return newStream(js, handle, strings.TrimSuffix(config.Subjects[0], ">"), j.full), nil
 		}
 		if errors.Is(err, nats.ErrNoResponders) && js.Conn().ConnectedClusterName() == "" {
 			return nil, jetstream.ErrJetStreamNotEnabled

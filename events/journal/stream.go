@@ -27,11 +27,13 @@ type stream struct {
 	// replicated means that a direct get may reach a replica that is behind.
 	replicated bool
 	reads      chan struct{}
+	// full is Options.Full.
+	full func() bool
 }
 
-func newStream(js jetstream.JetStream, handle jetstream.Stream, root string) *stream {
+func newStream(js jetstream.JetStream, handle jetstream.Stream, root string, full func() bool) *stream {
 	config := handle.CachedInfo().Config
-	return &stream{js, js.Conn(), handle, config.Name, root, config.Replicas > 1, make(chan struct{}, maxReads)}
+	return &stream{js, js.Conn(), handle, config.Name, root, config.Replicas > 1, make(chan struct{}, maxReads), full}
 }
 
 // fence is the header that stores a message only if the last one under filter is at after.
@@ -75,6 +77,9 @@ func (s *stream) putAfter(ctx context.Context, msg *nats.Msg, filter string, aft
 
 // publish is one attempt to store msg.
 func (s *stream) publish(ctx context.Context, msg *nats.Msg) (Position, error) {
+	if s.full != nil && s.full() {
+		return 0, ErrFull
+	}
 	reply, err := s.nc.RequestMsgWithContext(ctx, msg)
 	if err != nil {
 		return 0, err

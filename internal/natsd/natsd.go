@@ -80,6 +80,12 @@ func (l *Link) StepDown(ctx context.Context) error {
 	return l.embedded.stepDown(ctx)
 }
 
+// Full reports whether a lone server has stopped taking writes, for which it sends no
+// refusal. It starts again by itself once its disk has room.
+func (l *Link) Full() bool {
+	return l.embedded != nil && l.embedded.Config.Alone() && l.embedded.current.Load().log.broken.Load()
+}
+
 // Close ends the connection and the server, and frees the data folder.
 func (l *Link) Close() {
 	if l.Conn != nil {

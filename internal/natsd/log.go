@@ -1,0 +1,66 @@
+package natsd
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"sync/atomic"
+)
+
+// writeFailure is how the server says that its store has stopped. It has no other way to tell its host.
+var writeFailure = regexp.MustCompile(`(?i)critical write error|will be disabled|no space left`)
+
+// serverLog passes a server's log to slog, and picks out the lines that call for action.
+type serverLog struct {
+	logger      *slog.Logger
+	fatal       chan string
+	writeFailed chan string
+	// broken stays set from the first failed write.
+	broken atomic.Bool
+	// ending quiets the complaints of a server that is being shut down.
+	ending atomic.Bool
+}
+
+func newServerLog(logger *slog.Logger) *serverLog {
+	return &serverLog{logger: logger.With("component", "nats"), fatal: make(chan string, 1), writeFailed: make(chan string, 1)}
+}
+
+// Noticef is for the server's banner and routine, which are not the node's news.
+func (l *serverLog) Noticef(format string, v ...any) { l.log(slog.LevelDebug, format, v) }
+
+// Debugf and Tracef log nothing: their lines may hold messages, and so prompts.
+func (l *serverLog) Debugf(string, ...any) {}
+func (l *serverLog) Tracef(string, ...any) {}
+
+func (l *serverLog) Warnf(format string, v ...any) { l.log(slog.LevelWarn, format, v) }
+
+func (l *serverLog) Errorf(format string, v ...any) {
+	if line := l.log(slog.LevelError, format, v); writeFailure.MatchString(line) {
+		l.broken.Store(true)
+		offer(l.writeFailed, line)
+	}
+}
+
+func (l *serverLog) Fatalf(format string, v ...any) {
+	offer(l.fatal, l.log(slog.LevelError, format, v))
+}
+
+// routine matches warnings that an operator need not act on. The passwords are derived, and in no file.
+var routine = regexp.MustCompile(`^Plaintext passwords|^Waiting for routing|^JetStream has not established contact with a meta leader`)
+
+func (l *serverLog) log(level slog.Level, format string, v []any) string {
+	line := fmt.Sprintf(format, v...)
+	if l.ending.Load() || l.broken.Load() || routine.MatchString(line) {
+		level = slog.LevelDebug
+	}
+	l.logger.Log(context.Background(), level, line)
+	return line
+}
+
+func offer(to chan<- string, line string) {
+	select {
+	case to <- line:
+	default:
+	}
+}
