@@ -36,9 +36,9 @@ func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress 
 	s := new(decoder)
 	reply, err := p.endpoint.Stream(ctx, req, p.url, p.encode(req), s.decode, progress)
 	if err == nil {
-		s.finish(&reply, req.MaxOutput)
+		s.finish(&reply)
 	}
-	return reply, err
+	return wire.DoubtAtLimit(req, reply), err
 }
 
 func (p *Provider) encode(req *providers.Request) *wire.Body {

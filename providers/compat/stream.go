@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -23,6 +24,8 @@ type chunk struct {
 	Choices []choice       `json:"choices"`
 	Usage   *usage         `json:"usage"`
 	Error   jsontext.Value `json:"error"`
+	// Object is "error" in the flat errors of older vLLM.
+	Object string `json:"object"`
 }
 
 type choice struct {
@@ -106,8 +109,8 @@ func (s *decoder) decode(d *wire.Draft, data []byte) error {
 	if u := s.chunk.Usage; u != nil && u.Prompt+u.Completion > 0 {
 		d.Usage = u.disjoint()
 	}
-	if wire.Present(s.chunk.Error) || len(s.chunk.Choices) == 0 && bytes.Contains(data, []byte(`"error"`)) && len(s.chunk.Error) == 0 {
-		return wire.Reported(data) // older vLLM says "object": "error"
+	if wire.Present(s.chunk.Error) || s.chunk.Object == "error" {
+		return wire.Reported(data)
 	}
 	if len(s.chunk.Choices) == 0 {
 		return nil
@@ -200,16 +203,13 @@ func (c call) endsBefore(delta *callDelta) bool {
 	if delta.Function.Name == "" || c.Name == "" {
 		return false
 	}
-	return delta.ID != "" && delta.ID != c.id || delta.Function.Arguments != "" && jsontext.Value(c.Content).IsValid()
+	return delta.ID != "" && delta.ID != c.id || strings.HasPrefix(string(delta.Function.Arguments), "{") && jsontext.Value(c.Content).IsValid()
 }
 
 // finish settles what only the whole reply shows.
-func (s *decoder) finish(reply *providers.Reply, maxOutput int) {
-	switch {
-	case s.refused:
+func (s *decoder) finish(reply *providers.Reply) {
+	if s.refused {
 		reply.Stop = events.StopRefused
-	case reply.Stop == events.StopDone && len(s.calls) > 0 && maxOutput > 0 && reply.Usage.Output >= maxOutput:
-		reply.Stop = events.StopCutOff // vLLM calls a cut call finished
 	}
 	for i := range reply.Parts {
 		if p := &reply.Parts[i]; p.Type == events.PartReasoning && len(s.details) > 0 {

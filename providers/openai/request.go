@@ -30,7 +30,8 @@ func New(e *wire.Endpoint) *Provider {
 
 // Stream implements providers.Provider.
 func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
-	return p.endpoint.Stream(ctx, req, p.url, encode(req), new(decoder).decode, progress)
+	reply, err := p.endpoint.Stream(ctx, req, p.url, encode(req), new(decoder).decode, progress)
+	return wire.DoubtAtLimit(req, reply), err
 }
 
 func encode(req *providers.Request) *wire.Body {

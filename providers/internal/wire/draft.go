@@ -132,6 +132,15 @@ func (d *Draft) usage() events.Usage {
 	}
 }
 
+// DoubtAtLimit marks calls that used up the output limit as cut off. vLLM and llama.cpp say that they finished.
+func DoubtAtLimit(req *providers.Request, reply providers.Reply) providers.Reply {
+	atLimit := req.MaxOutput > 0 && reply.Usage.Output >= req.MaxOutput
+	if atLimit && reply.Stop == events.StopDone && (events.Message{Parts: reply.Parts}).Has(events.PartToolCall) {
+		reply.Stop = events.StopCutOff
+	}
+	return reply
+}
+
 // Split makes usage disjoint, for a wire whose prompt count includes the cache's.
 func Split(prompt, cacheRead, cacheWrite, output int) events.Usage {
 	return events.Usage{Input: prompt - cacheRead - cacheWrite, Output: output, CacheRead: cacheRead, CacheWrite: cacheWrite}

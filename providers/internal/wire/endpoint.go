@@ -126,7 +126,7 @@ func (e *Endpoint) call(ctx context.Context, req *providers.Request, url string,
 	r.Body, _ = body.open()
 	resp, err := e.Transport.RoundTrip(r)
 	if err != nil {
-		return err
+		return e.errorf(providers.Transient, "no response: %v", err)
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
