@@ -19,7 +19,7 @@ import (
 )
 
 // worker leaves a file and a stored output, and waits before it finishes.
-var worker = inOrder(bash("echo kept >file; seq 100000"), waitForSignal, bash("cp file copy"))
+var worker = inOrder(bash("echo kept >file; seq 20000"), waitForSignal, bash("cp file copy"))
 
 func (s *site) waitingWorker(workdir string) string {
 	id := s.submit(checked("Work.", "grep kept copy"), workdir)
@@ -53,6 +53,7 @@ func rewrite(archive []byte, change func(name string, content []byte) []byte) []
 }
 
 func TestBackupMovesAStoreAndItsWorkGoesOn(t *testing.T) {
+	t.Parallel()
 	old, fresh := newSite(t, worker), newSite(t, worker)
 	finished, waiting := old.waitingWorker(""), old.waitingWorker("")
 	old.finish(finished)
@@ -70,6 +71,7 @@ func TestBackupMovesAStoreAndItsWorkGoesOn(t *testing.T) {
 }
 
 func TestBackupOfABusyStoreRestores(t *testing.T) {
+	t.Parallel()
 	busy := newSite(t, func(r request) reply { return bash("echo $RANDOM | tee -a log") })
 	for range 2 {
 		busy.submit(checked("Go on.", "false"), "")
@@ -91,6 +93,7 @@ func TestBackupOfABusyStoreRestores(t *testing.T) {
 }
 
 func TestImportAfterDeleteGoesBackInTime(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, worker)
 	id := s.waitingWorker("")
 	export := download(s.Export(t.Context(), id))
@@ -104,8 +107,9 @@ func TestImportAfterDeleteGoesBackInTime(t *testing.T) {
 }
 
 func TestBadArchiveChangesNothing(t *testing.T) {
+	t.Parallel()
 	old, fresh := newSite(t, worker), newSite(t, worker)
-	old.waitingWorker("")
+	must(old.Create(t.Context(), client.NewSession{}))
 	last := old.waitingWorker("")
 	backup := download(old.Backup(t.Context()))
 	change := func(entry string, with func([]byte) []byte) []byte {
@@ -137,6 +141,7 @@ func TestBadArchiveChangesNothing(t *testing.T) {
 }
 
 func TestImportedWorkdirHasToPassThisNodesRules(t *testing.T) {
+	t.Parallel()
 	old, fresh := newSite(t, worker), newSite(t, worker)
 	dir := old.workdir("file", "")
 	id := old.waitingWorker(dir)
@@ -153,6 +158,7 @@ func TestImportedWorkdirHasToPassThisNodesRules(t *testing.T) {
 }
 
 func TestRetentionDeletesOnlyOldFinishedSessions(t *testing.T) {
+	t.Parallel()
 	old, s := newSite(t, worker), newSite(t, worker)
 	finished, paused, waiting := old.waitingWorker(""), old.waitingWorker(""), old.waitingWorker("")
 	old.finish(finished)

@@ -53,6 +53,7 @@ func (s *site) waitingChildren(parent string, count int) (children []events.Sess
 }
 
 func TestParentAppliesItsChildrensPatches(t *testing.T) {
+	t.Parallel()
 	for _, place := range []string{"managed", "workdir"} {
 		t.Run(place, func(t *testing.T) {
 			s, dir := newSite(t, foreman), ""
@@ -78,6 +79,7 @@ func TestParentAppliesItsChildrensPatches(t *testing.T) {
 }
 
 func TestTreeStaysWithinTheRootsLimits(t *testing.T) {
+	t.Parallel()
 	const maxSubgoals, maxSteps = 15, 100
 	var calls, mayDelegate atomic.Int64
 	s := newSite(t, func(r request) reply {
@@ -115,6 +117,7 @@ func grow(t *testing.T) (*site, string) {
 }
 
 func TestAbortReachesTheWholeTree(t *testing.T) {
+	t.Parallel()
 	s, root := grow(t)
 	calls := s.model.Stats().Answered
 	check(s.Abort(t.Context(), root))
@@ -125,6 +128,7 @@ func TestAbortReachesTheWholeTree(t *testing.T) {
 }
 
 func TestDeleteTakesTheWholeTreeButNoFork(t *testing.T) {
+	t.Parallel()
 	s, root := grow(t)
 	fork := must(s.Fork(t.Context(), root, client.Fork{}))
 	s.reaches(fork.ID, events.StatusWaiting)
@@ -136,6 +140,7 @@ func TestDeleteTakesTheWholeTreeButNoFork(t *testing.T) {
 }
 
 func TestDeletedChildReleasesItsParent(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, func(r request) reply {
 		if asked(r, "Linger.") {
 			return waitForSignal

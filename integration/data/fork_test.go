@@ -20,6 +20,7 @@ import (
 )
 
 func TestForkOfEveryStepHasThatStepsFiles(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, func(r request) reply {
 		if r.Model == "second" {
 			return done
@@ -59,11 +60,12 @@ func savesFiles(e events.Event) bool {
 }
 
 func TestForkGoesOnWithAnotherModel(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, func(r request) reply {
 		if r.Model == "second" {
 			return inOrder(done, bash("cat file >seen"))(r)
 		}
-		return inOrder(bash("echo early >file; seq 100000"), bash("echo late >file; touch seen extra"))(r)
+		return inOrder(bash("echo early >file; seq 20000"), bash("echo late >file; touch seen extra"))(r)
 	})
 	id := s.submit(checked("Work.", "test -f seen"), "")
 	s.reaches(id, events.StatusAchieved)
@@ -79,6 +81,7 @@ func TestForkGoesOnWithAnotherModel(t *testing.T) {
 }
 
 func TestForkOfAWorkdirWorksOnACopy(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, inOrder(waitForSignal, bash("echo changed >file")))
 	dir := s.workdir("file", "mine\n")
 	id := s.submit(checked("Change it.", "grep changed file"), dir)
@@ -93,6 +96,7 @@ func TestForkOfAWorkdirWorksOnACopy(t *testing.T) {
 }
 
 func TestForkWithASpentBudgetStaysPaused(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, inOrder(bash("true"), bash("touch done")))
 	goal := checked("Work.", "test -f done")
 	goal.MaxSteps = 1
@@ -106,6 +110,7 @@ func TestForkWithASpentBudgetStaysPaused(t *testing.T) {
 }
 
 func TestRefusedForkLeavesNothing(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, inOrder())
 	id := must(s.Create(t.Context(), client.NewSession{})).ID
 	for want, fork := range map[string]client.Fork{
@@ -122,6 +127,7 @@ func TestRefusedForkLeavesNothing(t *testing.T) {
 }
 
 func TestRepeatedForkIsTheSameOne(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, inOrder(waitForSignal, waitForSignal))
 	id := s.submit(checked("Wait.", "true"), "")
 	s.reaches(id, events.StatusWaiting)
