@@ -425,6 +425,7 @@ func (w *tools) Open(context.Context, string, events.Place, string) (actors.Work
 	return w, nil
 }
 func (w *tools) StopJobs(string)                                    {}
+func (w *tools) HasJobs(string) bool                                { return false }
 func (w *tools) Close()                                             {}
 func (w *tools) Checkpoint(context.Context) (string, string, error) { return "", "", nil }
 

@@ -68,6 +68,8 @@ type Workspaces interface {
 	Open(ctx context.Context, sessionID string, place events.Place, checkpoint string) (Workspace, error)
 	// StopJobs ends the session's background jobs, which outlive a Workspace.
 	StopJobs(sessionID string)
+	// HasJobs reports whether any of them is running.
+	HasJobs(sessionID string) bool
 }
 
 // Workspace runs one session's tools. When a ctx ends, so does whatever runs under it.
@@ -121,6 +123,8 @@ type Config struct {
 	Gate Gate
 	// Peers is nil for a lone node.
 	Peers Peers
+	// Capacity is how many sessions may work at once before timers and orphans have to wait. Zero is no limit.
+	Capacity int
 	// Live, if set, is given streamed text for the sessions that Watched accepts.
 	Live    func(events.Delta)
 	Watched func(sessionID string) bool

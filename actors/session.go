@@ -196,6 +196,7 @@ func (a *session) obey(r *request) error {
 	if a.Stop != nil {
 		_, err = a.proceed()
 	}
+	a.count(a.handle, a.busy())
 	a.answer(Result{Seq: seq}, nil)
 	return err
 }
@@ -271,13 +272,17 @@ func (a *session) advance() error {
 		return err
 	}
 	a.snapshotIfDue(cmp.Or(a.SnapshotEvery, snapshotEvery))
-	if a.inFlight > 0 {
+	if a.count(a.handle, a.inFlight > 0); a.inFlight > 0 {
 		return a.stay(time.Time{})
 	}
 	if a.restingSince.IsZero() {
 		a.restingSince = now()
 	}
 	leaveAt := a.restingSince.Add(linger)
+	// A waiting session could wake on any node, but its jobs cannot follow it.
+	if a.Peers != nil && a.owner() != "" && a.Workspaces.HasJobs(a.id) {
+		leaveAt = now().Add(linger)
+	}
 	// In a cluster another node may take up an idle session at any moment, which would leave this copy stale.
 	stale := a.Seq == 0 || a.owner() == "" && a.Peers != nil
 	if soon := !rest.Until.IsZero() && rest.Until.Before(leaveAt); !a.draining && !stale && (soon || now().Before(leaveAt)) {

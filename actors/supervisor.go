@@ -28,6 +28,7 @@ type Supervisor struct {
 	*Config
 	system      *actor.ActorSystem
 	generations atomic.Uint64
+	working     atomic.Int64
 	// root ends when the supervisor has drained, and with it all that it started.
 	root     context.Context
 	stopRoot context.CancelFunc
@@ -45,6 +46,8 @@ type handle struct {
 	pid *actor.PID
 	// gone is closed when the actor takes no more messages.
 	gone chan struct{}
+	// working says that the session counts against the node's capacity.
+	working atomic.Bool
 }
 
 // NewSupervisor starts a supervisor, which resumes marked sessions by itself until it is drained.
@@ -161,7 +164,17 @@ func (s *Supervisor) activate(sessionID string) (*handle, error) {
 		return a
 	}))
 	s.held[sessionID] = h
+	s.count(h, true)
 	return h, nil
+}
+
+func (s *Supervisor) count(h *handle, working bool) {
+	switch was := h.working.Swap(working); {
+	case working && !was:
+		s.working.Add(1)
+	case was && !working:
+		s.working.Add(-1)
+	}
 }
 
 // retire forgets an actor. After a fault the sweep leaves the session alone for a while.
@@ -172,6 +185,7 @@ func (s *Supervisor) retire(h *handle, fault bool) {
 		return
 	}
 	delete(s.held, h.id)
+	s.count(h, false)
 	if fault {
 		s.resting[h.id] = now().Add(faultPause)
 	}
@@ -198,6 +212,9 @@ func (s *Supervisor) sweep() {
 	maps.DeleteFunc(s.resting, func(_ string, until time.Time) bool { return !at.Before(until) })
 	s.mu.Unlock()
 	for _, mark := range s.Store.Marks(at) {
+		if s.Capacity > 0 && s.Working() >= s.Capacity {
+			return
+		}
 		if s.neglected(mark.SessionID) && s.inCharge(mark) {
 			if h, err := s.activate(mark.SessionID); err == nil {
 				s.system.Root.Send(h.pid, wake{mark.Revision})
@@ -299,6 +316,12 @@ func (s *Supervisor) dismiss(ctx context.Context, handles []*handle, msg any) er
 	}
 	return nil
 }
+
+// Holds reports whether the session is in memory here.
+func (s *Supervisor) Holds(sessionID string) bool { return s.find(sessionID) != nil }
+
+// Working is the number of sessions that are loading or have a task under way.
+func (s *Supervisor) Working() int { return int(s.working.Load()) }
 
 // Held is the number of sessions in memory.
 func (s *Supervisor) Held() int {

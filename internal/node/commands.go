@@ -23,7 +23,9 @@ func (n *Node) send(ctx context.Context, to Target, command actors.Command) (act
 	if err := cmp.Or(checkID(to.ID), checkLine("idempotency key", to.Key, maxKeyBytes)); err != nil {
 		return actors.Result{}, err
 	}
-	return n.sessions.Send(ctx, to.ID, to.Key, command)
+	result, err := n.router.Send(ctx, to.ID, to.Key, command)
+	n.locate(&result.Session)
+	return result, err
 }
 
 func (n *Node) accept(ctx context.Context, to Target, command actors.Command) (client.Accepted, error) {
@@ -33,7 +35,7 @@ func (n *Node) accept(ctx context.Context, to Target, command actors.Command) (c
 
 // start is accept for a command that gives a session work, for which the node needs room.
 func (n *Node) start(ctx context.Context, to Target, command actors.Command) (client.Accepted, error) {
-	if full := n.checkRoom(ctx); full != nil {
+	if full := n.checkRoom(); full != nil {
 		if session, err := n.Session(ctx, to.ID); err != nil || session.State == events.StateIdle {
 			return client.Accepted{}, cmp.Or(err, full)
 		}

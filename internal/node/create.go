@@ -51,7 +51,7 @@ func (n *Node) Submit(ctx context.Context, to Target, s client.Submission) (clie
 		}
 		exists = err == nil
 	}
-	if err := cmp.Or(n.checkGoal(s.Goal), n.checkRoom(ctx)); err != nil {
+	if err := cmp.Or(n.checkGoal(s.Goal), n.checkRoom()); err != nil {
 		return client.Submitted{}, err
 	}
 	if !exists {

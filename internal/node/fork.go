@@ -58,7 +58,7 @@ func (n *Node) checkFork(ctx context.Context, from Target, f client.Fork) error 
 	if err == nil && f.Goal != nil {
 		err = n.checkEvaluator(*f.Goal)
 	}
-	return cmp.Or(err, n.checkReady(), n.checkRoom(ctx))
+	return cmp.Or(err, n.checkReady(), n.checkRoom())
 }
 
 // copySession stores the copied events together with the one that forks them. Without

@@ -34,6 +34,9 @@ func (n *Node) Sessions(ctx context.Context, f client.Filter, after string) (pag
 		sessions[i] = entry.Session
 	}
 	n.sessions.Overlay(ctx, sessions)
+	for i := range sessions {
+		n.locate(&sessions[i])
+	}
 	// The index trails the sessions, so some may have moved on from the status that found them.
 	movedOn := func(s events.Session) bool { return len(f.Statuses) > 0 && !slices.Contains(f.Statuses, s.Status()) }
 	return Page[events.Session]{slices.DeleteFunc(sessions, movedOn), listed.Next}, nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -16,13 +17,18 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/cluster"
 	"harness-node/internal/config"
+	"harness-node/internal/natsd"
 	"harness-node/internal/sandbox"
 	"harness-node/internal/tools"
 	"harness-node/internal/workspace"
 	"harness-node/providers"
 	"harness-node/providers/registry"
 )
+
+// stepDownWithin bounds the handing over of streams.
+const stepDownWithin = 3 * time.Second
 
 // ErrStopping refuses work that a node can no longer take.
 var ErrStopping = actors.Refuse(actors.Unavailable, "the node is draining")
@@ -54,11 +60,14 @@ type Node struct {
 	workspaces *workspace.Manager
 	sessions   *actors.Supervisor
 	live       *live
+	link       *natsd.Link
+	router     router
+	// members is nil for a lone node.
+	members *cluster.Members
 
 	// creating has one request at a time make a session whose ID comes from a key.
 	creating   locks
 	lastSystem atomic.Pointer[sharedText]
-	room       room
 
 	draining atomic.Bool
 	drain    sync.Once
@@ -92,7 +101,15 @@ func (n *Node) Drain(ctx context.Context) (err error) {
 	n.drain.Do(func() {
 		ctx, cancel := context.WithTimeout(ctx, n.config.DrainGrace())
 		defer cancel()
+		if n.members != nil {
+			n.members.Announce() // so that the others take what is released
+		}
 		err = n.sessions.Drain(ctx)
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), stepDownWithin)
+		defer cancel()
+		if err := n.link.StepDown(ctx); err != nil {
+			n.log.Warn("streams were not handed over, and will hold elections", "error", err)
+		}
 	})
 	return err
 }
@@ -119,12 +136,4 @@ func (n *Node) Version() string { return n.version }
 // Health fails once the node is draining.
 func (n *Node) Health(context.Context) (client.Health, error) {
 	return client.Health{Version: n.version, Node: n.id.Name()}, n.checkReady()
-}
-
-// Nodes lists the running nodes.
-func (n *Node) Nodes(context.Context) ([]client.Node, error) {
-	return []client.Node{{
-		Name: n.id.Name(), ID: n.id, Version: n.version,
-		Sessions: n.sessions.Held(), Capacity: n.config.MaxActiveSessions, Draining: n.draining.Load(),
-	}}, nil
 }

@@ -10,6 +10,7 @@ import (
 	"harness-node/events"
 	"harness-node/events/journal"
 	"harness-node/internal/approval"
+	"harness-node/internal/cluster"
 	"harness-node/internal/config"
 	"harness-node/internal/natsd"
 	"harness-node/internal/sandbox"
@@ -34,14 +35,17 @@ func (n *Node) openStore(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	n.conn = link.Conn
+	n.link, n.conn = link, link.Conn
 	n.onClose(link.Close)
 
-	if n.journal, err = journal.Open(ctx, n.conn, journal.Options{Prefix: bus.Prefix, Logger: n.log}); err != nil {
+	if n.journal, err = journal.Open(ctx, n.conn, journal.Options{Prefix: bus.Prefix, Full: link.Full, Logger: n.log}); err != nil {
 		return err
 	}
 	n.onClose(n.journal.Close)
 	n.live = &live{conn: n.conn, prefix: n.journal.Prefix(), open: bus.Reachable(), watchers: map[string]int{}}
+	if !bus.Alone() {
+		n.members = cluster.NewMembers(n.conn, n.journal.Prefix(), n.id, n.describe)
+	}
 	return nil
 }
 
@@ -86,10 +90,13 @@ func (n *Node) supervise(ctx context.Context, _ Options) error {
 		Family:     family{n, supervising},
 		Settings:   n.config.Settings,
 		Gate:       gate,
+		Peers:      n.peers(),
+		Capacity:   n.config.MaxActiveSessions,
 		Live:       n.live.publish,
 		Watched:    n.live.watched,
 		Logger:     n.log,
 	})
+	err = n.join()
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	n.keepHouse(ctx)
 	n.onClose(func() {
@@ -99,5 +106,5 @@ func (n *Node) supervise(ctx context.Context, _ Options) error {
 		stop()
 		n.chores.Wait()
 	})
-	return nil
+	return err
 }

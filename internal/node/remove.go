@@ -17,14 +17,14 @@ func (n *Node) Delete(ctx context.Context, to Target) error {
 // remove goes on if the caller leaves, so that no session is left half stopped.
 func (n *Node) remove(ctx context.Context, id string) error {
 	ctx = context.WithoutCancel(ctx)
-	if err := n.sessions.Evict(ctx, id); err != nil {
+	if err := n.router.Evict(ctx, id); err != nil {
 		return err
 	}
 	if err := n.journal.Delete(ctx, id); err != nil {
 		return err
 	}
 	// A command may have woken the session between those two.
-	return errors.Join(n.sessions.Evict(ctx, id), n.workspaces.Remove(id))
+	return errors.Join(n.router.Evict(ctx, id), n.workspaces.Remove(id))
 }
 
 // discard removes what a refused request has left. The refusal is what its sender needs to hear.

@@ -99,6 +99,13 @@ func (t *Toolbox) Describe(ctx context.Context, dir string) (system string, spec
 // MCPStatus connects to each MCP server, and says how that went.
 func (t *Toolbox) MCPStatus(ctx context.Context) []mcp.Status { return t.servers.Status(ctx) }
 
+// HasJobs reports whether any of a session's background jobs is running.
+func (t *Toolbox) HasJobs(sessionID string) bool {
+	t.jobs.mu.Lock()
+	defer t.jobs.mu.Unlock()
+	return len(t.jobs.where(func(j *job) bool { return j.session == sessionID && !j.ended() })) > 0
+}
+
 // StopJobs kills a session's background jobs, waits for them and forgets them.
 func (t *Toolbox) StopJobs(sessionID string) {
 	t.jobs.stop(func(j *job) bool { return j.session == sessionID })

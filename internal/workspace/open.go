@@ -42,6 +42,9 @@ func (m *Manager) open(ctx context.Context, sessionID string, place events.Place
 	return w, nil
 }
 
+// HasJobs reports whether any of the session's background jobs is running.
+func (m *Manager) HasJobs(sessionID string) bool { return m.tools.HasJobs(sessionID) }
+
 // StopJobs ends the session's background jobs.
 func (m *Manager) StopJobs(sessionID string) { m.tools.StopJobs(sessionID) }
 

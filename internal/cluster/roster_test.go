@@ -1,0 +1,119 @@
+package cluster
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"harness-node/client"
+	"harness-node/events"
+	"harness-node/events/journal"
+)
+
+func beatOf(id events.NodeID, sessions int) beat {
+	return beat{Node: client.Node{Name: id.Name(), ID: id, Sessions: sessions, Capacity: 100}}
+}
+
+// listener is a roster and its clock.
+type listener struct {
+	roster
+	now time.Time
+}
+
+func listenAs(self events.NodeID) *listener {
+	return &listener{roster{self: self, members: map[events.NodeID]member{}}, time.Unix(1e9, 0)}
+}
+
+// pass lets time go by while these beats come regularly.
+func (l *listener) pass(d time.Duration, beats ...beat) {
+	for end := l.now.Add(d); l.now.Before(end); {
+		l.now = l.now.Add(beatEvery)
+		for _, b := range beats {
+			l.hear(b, l.now)
+		}
+	}
+}
+
+var a, b, c = beatOf("a~1", 0), beatOf("b~1", 0), beatOf("c~1", 0)
+
+func TestSilenceMeansDeathOnlyToANodeThatWasListening(t *testing.T) {
+	l := listenAs(a.ID)
+	expect := func(when string, alive bool) {
+		t.Helper()
+		if l.alive(b.ID, l.now) != alive {
+			t.Errorf("%s: alive is %v", when, !alive)
+		}
+	}
+	l.pass(time.Second, a)
+	expect("just after the start", true)
+	l.pass(2*time.Second, a)
+	expect("never heard in a whole window", false)
+	l.pass(time.Second, a, b)
+	l.pass(deadAfter-beatEvery, a)
+	expect("silent for less than the window", true)
+	l.pass(beatEvery, a)
+	expect("silent for the window", false)
+
+	l.pass(time.Second, a, b)
+	l.pass(10 * time.Second)
+	expect("on waking from a freeze", true)
+	l.pass(time.Second, a)
+	expect("soon after waking", true)
+	l.pass(2*time.Second, a)
+	expect("a window after waking", false)
+
+	l.hear(beat{Node: b.Node, Left: true}, l.now)
+	expect("having left", false)
+}
+
+func TestSurvivorsAgreeOnHeirsAndShareThem(t *testing.T) {
+	first, second := listenAs(a.ID), listenAs(b.ID)
+	draining := beatOf("d~1", 0)
+	draining.Draining = true
+	first.pass(time.Second, a, b, c, draining, beatOf("full~1", 100))
+	second.pass(time.Second, beatOf("full~1", 100), draining, c, b, a)
+	shares := map[events.NodeID]int{}
+	for i := range 900 {
+		mark := journal.Mark{SessionID: events.SessionIDFor(fmt.Sprint(i))}
+		heir := first.heir(mark, first.now)
+		if other := second.heir(mark, second.now); other != heir {
+			t.Fatalf("one chose %s, the other %s", heir, other)
+		}
+		shares[heir]++
+	}
+	if len(shares) != 3 || min(shares[a.ID], shares[b.ID], shares[c.ID]) < 250 {
+		t.Errorf("the shares are %v", shares)
+	}
+}
+
+func TestAPinnedSessionGoesToTheLatestRunOfItsNode(t *testing.T) {
+	l := listenAs(a.ID)
+	l.pass(time.Second, a, b)
+	l.pass(beatEvery, a, beatOf("b~2", 0))
+	if heir := l.heir(journal.Mark{Pin: "b"}, l.now); heir != "b~2" {
+		t.Errorf("got %q", heir)
+	}
+	if heir := l.heir(journal.Mark{Pin: "c"}, l.now); heir != "" {
+		t.Errorf("got %q for a node that is down", heir)
+	}
+}
+
+func TestABurstOfWorkFillsTheNodesEvenly(t *testing.T) {
+	l := listenAs(a.ID)
+	l.pass(time.Second, beatOf(a.ID, 90), beatOf(b.ID, 20), c)
+	placed := map[events.NodeID]int{}
+	for range 100 {
+		node := l.lightest(l.now)
+		l.count(node)
+		placed[node]++
+	}
+	if placed[a.ID] != 0 || placed[b.ID] != 40 || placed[c.ID] != 60 {
+		t.Errorf("got %v", placed)
+	}
+	for range 90 {
+		l.count(l.lightest(l.now))
+	}
+	if node := l.lightest(l.now); node != "" {
+		t.Errorf("%s has room in a full cluster", node)
+	}
+}

@@ -1,0 +1,70 @@
+package node
+
+import (
+	"context"
+
+	"harness-node/actors"
+	"harness-node/client"
+	"harness-node/events"
+	"harness-node/internal/cluster"
+)
+
+// router reaches a session wherever it runs. For a lone node it is the supervisor itself.
+type router interface {
+	Send(ctx context.Context, sessionID, key string, command actors.Command) (actors.Result, error)
+	Evict(ctx context.Context, sessionID string) error
+}
+
+// peers is nil for a lone node, which has nobody to wait for.
+func (n *Node) peers() actors.Peers {
+	if n.members == nil {
+		return nil
+	}
+	return n.members
+}
+
+// join makes the node known, once it can take commands.
+func (n *Node) join() error {
+	if n.router = n.sessions; n.members == nil {
+		return nil
+	}
+	router, err := cluster.NewRouter(n.members, n.journal.Prefix(), n.sessions, n.journal)
+	if err != nil {
+		return err
+	}
+	n.router = router
+	n.onClose(router.Close)
+	n.onClose(n.members.Leave)
+	return n.members.Join()
+}
+
+func (n *Node) describe() client.Node {
+	return client.Node{
+		Name: n.id.Name(), ID: n.id, Version: n.version,
+		Sessions: n.sessions.Working(), Capacity: n.config.MaxActiveSessions, Draining: n.draining.Load(),
+	}
+}
+
+// Nodes lists the running nodes.
+func (n *Node) Nodes(context.Context) ([]client.Node, error) {
+	if n.members == nil {
+		return []client.Node{n.describe()}, nil
+	}
+	return n.members.Nodes(), nil
+}
+
+// checkRoom refuses new work at max_active_sessions. Requests that arrive together may all get the last place.
+func (n *Node) checkRoom() error {
+	if n.members != nil && !n.members.HasRoom() {
+		return actors.Refuse(actors.Full, "every node is draining or at its max_active_sessions: try again later")
+	}
+	if limit := n.config.MaxActiveSessions; n.members == nil && n.sessions.Working() >= limit {
+		return actors.Refuse(actors.Full, "the node is at its max_active_sessions of %d: try again later", limit)
+	}
+	return nil
+}
+
+// locate says of a pinned session whether its node is down.
+func (n *Node) locate(s *events.Session) {
+	s.Stranded = s.Pin != "" && n.members != nil && n.members.Down(s.Pin)
+}
