@@ -13,46 +13,53 @@ import (
 	"harness-node/internal/cli/term"
 )
 
-// attend is untilIdle with a person at hand. The transcript stops whenever a call
-// needs a decision, in the session or in one of its sub-goals, so that the question is the last thing shown.
+// attentionPoll is how often a run looks whether it needs its user.
+const attentionPoll = 250 * time.Millisecond
+
+// errNoSignal ends a run that would wait for ever, since its node has no port to send a signal to.
+var errNoSignal = failf(exitAttention, "the model waits for a signal, and nothing can send one to a run; resume with a message instead")
+
+// attend is untilIdle with a person at hand. The transcript stops whenever the
+// session or one of its sub-goals needs them, so that the question is the last thing shown.
 func (r *run) attend(ctx context.Context, w *watcher) (events.Session, error) {
 	var keys keyboard
 	for {
 		watching, stop := context.WithCancel(ctx)
-		asked := make(chan events.Approval, 1)
+		found := make(chan *events.Session, 1)
 		go func() {
-			defer close(asked)
-			if approval, err := nextApproval(watching, w.client); err == nil {
-				asked <- approval
-				stop()
-			}
+			defer stop()
+			found <- nextInNeed(watching, w.client)
 		}()
 		s, err := w.untilIdle(watching)
 		stop()
-		approval, pending := <-asked
-		if !pending || err == nil || ctx.Err() != nil {
+		needy := <-found
+		if needy == nil || err == nil || ctx.Err() != nil {
 			return s, err
 		}
 		if err := w.print(ctx, client.Stream{StoredOnly: true}); err != nil {
 			return s, err
 		}
-		if err := r.decide(ctx, w.client, &keys, approval); err != nil {
+		if needy.Approval == nil {
+			return s, errNoSignal
+		}
+		if err := r.decide(ctx, w.client, &keys, *needy.Approval); err != nil {
 			return s, err
 		}
 	}
 }
 
-// approvalPoll is how often a run looks for approvals.
-const approvalPoll = 250 * time.Millisecond
-
-// nextApproval waits for a call that needs a decision.
-func nextApproval(ctx context.Context, c *client.Client) (events.Approval, error) {
+// nextInNeed waits for a session that cannot go on by itself. It returns nil when ctx ends.
+func nextInNeed(ctx context.Context, c *client.Client) *events.Session {
+	parked := client.Filter{Statuses: []events.Status{events.StatusApproval, events.StatusWaiting}}
 	for {
-		if pending, _ := take(c.Approvals(ctx), 1); len(pending) > 0 { // a failure is tried again
-			return pending[0], nil
+		sessions, _ := take(c.Sessions(ctx, parked), 0) // a failure is tried again
+		for _, s := range sessions {
+			if s.Approval != nil || s.Parent == "" && s.Queued == 0 && s.Waiting.For == events.WaitSignal && s.Waiting.Until.IsZero() {
+				return &s
+			}
 		}
-		if err := sleep(ctx, approvalPoll); err != nil {
-			return events.Approval{}, err
+		if sleep(ctx, attentionPoll) != nil {
+			return nil
 		}
 	}
 }
@@ -60,7 +67,7 @@ func nextApproval(ctx context.Context, c *client.Client) (events.Approval, error
 // decide asks at the terminal. Anything but a yes denies the call, and other words go to the model as the reason.
 func (r *run) decide(ctx context.Context, c *client.Client, keys *keyboard, approval events.Approval) error {
 	call := term.Line(approval.Tool) + " " + term.CleanJSON(approval.Arguments)
-	unanswered := failf(exitApproval, "this call needs approval, and there is no terminal to ask at:\n  %s", call)
+	unanswered := failf(exitAttention, "this call needs approval, and there is no terminal to ask at:\n  %s", call)
 	if !term.IsTerminal(os.Stdin) || !term.IsTerminal(os.Stderr) {
 		return unanswered
 	}
@@ -76,7 +83,7 @@ func (r *run) decide(ctx context.Context, c *client.Client, keys *keyboard, appr
 		if r.errs.Printf("\n"); asking.Err() == nil {
 			return unanswered
 		}
-		return sleep(ctx, approvalPoll) // the node records the expiry
+		return sleep(ctx, attentionPoll) // the node records the expiry
 	}
 	decision := client.Decision{Decision: events.DecisionDenied}
 	switch strings.ToLower(answer) {

@@ -18,8 +18,9 @@ const (
 
 var unfinished = []events.Status{events.StatusApproval, events.StatusWaiting, events.StatusRunning}
 
-// awaitAll returns when no goal of the receipts is active, with each one's Session filled in.
-func (a *app) awaitAll(ctx context.Context, c *client.Client, receipts []receipt) error {
+// awaitAll returns when no goal of the receipts is active, with each one's Session
+// filled in. It counts them by status.
+func (a *app) awaitAll(ctx context.Context, c *client.Client, receipts []receipt) (map[events.Status]int, error) {
 	defer a.errs.Overwrite("")
 	answered := time.Now()
 	for pause := firstPoll; ; pause = min(2*pause, slowestPoll) {
@@ -28,16 +29,14 @@ func (a *app) awaitAll(ctx context.Context, c *client.Client, receipts []receipt
 			answered = time.Now()
 			left := counts[events.StatusApproval] + counts[events.StatusWaiting] + counts[events.StatusRunning]
 			if left == 0 {
-				a.errs.Overwrite("")
-				a.errs.Printf("Done: %s.\n", a.tally(counts))
-				return nil
+				return counts, nil
 			}
 			a.progress("Waiting", len(receipts)-left, len(receipts), a.tally(counts))
 		case client.StatusOf(err) == http.StatusUnauthorized || time.Since(answered) > maxOutage:
-			return err
+			return nil, err
 		}
 		if err := sleep(ctx, pause); err != nil {
-			return err
+			return nil, err
 		}
 	}
 }

@@ -43,7 +43,7 @@ func Main(version string) int {
 	case err != nil && ctx.Err() != nil:
 		err = exitInterrupted
 	case err != nil && !a.started:
-		err = usagef("%w\nSee '%s --help'.", err, cmd.CommandPath())
+		err = usagef("%w\nUsage: %s; --help says more", err, cmd.UseLine())
 	}
 	return int(a.report(err))
 }

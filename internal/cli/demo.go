@@ -22,7 +22,7 @@ import (
 )
 
 // demoPace is the pause between the model's words, when a person is watching.
-const demoPace = 35 * time.Millisecond
+const demoPace = 25 * time.Millisecond
 
 func (a *app) demoCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "demo", Short: "Watch a scripted model repair a small project; needs no key and no network"}

@@ -82,7 +82,7 @@ func (l *pipeListener) Addr() net.Addr { return &net.UnixAddr{Net: "pipe"} }
 
 func sandboxFlag(cmd *cobra.Command, mode *string) {
 	modes := []string{string(sandbox.ModeOn), string(sandbox.ModePartial), string(sandbox.ModeOff)}
-	cmd.Flags().StringVar(mode, "sandbox", "", "`mode` on, partial (as far as an old kernel can) or off (commands can do all that you can)")
+	cmd.Flags().StringVar(mode, "sandbox", "", "sandbox `mode`: on, partial (as far as an old kernel can) or off (commands can do all that you can)")
 	_ = cmd.RegisterFlagCompletionFunc("sandbox", cobra.FixedCompletions(modes, cobra.ShellCompDirectiveNoFileComp))
 }
 

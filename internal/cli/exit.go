@@ -19,7 +19,7 @@ const (
 	exitFailed      exitCode = 1
 	exitUsage       exitCode = 2
 	exitUnfinished  exitCode = 3
-	exitApproval    exitCode = 4
+	exitAttention   exitCode = 4
 	exitNotFound    exitCode = 5
 	exitConflict    exitCode = 6
 	exitUnreachable exitCode = 7

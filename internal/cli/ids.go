@@ -47,7 +47,7 @@ func resolve(ctx context.Context, c *client.Client, typed string) (string, error
 		return "", err
 	}
 	match, err := only(sessions, "session", typed, func(s events.Session) string {
-		return fmt.Sprintf("%s  %-8s  %s", s.ID, s.Status(), topic(s))
+		return fmt.Sprintf("%s  %-8s  %s", s.ID, s.Status(), term.Line(topic(s)))
 	})
 	return match.ID, err
 }
@@ -62,7 +62,7 @@ func only[T any](matches []T, what, typed string, describe func(T) string) (matc
 	}
 	var list strings.Builder
 	for _, m := range matches[:min(len(matches), maxMatches)] {
-		list.WriteString("\n  " + term.Clip(term.Line(describe(m)), 100))
+		list.WriteString("\n  " + term.Clip(describe(m), 100))
 	}
 	if len(matches) > maxMatches {
 		list.WriteString("\n  and more")

@@ -20,7 +20,8 @@ import (
 const (
 	defaultListLimit = 50
 	listPageSize     = 500
-	topicWidth       = 32
+	// narrowWidth is the width below which a list has no room for times and spend.
+	narrowWidth = 100
 )
 
 // urgent are the statuses in which a session goes no further without a person.
@@ -100,16 +101,17 @@ func (a *app) list(ctx context.Context, c *client.Client, filter client.Filter, 
 		return err
 	}
 	now := time.Now()
+	narrow := a.out.Width() < narrowWidth
 	header := []string{"ID", "STATUS", "UPDATED", "SPENT", "GOAL", "WHY"}
+	if narrow {
+		header = slices.Delete(header, 2, 4)
+	}
 	err = table(a, sessions, "No session matches.", header, func(s events.Session) []term.Cell {
-		return []term.Cell{
-			{Text: shortID(s.ID)},
-			statusCell(s),
-			{Text: term.Span(now.Sub(s.UpdatedAt)) + " ago"},
-			{Text: transcript.Spend(s.Usage.Usage)},
-			topicCell(topic(s)),
-			{Text: why(s)},
+		row := []term.Cell{{Text: shortID(s.ID)}, statusCell(s)}
+		if !narrow {
+			row = append(row, term.Cells(term.Span(now.Sub(s.UpdatedAt))+" ago", transcript.Spend(s.Usage.Usage))...)
 		}
+		return append(row, a.topicCell(topic(s)), term.Cell{Text: why(s)})
 	})
 	if err != nil || a.json || len(sessions) == 0 {
 		return err
@@ -173,8 +175,8 @@ func statusCell(s events.Session) term.Cell {
 	return term.Cell{Text: string(s.Status()), Style: statusStyles[s.Status()]}
 }
 
-func topicCell(topic string) term.Cell {
-	return term.Cell{Text: term.Clip(term.Line(topic), topicWidth)}
+func (a *app) topicCell(topic string) term.Cell {
+	return term.Cell{Text: term.Clip(term.Line(topic), a.out.Width()/4)}
 }
 
 // topic says what a session is about.

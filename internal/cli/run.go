@@ -139,6 +139,8 @@ func (r *run) again(ctx context.Context, c *client.Client, id string) (events.Se
 	}
 	open := s.Goal != nil && !s.Goal.Achieved
 	switch {
+	case open && s.Goal.Paused && r.goal == events.Goal{Limits: r.goal.Limits}:
+		_, err = c.ResumeGoal(ctx, id, r.goal.Limits)
 	case r.goal.Condition != "", open && r.goal != (events.Goal{}):
 		if open {
 			r.goal.Condition = cmp.Or(r.goal.Condition, s.Goal.Condition)
@@ -146,8 +148,6 @@ func (r *run) again(ctx context.Context, c *client.Client, id string) (events.Se
 		_, err = c.SetGoal(ctx, id, r.goal)
 	case s.Goal == nil && r.goal != (events.Goal{}):
 		err = usagef("this run has no goal, so it takes no --check, --evaluator or limit without one")
-	case open && s.Goal.Paused:
-		_, err = c.ResumeGoal(ctx, id, events.Limits{})
 	case s.Goal == nil && s.State == events.StateIdle && turnOutcome(s) != nil:
 		r.prompt = cmp.Or(r.prompt, "Continue.")
 	case s.State == events.StateIdle && r.prompt == "":
@@ -171,7 +171,7 @@ func (r *run) announce(s events.Session) {
 func (r *run) watch(ctx context.Context, c *client.Client, since events.Session) error {
 	w := r.newWatcher(c, since)
 	s, err := r.attend(ctx, w)
-	if err != nil && !errors.Is(err, exitApproval) {
+	if err != nil && !errors.Is(err, exitAttention) {
 		s = r.abort(w)
 	}
 	outcome := turnOutcome(s)
@@ -184,7 +184,11 @@ func (r *run) watch(ctx context.Context, c *client.Client, since events.Session)
 	if err != nil && ctx.Err() == nil && r.out.Err() == nil {
 		outcome = r.report(err)
 	}
-	r.hint("Resume with", r.resumeLine(since.ID, s.Goal))
+	flags := raisedLimits(s.Goal)
+	if errors.Is(err, errNoSignal) || s.Goal != nil && s.Goal.PauseReason == events.PauseBlocked {
+		flags = []string{"-p", "Go on."}
+	}
+	r.hint("Resume with", r.resumeLine(since.ID, flags))
 	return outcome
 }
 
@@ -201,8 +205,8 @@ func (r *run) abort(w *watcher) events.Session {
 	return s
 }
 
-func (r *run) resumeLine(id string, goal *events.GoalStatus) string {
-	args := append([]string{"run", "--resume", id}, raisedLimits(goal)...)
+func (r *run) resumeLine(id string, flags []string) string {
+	args := append([]string{"run", "--resume", id}, flags...)
 	if r.sandbox != "" {
 		args = append(args, "--sandbox", r.sandbox)
 	}

@@ -39,7 +39,7 @@ func openRunStore(cfg config.Config, resume string) (*runStore, error) {
 	if err != nil {
 		return nil, err
 	}
-	return only(runs, "run in "+runsDir(cfg), resume, func(s *runStore) string { return s.sessionID + "  " + s.workdir })
+	return only(runs, "run in "+runsDir(cfg), resume, func(s *runStore) string { return s.sessionID + "  " + term.Line(s.workdir) })
 }
 
 func newRunStore(runs string) (s *runStore, err error) {

@@ -119,7 +119,7 @@ func (a *app) introduceNode(cfg config.Config, name string, addr net.Addr) {
 	}
 	box := checkSandbox(cfg)
 	a.errs.Fields([]term.Field{
-		{Name: "Node", Value: name + " (" + a.version + ")"},
+		{Name: "Node", Value: name + ", version " + a.version},
 		{Name: "Data", Value: cfg.SessionDir},
 		{Name: "NATS", Value: describeNATS(cfg.NATS)},
 		{Name: "Sandbox", Value: box.Detail, Style: levelStyles[box.Level]},

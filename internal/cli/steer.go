@@ -159,7 +159,7 @@ func (a *app) forkCommand() *cobra.Command {
 		Use:   "fork SESSION [GOAL]",
 		Short: "Start a new session from a step of another, and print its ID",
 		Long: `Start a new session from a step of another, and print its ID.
-With a GOAL, the fork pursues it at once. Without, a goal that it inherits is paused.`,
+The fork goes on with its goal at once. A GOAL and the flags change that goal.`,
 		Example: "  harness-node fork ses_01a2b3 --at 40 --model openai/gpt-5",
 		Args:    cobra.RangeArgs(1, 2),
 	}

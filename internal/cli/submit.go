@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -125,22 +125,27 @@ func (a *app) submitFile(ctx context.Context, c *client.Client, path string, def
 		a.errs.Printf("Stopped partway. Submit the file again to send the rest; no goal starts twice.\n")
 		return err
 	}
+	summary := countReceipts(receipts)
 	if wait {
-		if err := a.awaitAll(ctx, c, receipts); err != nil {
+		counts, err := a.awaitAll(ctx, c, receipts)
+		if err != nil {
+			a.errs.Printf("%s. They keep running.\n", summary)
 			return err
 		}
+		summary = withDetail(summary+". In the end", a.tally(counts))
 	}
-	if err := table(a, receipts, "", []string{"LINE", "SESSION", "STATUS", "GOAL", "WHY"}, receipt.row); err != nil {
+	if err := table(a, receipts, "", []string{"LINE", "SESSION", "STATUS", "GOAL", "WHY"}, a.receiptRow); err != nil {
 		return err
 	}
+	a.errs.Printf("\n%s.\n", summary)
 	return batchOutcome(receipts)
 }
 
 // submitAll sends the goals, several at a time. The refusal of one goal goes in its receipt.
 func (a *app) submitAll(ctx context.Context, c *client.Client, entries []goalfile.Entry) ([]receipt, error) {
 	receipts := make([]receipt, len(entries))
-	var mu sync.Mutex
-	var sent, created, refused int
+	defer a.errs.Overwrite("")
+	var sent atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(submitConcurrency)
 	for i, entry := range entries {
@@ -148,29 +153,30 @@ func (a *app) submitAll(ctx context.Context, c *client.Client, entries []goalfil
 			r := &receipts[i]
 			r.Line, r.ID, r.condition = entry.Line, entry.ID, entry.Condition
 			r.Submitted, err = submitWhenRoom(ctx, c, entry.Submission)
-			mu.Lock()
-			defer mu.Unlock()
-			switch {
-			case err != nil && (client.StatusOf(err) == 0 || exitCodeOf(err) == exitUnreachable):
-				return err
-			case err != nil:
+			if err != nil {
+				if client.StatusOf(err) == 0 || exitCodeOf(err) == exitUnreachable {
+					return err
+				}
 				r.Error = err.Error()
-				refused++
-			case r.Created:
-				created++
 			}
-			sent++
-			a.progress("Submitting", sent, len(entries), "")
+			a.progress("Submitting", int(sent.Add(1)), len(entries), "")
 			return nil
 		})
 	}
-	err := group.Wait()
-	a.errs.Overwrite("")
-	if err == nil {
-		a.errs.Printf("%s: %s new, %s submitted before, %s refused.\n",
-			term.Count(sent, "goal"), term.Number(created), term.Number(sent-created-refused), term.Number(refused))
+	return receipts, group.Wait()
+}
+
+func countReceipts(receipts []receipt) string {
+	var created, refused int
+	for _, r := range receipts {
+		if r.Error != "" {
+			refused++
+		} else if r.Created {
+			created++
+		}
 	}
-	return receipts, err
+	return fmt.Sprintf("%s: %s new, %s submitted before, %s refused", term.Count(len(receipts), "goal"),
+		term.Number(created), term.Number(len(receipts)-created-refused), term.Number(refused))
 }
 
 func submitWhenRoom(ctx context.Context, c *client.Client, s client.Submission) (client.Submitted, error) {
@@ -194,7 +200,7 @@ func (a *app) progress(doing string, done, total int, detail string) {
 	a.errs.Overwrite(line)
 }
 
-func (r receipt) row() []term.Cell {
+func (a *app) receiptRow(r receipt) []term.Cell {
 	status, reason := term.Cell{Text: "existed", Style: term.Dim}, r.Error
 	switch {
 	case r.Error != "":
@@ -204,7 +210,7 @@ func (r receipt) row() []term.Cell {
 	case r.Created:
 		status = term.Cell{Text: "new"}
 	}
-	return []term.Cell{{Text: fmt.Sprint(r.Line)}, {Text: shortID(r.SessionID)}, status, topicCell(r.condition), {Text: reason}}
+	return []term.Cell{{Text: fmt.Sprint(r.Line)}, {Text: shortID(r.SessionID)}, status, a.topicCell(r.condition), {Text: reason}}
 }
 
 func batchOutcome(receipts []receipt) (outcome error) {

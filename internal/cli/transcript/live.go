@@ -7,34 +7,37 @@ import (
 	"harness-node/internal/cli/term"
 )
 
-// liveText prints a reply as it streams. Deltas may be missed or come late, so
-// the stored message has the last word.
+// liveText prints a reply as it streams. Deltas travel apart from events, and may
+// be missed, early or late, so the stored message has the last word.
 type liveText struct {
 	out *term.Output
 	// attempt is the model call under way, and shown what was printed of it.
 	attempt string
 	shown   strings.Builder
-	// settled is the last attempt that was stored or withdrawn.
-	settled string
+	// closed are the attempts whose deltas are not to be shown.
+	closed map[string]bool
+	// unstreamed is the last stored text, if none of its deltas had come by then.
+	unstreamed string
 	// column is the width of the line that is open.
 	column int
 }
 
-// withdraw ends the attempt under way if d voids it, and reports whether any of it was shown.
-func (l *liveText) withdraw(d events.Delta) bool {
-	superseded := d.Attempt != l.attempt && d.Attempt != l.settled
-	return (superseded || d.Withdrawn && d.Attempt == l.attempt) && l.settle() != ""
-}
-
 func (l *liveText) add(d events.Delta) {
-	if d.Attempt != l.settled && !d.Withdrawn {
+	switch {
+	case l.closed[d.Attempt] || d.Text == "":
+	case d.Attempt == l.attempt, l.attempt == "" && !strings.HasPrefix(l.unstreamed, d.Text):
 		l.attempt = d.Attempt
 		l.extend(d.Text)
+	default: // it is ahead of the message that the last attempt became, or behind its own
+		l.closed[d.Attempt] = true
 	}
 }
 
 // finish prints whatever part of the stored text has not been shown, and leaves its last line open.
 func (l *liveText) finish(text string) {
+	if l.unstreamed = ""; l.attempt == "" {
+		l.unstreamed = text
+	}
 	rest, continues := strings.CutPrefix(text, l.shown.String())
 	if !continues {
 		l.endLine()
@@ -52,14 +55,10 @@ func (l *liveText) extend(text string) {
 	l.print(text)
 }
 
-// settle closes the attempt and returns what was shown of it.
-func (l *liveText) settle() string {
-	shown := l.shown.String()
-	if l.attempt != "" {
-		l.settled, l.attempt = l.attempt, ""
-	}
+// settle closes the attempt under way.
+func (l *liveText) settle() {
+	l.closed[l.attempt], l.attempt = true, ""
 	l.shown.Reset()
-	return shown
 }
 
 // print indents the model's words, so that they never pass for a line of the runtime.

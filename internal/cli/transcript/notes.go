@@ -135,6 +135,7 @@ func awaited(w *events.WaitStarted) string {
 func (t *Transcript) lifecycle(body events.Body) {
 	switch b := body.(type) {
 	case *events.SessionRecovered:
+		t.withdraw()
 		t.note(term.Yellow, "↻", "Recovered", "after an unclean stop")
 	case *events.SessionForked:
 		t.note(term.Blue, "◆", "Forked", "from "+b.From)

@@ -26,15 +26,23 @@ type Transcript struct {
 
 // New returns a Transcript that goes on from what the session has already spent.
 func New(out *term.Output, spent events.Usage) *Transcript {
-	return &Transcript{out: out, spent: spent, live: liveText{out: out}}
+	return &Transcript{out: out, spent: spent, live: liveText{out: out, closed: map[string]bool{}}}
 }
 
 // Delta prints streamed text.
 func (t *Transcript) Delta(d events.Delta) {
-	if t.live.withdraw(d) {
-		t.note(term.Dim, "↩", "Withdrawn", "the reply above failed and does not count")
+	if d.Withdrawn && d.Attempt == t.live.attempt {
+		t.withdraw()
 	}
 	t.live.add(d)
+}
+
+// withdraw voids the reply that is being streamed, if there is one.
+func (t *Transcript) withdraw() {
+	if t.live.attempt != "" {
+		t.live.settle()
+		t.note(term.Dim, "↩", "Withdrawn", "the reply above broke off and does not count")
+	}
 }
 
 // Close ends a line that streamed text has left open.

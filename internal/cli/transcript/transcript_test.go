@@ -83,7 +83,7 @@ func TestStreamedTextEndsUpWholeAndOnce(t *testing.T) {
 	delta := func(attempt, text string) events.Delta { return events.Delta{Attempt: attempt, Text: text} }
 	stored := reply(events.TextPart("one two"))
 	const gauge = "  context 0  0 tok\n"
-	const withdrawn = "↩ Withdrawn  the reply above failed and does not count\n"
+	const withdrawn = "↩ Withdrawn  the reply above broke off and does not count\n"
 	for name, c := range map[string]struct {
 		updates []any
 		want    string
@@ -93,7 +93,9 @@ func TestStreamedTextEndsUpWholeAndOnce(t *testing.T) {
 		"a late delta":  {[]any{delta("a", "one"), stored, delta("a", " two")}, "  one two" + gauge},
 		"a missed one":  {[]any{delta("a", "two"), stored}, "  two\n  one two" + gauge},
 		"a failed call": {[]any{delta("a", "on"), events.Delta{Attempt: "a", Withdrawn: true}, delta("b", "one two"), stored}, "  on\n" + withdrawn + "\n  one two" + gauge},
-		"a lost node":   {[]any{delta("a", "on"), delta("b", "one two"), stored}, "  on\n" + withdrawn + "\n  one two" + gauge},
+		"a lost node":   {[]any{delta("a", "on"), &events.SessionRecovered{}, delta("b", "one two"), stored}, "  on\n" + withdrawn + "↻ Recovered  after an unclean stop\n\n  one two" + gauge},
+		"all late":      {[]any{stored, delta("a", "one"), delta("a", " two")}, "  one two" + gauge},
+		"early ones":    {[]any{delta("a", "one two"), delta("b", "one"), stored, delta("b", " two"), stored}, "  one two" + gauge + "\n  one two" + gauge},
 	} {
 		if diff := cmp.Diff("\n"+c.want, render(c.updates...)); diff != "" {
 			t.Errorf("%s: %s", name, diff)
