@@ -63,7 +63,21 @@ func (j *Journal) Delete(ctx context.Context, sessionID string) error {
 	if err != nil {
 		return err
 	}
+	if err = j.erase(ctx, s, nil); !full(err) {
+		return err
+	}
+	// A store at its limit has no room for the hold, and deleting is how it gets some.
+	if err := errors.Join(j.purge(ctx, s), s.index.purge(ctx, s.entrySubject())); err != nil {
+		return err
+	}
 	return j.erase(ctx, s, nil)
+}
+
+func (j *Journal) purge(ctx context.Context, s session) error {
+	if err := s.events.purge(ctx, s.eventFilter()); err != nil {
+		return err
+	}
+	return j.objects.purge(ctx, j.objects.root+s.id+".>")
 }
 
 // erase takes a hold over the given line, and removes everything under it.
@@ -72,10 +86,7 @@ func (j *Journal) erase(ctx context.Context, s session, over *Revision) error {
 	if err != nil {
 		return err
 	}
-	if err := s.events.purge(ctx, s.eventFilter()); err != nil {
-		return err
-	}
-	if err := j.objects.purge(ctx, j.objects.root+s.id+".>"); err != nil {
+	if err := j.purge(ctx, s); err != nil {
 		return err
 	}
 	// Whoever wrote over the hold did so unaware of it, and a late entry must not stay.

@@ -18,6 +18,7 @@ import (
 const (
 	importMessages = 500
 	importBytes    = 4 << 20
+	importTimeout  = 2 * attemptTimeout
 )
 
 // Import stores a whole new session, whose events source yields from seq 1, and returns
@@ -111,7 +112,7 @@ func (imp *importer) commit(ctx context.Context) error {
 // putAllAfter is putAfter for several messages: all are stored or none.
 func (s *stream) putAllAfter(ctx context.Context, batch []*nats.Msg, filter string, after Position) (at Position, err error) {
 	final := batch[len(batch)-1]
-	err = s.persist(ctx, bulkTimeout, func(ctx context.Context) (err error) {
+	err = s.persist(ctx, importTimeout, func(ctx context.Context) (err error) {
 		id := rand.Text()
 		for i, msg := range batch {
 			if msg.Header = (nats.Header{}); i == 0 {
