@@ -9,7 +9,7 @@ import (
 
 var commands = []Command{
 	Create{}, Status{}, Prompt{}, Compact{}, PursueGoal{}, ResumeGoal{}, PauseGoal{},
-	ClearGoal{}, Abort{}, Signal{}, Decide{}, Fork{}, Report{},
+	ClearGoal{}, Abort{}, Signal{}, Decide{}, Report{},
 }
 
 // EncodeCommand readies a command for another node.

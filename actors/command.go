@@ -57,11 +57,6 @@ type Decide struct {
 	events.ApprovalDecided
 }
 
-// Fork takes over a journal that was copied from another session.
-type Fork struct {
-	events.SessionForked
-}
-
 // Report tells a parent how its child ended.
 type Report struct {
 	events.ChildReported
@@ -78,7 +73,6 @@ func (ClearGoal) command()  {}
 func (Abort) command()      {}
 func (Signal) command()     {}
 func (Decide) command()     {}
-func (Fork) command()       {}
 func (Report) command()     {}
 
 // Result answers a command.

@@ -29,7 +29,7 @@ func (s *State) decide(w World, command Command) (events.Body, error) {
 		if !s.Goal.Open() {
 			return nil, Refuse(Conflict, "the session has no unfinished goal")
 		}
-		return when(s.Goal.Active() && s.Stop == nil, &events.StopRequested{Gentle: true})
+		return when(s.Goal.Active() && !s.halting(), &events.StopRequested{Gentle: true})
 	case ClearGoal:
 		return when(s.Goal != nil, &events.GoalCleared{})
 	case Abort:
@@ -41,8 +41,6 @@ func (s *State) decide(w World, command Command) (events.Body, error) {
 			return nil, Refuse(Conflict, "approval %s is not pending: it was decided, has expired, or was never asked for", c.ApprovalID)
 		}
 		return &c.ApprovalDecided, nil
-	case Fork:
-		return &c.SessionForked, nil
 	case Report:
 		child := s.Tree.child(c.Child)
 		return when(child != nil && child.Report == nil, &c.ChildReported)
@@ -115,7 +113,7 @@ func (s *State) resume(w World, limits events.Limits) (events.Body, error) {
 	if err := s.validate(w, resumed.Terms); err != nil {
 		return nil, err
 	}
-	if s.Goal.Active() && s.Stop == nil { // only the limits can change
+	if s.Goal.Active() && !s.halting() { // only the limits can change
 		return when(limits != events.Limits{}, &events.GoalUpdated{Goal: resumed.Terms})
 	}
 	if limit := resumed.Blocking(w.Now); limit != "" {

@@ -197,7 +197,7 @@ func (t collectChildren) perform(ctx context.Context, env taskEnv) outcome {
 		}
 		fmt.Fprintf(&out, "Sub-goal %d (%s): %s. %s\n%s\n\n", i+1, child.SessionID, state, patch, excerpt.Quote(child.Report.Report))
 	}
-	done, err := env.keep(ctx, t.callID, events.ToolOutput{Text: out.String()}, t.allowance)
+	done, err := env.save(ctx, t.callID, events.ToolOutput{Text: out.String()}, t.allowance)
 	if err != nil {
 		return crashed{err}
 	}

@@ -289,3 +289,15 @@ func TestAnAbortedCallIsStillBilled(t *testing.T) {
 		l.require(view.Goal.Tokens >= 5000 && view.Usage.LastInput == 0, "the usage is %+v", view.Usage)
 	})
 }
+
+func TestAResumeRightAfterAnAbortIsNotLost(t *testing.T) {
+	inLab(t, 32_000, func(l *lab) {
+		l.worker = inTurn(says("done"), calls(rawTool("wait", `{"signal":"never"}`)))
+		l.start()
+		l.send(goalOf("anything"))
+		time.Sleep(time.Minute) // the session leaves memory
+		equal(l, "paused", l.send(actors.Abort{}).Session.Goal.Paused, true)
+		l.send(actors.ResumeGoal{})
+		l.achieved()
+	})
+}

@@ -40,13 +40,11 @@ func (t runCheck) perform(ctx context.Context, env taskEnv) outcome {
 	if err != nil {
 		return blocked{"the check could not be run: " + errorText(err)}
 	}
-	checkpoint, _, err := env.workspace.Checkpoint(ctx)
+	checkpoint, note, err := env.workspace.Checkpoint(ctx)
 	if err != nil {
 		return crashed{err}
 	}
-	if strings.TrimSpace(output) == "" {
-		output = "(no output)"
-	}
+	output = cmp.Or(strings.TrimSpace(note+"\n"+output), "(no output)")
 	return facts{&events.GoalChecked{Revision: t.revision, Passed: passed, Output: excerpt.Tail(output, maxCheckOutput), Checkpoint: checkpoint}}
 }
 

@@ -143,17 +143,9 @@ func (a *session) open(command Command) (err error) {
 		return err
 	}
 	a.stored = loaded
-	switch command.(type) {
-	case Create:
-		if a.Seq == 0 {
-			return nil
-		}
-	case Fork: // the owner in a copied journal is that of the original
-		if a.Seq > 0 {
-			return nil
-		}
-	}
-	if a.Seq == 0 {
+	if _, creates := command.(Create); a.Seq == 0 && creates {
+		return nil
+	} else if a.Seq == 0 {
 		return noSession(a.id)
 	}
 	if err := a.elsewhere(a.State); err != nil {
@@ -295,7 +287,7 @@ func (a *session) advance() error {
 func (a *session) proceed() (Rest, error) {
 	for a.running == nil {
 		w := a.world()
-		if a.Stop == nil && !a.draining && a.inFlight == 0 && a.unfinished() && a.undiscovered(w) != "" {
+		if !a.halting() && !a.draining && a.inFlight == 0 && a.unfinished() && a.undiscovered(w) != "" {
 			a.start(discover{model: a.undiscovered(w)})
 			break
 		}

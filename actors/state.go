@@ -147,6 +147,9 @@ func (s *State) owner() events.NodeID {
 	return s.Writer
 }
 
+// halting reports whether the session is on its way to rest, by a stop or a pause that is already decided.
+func (s *State) halting() bool { return s.Stop != nil || s.Goal.Active() && s.Goal.Halt != nil }
+
 // forGoal reports whether what the session does now is the goal's work.
 func (s *State) forGoal() bool { return s.Goal.Active() && (s.Turn == nil || s.Turn.ForGoal) }
 
