@@ -25,8 +25,10 @@ export function gist(name, args) {
 export function argumentsOf(args) {
   return h("dl.arguments", Object.entries(args ?? {}).map(([name, value]) => {
     const text = spell(value);
+    // The size gives away an end that blank space has pushed out of sight.
     const lines = text.split("\n").length;
-    return [h("dt", h("span.exact", exact(name)), lines > 1 && ` · ${plural(lines, "line")}`), h("dd", h("pre.exact", exact(text)))];
+    const size = (lines > 1 || text.length > GIST_LENGTH) && ` · ${plural(lines, "line")}, ${plural(text.length, "character")}`;
+    return [h("dt", h("span.exact", exact(name)), size), h("dd", h("pre.exact", exact(text)))];
   }));
 }
 

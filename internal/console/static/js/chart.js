@@ -59,7 +59,7 @@ function mark({ x, y, compaction }, after, numbered) {
   return svg("g.mark", { role: "button", tabindex: 0, "aria-label": label, "data-name": label, onclick: () => compare(compaction), onkeydown },
     svg("title", label),
     svg("line", { x1: x, x2: x, y1: y, y2: after }),
-    svg("circle", { cx: x, cy: y, r: numbered ? 8 : 2.5 }),
+    svg("circle", { cx: x, cy: y, r: numbered ? 8 : 4 }),
     numbered && svg("text", { x, y: y + 3.5 }, compaction.number));
 }
 

@@ -15,7 +15,7 @@ const subject = (session) => h("p.subject", titleOf(session));
 const modelField = (placeholder) => field("model", "Model", { placeholder });
 
 const goalFields = (required) => [
-  field("condition", "Goal", { rows: 3, required, placeholder: required ? "The importer accepts CRLF files." : "Empty keeps the session's goal, paused" }),
+  field("condition", "Goal", { rows: 3, required, placeholder: required ? "The importer accepts CRLF files." : "Empty goes on with the session's own goal" }),
   field("check", "Check", { class: "mono", hint: "A shell command that has to exit with status 0. Without one, the goal is only judged." }),
 ];
 

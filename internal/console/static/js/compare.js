@@ -2,12 +2,17 @@
 
 import { openDialog } from "./dialog.js";
 import { button, h } from "./dom.js";
-import { partOf, speakerOf } from "./message.js";
+import { folded, partOf, speakerOf } from "./message.js";
 import { count, plural, short, textOf } from "./text.js";
 
 const MESSAGES_AT_ONCE = 50;
 
 export const shrinkage = ({ event }) => `${short(event.tokens_before)} → ${short(event.tokens_after)} tokens`;
+
+function messageOf(message) {
+  const parts = () => message.parts.map((part) => partOf(part));
+  return message.summary ? folded("details.aside", speakerOf(message), parts) : [h("h4", speakerOf(message)), parts()];
+}
 
 export function compare(compaction) {
   const { event, replaced, summary, number } = compaction;
@@ -15,7 +20,7 @@ export function compare(compaction) {
   const more = button("", showMore, "quiet");
   function showMore() {
     const next = replaced.slice(list.children.length, list.children.length + MESSAGES_AT_ONCE);
-    list.append(...next.map((message) => h("li", h("h4", speakerOf(message)), message.parts.map((part) => partOf(part)))));
+    list.append(...next.map((message) => h("li", messageOf(message))));
     more.hidden = list.children.length === replaced.length;
     more.textContent = `Show more (${count(replaced.length - list.children.length)} left)`;
   }

@@ -42,7 +42,10 @@ export function form(spec, content, send) {
   const element = h(spec, { oninput: () => (key = newKey()), onsubmit, onkeydown }, content, problem);
 
   function onkeydown(event) {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) element.requestSubmit();
+    if (event.key !== "Enter") return;
+    // The Enter that opened a dialog, if it is held, must not also confirm it.
+    if (event.repeat) event.preventDefault();
+    else if (event.ctrlKey || event.metaKey) element.requestSubmit();
   }
 
   async function onsubmit(event) {
@@ -68,6 +71,9 @@ export function ask({ title, content, verb, kind = "primary", send }) {
     toast(await send(values, key));
     dialog.close();
   }));
+  const first = dialog.querySelector("input[value]") ?? dialog.querySelector("input, textarea, footer button");
+  first.select?.();
   // A long call under approval is read from its start.
-  dialog.querySelector("input, textarea, footer button").focus({ preventScroll: true });
+  first.focus({ preventScroll: true });
+  dialog.scrollTop = 0;
 }

@@ -29,8 +29,10 @@ const absent = (value) => value === undefined || value === null || value === fal
 
 /** Replaces an element's children. Arrays are flattened, and absent children are skipped. */
 export function fill(element, ...children) {
-  const present = children.flat(Infinity).filter((child) => !absent(child) && child !== "");
-  element.replaceChildren(...present.map((child) => (child instanceof Node ? child : tame(String(child)))));
+  element.replaceChildren();
+  for (const child of children.flat(Infinity)) {
+    if (!absent(child) && child !== "") element.append(child instanceof Node ? child : tame(String(child)));
+  }
   return element;
 }
 

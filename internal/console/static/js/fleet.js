@@ -4,7 +4,6 @@
 import { get, sessionPages } from "./api.js";
 import { AT_REST, STATUSES, statusOf, why } from "./standing.js";
 
-const UNSETTLED = "approval,paused,failed,waiting,running";
 // Sessions at rest are most of a large store and seldom change, so listing them gets this share of the time.
 const AT_REST_SHARE = 1 / 30;
 const MAX_LOOKUPS = 24;
@@ -19,30 +18,32 @@ export class Fleet {
 
   /** Brings the list up to date, and calls changed as parts of it arrive: the urgent ones first. */
   async refresh(signal, changed) {
-    const unsettled = await this.#list(UNSETTLED, signal, changed);
-    const left = [...this.items.values()].filter((item) => !AT_REST.includes(item.status) && !unsettled.has(item.session.id));
-    if (left.length > MAX_LOOKUPS || performance.now() >= this.#atRestDue) {
-      const start = performance.now();
-      const atRest = await this.#list(AT_REST.join(), signal, changed);
-      for (const [id, item] of this.items) if (AT_REST.includes(item.status) && !atRest.has(id)) this.items.delete(id);
-      this.#atRestDue = start + (performance.now() - start) / AT_REST_SHARE;
-      this.complete = true;
-    }
-    const unseen = left.filter((item) => this.items.get(item.session.id) === item);
-    await Promise.all(unseen.slice(0, MAX_LOOKUPS).map((item) => this.#lookUp(item.session.id, signal)));
-    changed();
-  }
-
-  async #list(status, signal, changed) {
     const seen = new Set();
-    for await (const page of sessionPages({ status }, signal)) {
-      for (const session of page) {
+    const take = (sessions) => {
+      for (const session of sessions) {
         seen.add(session.id);
         this.#keep(session);
       }
-      if (page.length) changed();
+      changed();
+    };
+    const list = async (status) => {
+      for await (const page of sessionPages({ status }, signal)) take(page);
+    };
+    const unseen = (atRest) => [...this.items].filter(([id, item]) => !seen.has(id) && AT_REST.includes(item.status) === atRest).map(([id]) => id);
+
+    await list("approval,paused,failed");
+    await list("waiting,running");
+    // The index trails the sessions, so no status may find a new one yet.
+    take(await get("/session", signal));
+    if (unseen(false).length > MAX_LOOKUPS || performance.now() >= this.#atRestDue) {
+      const start = performance.now();
+      await list(AT_REST.join());
+      for (const id of unseen(true)) this.items.delete(id);
+      this.#atRestDue = start + (performance.now() - start) / AT_REST_SHARE;
+      this.complete = true;
     }
-    return seen;
+    await Promise.all(unseen(false).slice(0, MAX_LOOKUPS).map((id) => this.#lookUp(id, signal)));
+    changed();
   }
 
   async #lookUp(id, signal) {

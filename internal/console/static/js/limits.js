@@ -5,10 +5,10 @@ import { h, meter } from "./dom.js";
 import { count, dollars, moment, short } from "./text.js";
 
 export const LIMITS = {
-  max_cost_usd: { label: "Cost", spent: "cost_usd", spell: dollars, step: "any" },
-  max_tokens: { label: "Tokens", spent: "tokens", spell: short, step: 1 },
-  max_steps: { label: "Model calls", spent: "steps", spell: count, step: 1 },
-  max_turns: { label: "Turns", spent: "turns", spell: count, step: 1 },
+  max_cost_usd: { label: "Cost", spent: "cost_usd", spell: dollars, step: "any", absent: "No limit" },
+  max_tokens: { label: "Tokens", spent: "tokens", spell: short, step: 1, absent: "No limit" },
+  max_steps: { label: "Model calls", spent: "steps", spell: count, step: 1, absent: "Default" },
+  max_turns: { label: "Turns", spent: "turns", spell: count, step: 1, absent: "Default" },
 };
 
 /** Proposes twice the spend for each limit that is used up. */
@@ -19,10 +19,10 @@ export function raisedLimits(goal) {
 
 /** Inputs for the limits of a new goal or, given one, of that goal. */
 export function limitFields(goal, proposed = {}) {
-  const inputs = Object.entries(LIMITS).map(([name, { label, spent, spell, step }]) =>
+  const inputs = Object.entries(LIMITS).map(([name, { label, spent, spell, step, absent }]) =>
     field(name, name === "max_cost_usd" ? "Max cost (USD)" : `Max ${label.toLowerCase()}`, {
       type: "number", min: step === 1 ? 1 : 0, step, value: proposed[name],
-      placeholder: goal ? "Unchanged" : "Default",
+      placeholder: goal ? "Unchanged" : absent,
       hint: goal?.[name] && `${spell(goal[spent])} of ${spell(goal[name])} used`,
     }));
   return h("div.fields.limits", inputs, field("deadline", "Deadline", { type: "datetime-local", hint: goal?.deadline && `Now ${moment(goal.deadline)}` }));

@@ -2,7 +2,7 @@
 
 import { argumentsOf, gist } from "./call.js";
 import { button, fill, h } from "./dom.js";
-import { clip, count, plural } from "./text.js";
+import { clip, count, ending, plural } from "./text.js";
 
 const SHOWN_CHARACTERS = 6000;
 const PICTURES = new Set(["image/png", "image/jpeg", "image/gif", "image/webp"]);
@@ -54,9 +54,9 @@ function callOf(call, results) {
 function outcomeOf(result) {
   if (!result) return h("span.outcome", "no result yet");
   const text = result.content?.trimEnd() ?? "";
-  const lines = text.split("\n");
+  const lines = text ? text.split("\n").length : 0;
   return [
-    h(result.is_error ? "span.outcome.failed" : "span.outcome", result.is_error ? "error" : plural(text ? lines.length : 0, "line")),
-    text && h("samp", clip(lines.at(-1), 200)),
+    h(result.is_error ? "span.outcome.failed" : "span.outcome", result.is_error ? "error" : plural(lines, "line")),
+    text && h("samp", ending(text)),
   ];
 }

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { LIMITS } from "./limits.js";
 import { folded, passage } from "./message.js";
 import { pageOf, PAUSES } from "./standing.js";
-import { clip, clock, dollars, moment, plural, short, shortID } from "./text.js";
+import { clip, clock, dollars, ending, moment, plural, short, shortID } from "./text.js";
 
 export const sessionLink = (id, text = shortID(id)) => h("a", { href: pageOf(id) }, text);
 
@@ -15,7 +15,7 @@ const limitsOf = (terms) => list(
   Object.entries(LIMITS).map(([name, { label, spell }]) => terms[name] && `${label.toLowerCase()} ${spell(terms[name])}`),
   terms.deadline && `deadline ${moment(terms.deadline)}`);
 
-const output = (text) => text && folded("details.aside", ["Output", h("span", clip(text.trimEnd().split("\n").at(-1), 200))], () => passage("pre.output", text));
+const output = (text) => text && folded("details.aside", ["Output", h("span", ending(text))], () => passage("pre.output", text));
 
 const stall = (e) => ["waiting", `Model call failed, attempt ${e.attempt}`, `${e.error} · retry at ${clock(e.retry_at)}${e.next_model ? ` with ${e.next_model}` : ""}`];
 

@@ -1,6 +1,6 @@
 // Where a session stands, and why.
 
-import { clip, moment } from "./text.js";
+import { clip, moment, plural } from "./text.js";
 
 /** Every status with its name, from the most urgent. */
 export const STATUSES = {
@@ -64,7 +64,9 @@ export function why(session) {
     case "achieved":
       return { cause: goal.checked ? "Check passed" : "Judged, with no check", detail: goal.last_reason };
     case "running":
-      return { cause: "Working", detail: goal?.last_reason };
+      return goal?.active
+        ? { cause: `Turn ${goal.turns + 1}, ${plural(goal.steps, "model call")}`, detail: goal.last_reason }
+        : { cause: "Answering a prompt" };
     default:
       return { cause: "Nothing to do" };
   }

@@ -10,31 +10,39 @@ const SILENCE_MS = 40_000;
 /** Calls on.event and on.delta until signal ends, and on.gap where deltas may have been lost. No event is missed or repeated. */
 export async function follow(sessionID, on, signal) {
   let cursor = "0";
-  while (!signal.aborted) {
-    const silence = new AbortController();
-    let timer = setTimeout(() => silence.abort(), SILENCE_MS);
+  let connection;
+  // A browser has six connections to a host, so hidden tabs must not each hold one.
+  document.addEventListener("visibilitychange", () => document.hidden && connection?.abort(), { signal });
+
+  async function listen() {
+    connection = new AbortController();
+    const watchSilence = () => setTimeout(() => connection.abort(), SILENCE_MS);
+    let timer = watchSilence();
     try {
       const response = await request(`/event?session=${sessionID}&live=true`, {
         headers: { "Last-Event-ID": cursor },
-        signal: AbortSignal.any([signal, silence.signal]),
+        signal: AbortSignal.any([signal, connection.signal]),
       });
       report(follow, signal);
       for await (const batch of frames(response.body)) {
         clearTimeout(timer);
-        timer = setTimeout(() => silence.abort(), SILENCE_MS);
+        timer = watchSilence();
         for (const { id, event, data } of batch) {
           if (data) (event === "delta" ? on.delta : on.event)(parse(data));
           cursor = id ?? cursor;
         }
       }
-    } catch (error) {
-      if (error.status === 404) return;
-      report(follow, signal, error instanceof ApiError ? error : new Error("The stream of events broke off."));
     } finally {
       clearTimeout(timer);
+      on.gap();
     }
-    on.gap();
-    await sleep(RETRY_MS, [signal, "abort"]);
+  }
+
+  while (!signal.aborted) {
+    const error = document.hidden ? undefined : await listen().catch((error) => error);
+    if (error?.status === 404) return report(follow, signal);
+    if (error && !document.hidden) report(follow, signal, error instanceof ApiError ? error : new Error("The stream of events broke off."));
+    await sleep(RETRY_MS, [signal, "abort"], [document, "visibilitychange"]);
   }
 }
 

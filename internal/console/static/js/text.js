@@ -10,6 +10,12 @@ export const tame = (text) => text.replaceAll("\r\n", "\n").replace(DISRUPTIVE, 
 
 export const clip = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
 
+/** The last line of some output, with the one before if the last is only a note such as an exit code. */
+export function ending(text) {
+  const lines = text.trimEnd().split("\n");
+  return clip(lines.slice(lines.at(-1).startsWith("[") ? -2 : -1).join(" "), 200);
+}
+
 const whole = new Intl.NumberFormat("en");
 const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const cents = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });

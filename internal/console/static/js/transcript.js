@@ -16,6 +16,7 @@ export class Transcript {
   #items = new Map();
   #start = 0;
   #following = true;
+  #top = 0;
   #earlier = h("div.paging");
   #list = h("ol.entries");
   #later = h("div.paging");
@@ -30,6 +31,8 @@ export class Transcript {
     this.#timeline = timeline;
     this.#fork = fork;
     this.#latest.hidden = true;
+    this.#scroller.addEventListener("toggle", () => this.#scrolled(true), { capture: true });
+    new ResizeObserver(() => this.#keepEndInSight()).observe(this.#scroller);
   }
 
   get #lastStart() {
@@ -50,6 +53,10 @@ export class Transcript {
     redraw(this.#later, after, () => after > 0 && this.#pager("later", after, STEP));
     redraw(this.#tail, [after > 0, draft, [...queued.keys()]], () => after === 0 && [draft && draftOf(draft), [...queued.values()].map(queuedOf)]);
     this.#latest.hidden = this.#following;
+    this.#keepEndInSight();
+  }
+
+  #keepEndInSight() {
     if (this.#following) this.#scroller.scrollTop = this.#scroller.scrollHeight;
   }
 
@@ -84,9 +91,12 @@ export class Transcript {
     return h("button.quiet", { "data-name": name, onclick }, `Show ${name} (${count(left)})`);
   }
 
-  #scrolled() {
+  #scrolled(opened = false) {
     const { scrollHeight, scrollTop, clientHeight } = this.#scroller;
-    this.#following = this.#start === this.#lastStart && scrollHeight - scrollTop - clientHeight < NEAR_END_PX;
+    // Entries that arrive also put the end out of sight. Only the reader moves up.
+    if (scrollHeight - scrollTop - clientHeight < NEAR_END_PX) this.#following ||= this.#start === this.#lastStart;
+    else if (opened || scrollTop < this.#top) this.#following = false;
+    this.#top = scrollTop;
     this.#latest.hidden = this.#following;
   }
 
