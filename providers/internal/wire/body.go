@@ -8,22 +8,19 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// aliasFrom is the size from which a piece is referred to rather than copied.
-const aliasFrom = 128
+const (
+	// aliasFrom is the size from which a piece is referred to rather than copied.
+	aliasFrom  = 128
+	chunkBytes = 2 << 10
+)
 
 // Body builds a request out of pieces that are JSON already. Large pieces stay
 // where they are until they are sent, so a call holds no copy of the history.
 type Body struct {
-	small   []byte
-	aliases []alias
-	aliased int
-	last    byte
-}
-
-// alias is a large piece that belongs before small[at].
-type alias struct {
-	at   int
-	text string
+	pieces []string
+	// tail gathers small pieces, in chunks that are never grown or rewritten.
+	tail []byte
+	last byte
 }
 
 // Add appends pieces as they are.
@@ -33,14 +30,28 @@ func (b *Body) Add(pieces ...string) *Body {
 		case piece == "":
 			continue
 		case len(piece) < aliasFrom:
-			b.small = append(b.small, piece...)
+			b.reserve(len(piece))
+			b.tail = append(b.tail, piece...)
 		default:
-			b.aliases = append(b.aliases, alias{len(b.small), piece})
-			b.aliased += len(piece)
+			b.seal()
+			b.pieces = append(b.pieces, piece)
 		}
 		b.last = piece[len(piece)-1]
 	}
 	return b
+}
+
+func (b *Body) reserve(n int) {
+	if cap(b.tail)-len(b.tail) < n {
+		b.seal()
+		b.tail = make([]byte, 0, max(n, chunkBytes))
+	}
+}
+
+func (b *Body) seal() {
+	if len(b.tail) > 0 {
+		b.pieces, b.tail = append(b.pieces, view(b.tail)), b.tail[len(b.tail):]
+	}
 }
 
 // Next starts an element or a member, with a comma unless it is the first.
@@ -64,7 +75,8 @@ func (b *Body) Members(object jsontext.Value) *Body {
 
 // String appends s as a JSON string.
 func (b *Body) String(s string) *Body {
-	b.small, _ = jsontext.AppendQuote(b.small, s) // invalid UTF-8 is replaced
+	b.reserve(len(s) + len(s)/4 + len(`""`))
+	b.tail, _ = jsontext.AppendQuote(b.tail, s) // invalid UTF-8 is replaced
 	b.last = '"'
 	return b
 }
@@ -78,45 +90,41 @@ func (b *Body) Int(n int) *Body { return b.Add(strconv.Itoa(n)) }
 // DataURL appends base64 data as a JSON string that holds a data URL.
 func (b *Body) DataURL(mediaType, data string) *Body {
 	b.String("data:" + mediaType + ";base64,")
-	b.small = b.small[:len(b.small)-len(`"`)]
+	b.tail = b.tail[:len(b.tail)-len(`"`)]
 	return b.Add(data, `"`)
 }
 
-func (b *Body) size() int64 { return int64(len(b.small) + b.aliased) }
+// finish returns the size of the body, which can be opened from then on.
+func (b *Body) finish() (size int64) {
+	b.seal()
+	for _, piece := range b.pieces {
+		size += int64(len(piece))
+	}
+	return size
+}
 
-func (b *Body) open() (io.ReadCloser, error) { return &bodyReader{rest: *b}, nil }
+func (b *Body) open() (io.ReadCloser, error) { return &bodyReader{rest: b.pieces}, nil }
 
 func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
 type bodyReader struct {
-	rest Body
-	// at is how much of rest.small has been taken, and piece what is left of the last taking.
-	at    int
 	piece string
+	rest  []string
 }
 
 // Read fills p, so that many pieces leave in one write.
 func (r *bodyReader) Read(p []byte) (n int, err error) {
 	for n < len(p) {
-		if r.piece == "" && !r.advance() {
-			return n, io.EOF
+		if r.piece == "" {
+			if len(r.rest) == 0 {
+				return n, io.EOF
+			}
+			r.piece, r.rest = r.rest[0], r.rest[1:]
 		}
 		copied := copy(p[n:], r.piece)
 		r.piece, n = r.piece[copied:], n+copied
 	}
 	return n, nil
-}
-
-func (r *bodyReader) advance() bool {
-	end := len(r.rest.small)
-	if aliases := r.rest.aliases; len(aliases) > 0 {
-		if end = aliases[0].at; end == r.at {
-			r.piece, r.rest.aliases = aliases[0].text, aliases[1:]
-			return true
-		}
-	}
-	r.piece, r.at = view(r.rest.small[r.at:end]), end
-	return r.piece != ""
 }
 
 func (*bodyReader) Close() error { return nil }

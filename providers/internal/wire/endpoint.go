@@ -1,8 +1,9 @@
 // Package wire is what the adapters share: the history as turns, a request
 // builder, the call with its event stream, and the classification of errors.
 //
-// Calls are plain POSTs. The vendors' SDKs give a body a Content-Length only if it
-// is one buffer, or re-encode it, and either copies the whole history at each step.
+// Calls are plain POSTs. The vendors' SDKs re-encode a history or want it in one
+// buffer. With that worked around they would add only headers, for tens of
+// megabytes of binary, so their types serve in tests alone.
 package wire
 
 import (
@@ -122,7 +123,7 @@ func (e *Endpoint) call(ctx context.Context, req *providers.Request, url string,
 	}
 	r.Header["Content-Type"] = []string{"application/json"}
 	r.Header["Harness-Purpose"] = []string{string(req.Purpose)}
-	r.ContentLength, r.GetBody = body.size(), body.open
+	r.ContentLength, r.GetBody = body.finish(), body.open
 	r.Body, _ = body.open()
 	resp, err := e.Transport.RoundTrip(r)
 	if err != nil {
