@@ -10,11 +10,10 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"harness-node/actors"
 	"harness-node/internal/node"
-	"harness-node/internal/strictjson"
+	"harness-node/internal/wire"
 )
 
 const (
@@ -127,19 +126,13 @@ func readJSON(r *http.Request, v any) error {
 	} else if size > node.MaxRequestBytes {
 		return tooLarge(r)
 	}
-	if err := strictjson.Unmarshal(buf.Bytes(), v); err != nil {
-		return actors.Refuse(actors.Invalid, "%v", err)
-	}
-	return nil
+	return wire.Decode(buf.Bytes(), v)
 }
-
-// replyOptions let through a file name or an error text that is not UTF-8, with U+FFFD in it.
-var replyOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 
 func writeJSON(w http.ResponseWriter, status int, v any) error {
 	buf := buffers.Get().(*bytes.Buffer)
 	defer release(buf)
-	if err := json.MarshalWrite(buf, v, replyOptions); err != nil {
+	if err := json.MarshalWrite(buf, v, wire.ReplyOptions); err != nil {
 		return err
 	}
 	buf.WriteByte('\n')

@@ -1,30 +1,16 @@
 package api
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 
-	"harness-node/actors"
 	"harness-node/client"
+	"harness-node/internal/wire"
 )
 
-var statusOfKind = map[actors.Kind]int{
-	actors.Invalid:     http.StatusBadRequest,
-	actors.NotFound:    http.StatusNotFound,
-	actors.Conflict:    http.StatusConflict,
-	actors.TooLarge:    http.StatusRequestEntityTooLarge,
-	actors.Full:        http.StatusTooManyRequests,
-	actors.Upstream:    http.StatusBadGateway,
-	actors.Unavailable: http.StatusServiceUnavailable,
-}
-
-// fail answers with err. Whatever is not a refusal is the store's trouble, and worth another try.
 func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
-	status := http.StatusServiceUnavailable
-	if refusal, ok := errors.AsType[*actors.Refusal](err); ok {
-		status = statusOfKind[refusal.Kind]
-	} else {
+	status, refused := wire.Status(err)
+	if !refused {
 		s.logFailure(r, err)
 	}
 	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {

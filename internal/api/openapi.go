@@ -8,6 +8,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"harness-node/client"
+	"harness-node/internal/wire"
 )
 
 type document struct {
@@ -56,9 +57,9 @@ func (s *Server) openAPI() endpoint {
 	return e
 }
 
-func describe(routes []route, version string) (*document, error) {
-	schemas := newCatalog()
-	doc := &document{OpenAPI: "3.1.0", Paths: map[string]map[string]operation{}}
+func describe(routes []route, version string) (doc *document, err error) {
+	schemas := wire.NewCatalog()
+	doc = &document{OpenAPI: "3.1.0", Paths: map[string]map[string]operation{}}
 	doc.Info.Title, doc.Info.Version = "harness-node", version
 	for _, rt := range routes {
 		if doc.Paths[rt.path] == nil {
@@ -66,12 +67,12 @@ func describe(routes []route, version string) (*document, error) {
 		}
 		doc.Paths[rt.path][strings.ToLower(rt.method)] = rt.operation(schemas)
 	}
-	doc.Components.Schemas = schemas.named
 	doc.Components.SecuritySchemes = map[string]map[string]string{"token": {"type": "http", "scheme": "bearer"}}
-	return doc, schemas.err
+	doc.Components.Schemas, err = schemas.Schemas()
+	return doc, err
 }
 
-func (rt route) operation(schemas *catalog) operation {
+func (rt route) operation(schemas *wire.Catalog) operation {
 	op := operation{
 		ID: rt.name, Summary: rt.summary,
 		Parameters:  rt.parameters(),
@@ -105,10 +106,10 @@ func (rt route) parameters() (list []parameter) {
 	return list
 }
 
-func (c content) body(description string, schemas *catalog) body {
+func (c content) body(description string, schemas *wire.Catalog) body {
 	b := body{Description: description}
 	if c.schema != nil {
-		b.Content = map[string]media{c.mediaType: {schemas.refer(c.schema)}}
+		b.Content = map[string]media{c.mediaType: {schemas.Refer(c.schema)}}
 	} else if c.mediaType != "" {
 		b.Content = map[string]media{c.mediaType: {}}
 	}

@@ -13,10 +13,8 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/node"
+	"harness-node/internal/wire"
 )
-
-// defaultWait is below the idle timeout of common proxies.
-const defaultWait = 30 * time.Second
 
 // param is a query parameter. Its kind is a JSON Schema type; an "array" is repeated strings.
 type param struct{ name, kind, description string }
@@ -92,7 +90,8 @@ func (q *query) count(p param) int {
 func (q *query) seconds(p param, absent time.Duration) time.Duration {
 	return parseParam(q, p, absent, "a number of seconds", func(s string) (time.Duration, bool) {
 		n, err := strconv.ParseFloat(s, 32)
-		return time.Duration(min(n, 1e9) * float64(time.Second)), err == nil && n >= 0
+		d, ok := wire.Seconds(n)
+		return d, ok && err == nil
 	})
 }
 

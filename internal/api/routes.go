@@ -5,6 +5,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/wire"
 )
 
 // route is one line of the API. The mux and the OpenAPI document are both made from these.
@@ -92,7 +93,7 @@ func (s *Server) messages(r *http.Request) ([]events.Message, error) {
 
 func (s *Server) wait(r *http.Request) (client.Standing, error) {
 	q := queryOf(r)
-	timeout := q.seconds(timeoutParam, defaultWait)
+	timeout := q.seconds(timeoutParam, wire.DefaultWait)
 	if q.err != nil {
 		return client.Standing{}, q.err
 	}

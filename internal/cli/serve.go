@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"harness-node/internal/api"
+	"harness-node/internal/bus"
 	"harness-node/internal/cli/term"
 	"harness-node/internal/config"
 	"harness-node/internal/natsd"
@@ -27,7 +28,7 @@ const (
 
 func (a *app) serveCommand() *cobra.Command {
 	var addr, name, sandbox string
-	var bus natsd.Config
+	var given natsd.Config
 	var level slog.Level
 	options := node.Options{Version: a.version}
 	cmd := &cobra.Command{
@@ -45,10 +46,10 @@ at the next start. A second one exits at once, and loses nothing that was acknow
 	flags.StringVar(&name, "name", "", "the node's lasting `name`, fixed at its first start (default made from the host's)")
 	sandboxFlag(cmd, &sandbox)
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "log from this `level` up: debug, info, warn or error")
-	natsFlags(flags, &bus)
+	natsFlags(flags, &given)
 	return a.local(cmd, func(ctx context.Context, _ []string) error {
 		cfg, err := loadConfigWith(sandbox)
-		if err := cmp.Or(err, overrideNATS(&cfg, bus)); err != nil {
+		if err := cmp.Or(err, overrideNATS(&cfg, given)); err != nil {
 			return err
 		}
 		if name != "" {
@@ -84,6 +85,11 @@ func (a *app) serve(ctx context.Context, cfg config.Config, options node.Options
 	// Whoever has the port next must not be sent the token.
 	defer cfg.Announce("") //nolint:errcheck // the node has stopped either way
 
+	service, err := bus.Start(ctx, n, options.Logger)
+	if err != nil {
+		return err
+	}
+	defer service.Close(requestGrace)
 	server := api.New(n, token, options.Logger)
 	stopped := make(chan error, 1)
 	go func() { stopped <- server.Serve(listener) }()
@@ -96,6 +102,7 @@ func (a *app) serve(ctx context.Context, cfg config.Config, options node.Options
 		a.errs.Overwrite("")
 		options.Logger.Info("draining; a second signal exits at once", "grace", cfg.DrainGrace())
 	}
+	service.Stop()
 	if err := n.Drain(context.Background()); err != nil {
 		options.Logger.Warn("the drain cut work short", "error", err)
 	}

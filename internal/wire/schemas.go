@@ -1,4 +1,4 @@
-package api
+package wire
 
 import (
 	"errors"
@@ -13,16 +13,17 @@ import (
 	"harness-node/events"
 )
 
-// catalog derives JSON Schemas from Go types, and keeps them under the types' names.
-type catalog struct {
+// Catalog derives JSON Schemas from Go types, and keeps them under the types' names.
+type Catalog struct {
 	named map[string]*jsonschema.Schema
 	// known stands in for reflection where a type's JSON is not its Go shape, or has a name.
 	known map[reflect.Type]*jsonschema.Schema
 	err   error
 }
 
-func newCatalog() *catalog {
-	c := &catalog{named: map[string]*jsonschema.Schema{}, known: map[reflect.Type]*jsonschema.Schema{
+// NewCatalog returns a catalog that holds the schema of an event.
+func NewCatalog() *Catalog {
+	c := &Catalog{named: map[string]*jsonschema.Schema{}, known: map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[time.Time]():      {Type: "string", Format: "date-time"},
 		reflect.TypeFor[events.Text]():    {Type: "string"},
 		reflect.TypeFor[jsontext.Value](): {Description: "Any JSON value"},
@@ -35,14 +36,14 @@ func newCatalog() *catalog {
 		reflect.TypeFor[events.Part](), reflect.TypeFor[events.Message](),
 		reflect.TypeFor[events.GoalStatus](), reflect.TypeFor[events.Approval](),
 	} {
-		c.known[t] = c.refer(t)
+		c.known[t] = c.Refer(t)
 		c.known[t].Type = "object"
 	}
 	c.named["Event"] = c.event()
 	return c
 }
 
-func enumerate[T ~string](c *catalog, values ...T) {
+func enumerate[T ~string](c *Catalog, values ...T) {
 	schema := &jsonschema.Schema{Type: "string"}
 	for _, value := range values {
 		schema.Enum = append(schema.Enum, string(value))
@@ -50,10 +51,10 @@ func enumerate[T ~string](c *catalog, values ...T) {
 	c.known[reflect.TypeFor[T]()] = schema
 }
 
-// refer returns a reference to the schema of a named struct, or an array of such references.
-func (c *catalog) refer(t reflect.Type) *jsonschema.Schema {
+// Refer returns a reference to the schema of a named struct, or an array of such references.
+func (c *Catalog) Refer(t reflect.Type) *jsonschema.Schema {
 	if t.Kind() == reflect.Slice {
-		return &jsonschema.Schema{Type: "array", Items: c.refer(t.Elem())}
+		return &jsonschema.Schema{Type: "array", Items: c.Refer(t.Elem())}
 	}
 	if c.named[t.Name()] == nil {
 		c.named[t.Name()] = c.derive(t)
@@ -61,7 +62,24 @@ func (c *catalog) refer(t reflect.Type) *jsonschema.Schema {
 	return &jsonschema.Schema{Ref: "#/components/schemas/" + t.Name()}
 }
 
-func (c *catalog) derive(t reflect.Type) *jsonschema.Schema {
+// Merge returns the schema of one object that has the members of all the structs.
+func (c *Catalog) Merge(first reflect.Type, rest ...reflect.Type) *jsonschema.Schema {
+	whole := c.derive(first)
+	if whole.Properties == nil {
+		whole.Properties = map[string]*jsonschema.Schema{}
+	}
+	for _, t := range rest {
+		part := c.derive(t)
+		maps.Copy(whole.Properties, part.Properties)
+		whole.Required = slices.Concat(whole.Required, part.Required)
+	}
+	return whole
+}
+
+// Schemas returns all that has been referred to, for a document's components.
+func (c *Catalog) Schemas() (map[string]*jsonschema.Schema, error) { return c.named, c.err }
+
+func (c *Catalog) derive(t reflect.Type) *jsonschema.Schema {
 	schema, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: c.known})
 	if err != nil {
 		c.err = errors.Join(c.err, err)
@@ -71,7 +89,7 @@ func (c *catalog) derive(t reflect.Type) *jsonschema.Schema {
 }
 
 // event has one alternative for each type of event: the envelope with that body's members beside it.
-func (c *catalog) event() *jsonschema.Schema {
+func (c *Catalog) event() *jsonschema.Schema {
 	type envelope struct {
 		Type      events.Type   `json:"type"`
 		SessionID string        `json:"session_id"`
@@ -82,11 +100,9 @@ func (c *catalog) event() *jsonschema.Schema {
 	}
 	all := &jsonschema.Schema{}
 	for _, name := range events.Types() {
-		one, members := c.derive(reflect.TypeFor[envelope]()), c.derive(reflect.TypeOf(events.NewBody(name)).Elem())
+		one := c.Merge(reflect.TypeFor[envelope](), reflect.TypeOf(events.NewBody(name)).Elem())
 		one.Title = string(name)
 		one.Properties["type"].Enum = []any{string(name)}
-		maps.Copy(one.Properties, members.Properties)
-		one.Required = slices.Concat(one.Required, members.Required)
 		all.OneOf = append(all.OneOf, one)
 	}
 	return all

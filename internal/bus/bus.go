@@ -1,0 +1,108 @@
+// Package bus serves a node over NATS: its commands as a micro service, and a work
+// queue of goals. Like package api it is a thin skin, and leaves decisions to package node.
+package bus
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"harness-node/internal/node"
+)
+
+const (
+	serviceName = "harness-node"
+	// interfaceVersion is that of the subjects and their bodies, not of the program.
+	interfaceVersion = "1.0.0"
+)
+
+// Service is the bus interface of one node.
+type Service struct {
+	node   *node.Node
+	conn   *nats.Conn
+	prefix string
+	log    *slog.Logger
+	micro  micro.Service
+
+	// serving ends at Stop, and takes long polls and the reading of the queue with it.
+	serving context.Context
+	stop    context.CancelCauseFunc
+	// alive ends at Close, and takes every other request with it.
+	alive context.Context
+	end   context.CancelFunc
+	// Each task holds a read lock, which unlike a WaitGroup turns away those that come during Close.
+	tasks sync.RWMutex
+}
+
+// Start returns once n's subjects answer. If nobody outside the process can reach its
+// NATS, the service does nothing. ctx bounds only the start. The caller must call Close.
+func Start(ctx context.Context, n *node.Node, log *slog.Logger) (*Service, error) {
+	s := &Service{node: n, log: log}
+	s.alive, s.end = context.WithCancel(context.Background())
+	s.serving, s.stop = context.WithCancelCause(s.alive)
+	if s.conn, s.prefix = n.Bus(); s.conn == nil {
+		return s, nil
+	}
+	for _, step := range []func(context.Context) error{s.openQueue, s.register} {
+		if err := step(ctx); err != nil {
+			s.Close(0)
+			return nil, fmt.Errorf("bus: %w", err)
+		}
+	}
+	return s, nil
+}
+
+func (s *Service) register(ctx context.Context) error {
+	health, err := s.node.Health(ctx)
+	if err != nil {
+		return err
+	}
+	s.micro, err = micro.AddService(s.conn, micro.Config{
+		Name: serviceName, Version: interfaceVersion, Description: "Runs goal-driven agents",
+		Metadata: map[string]string{"node": health.Node, "version": health.Version, "prefix": s.prefix},
+	})
+	if err != nil {
+		return err
+	}
+	for _, c := range commands(s.node) {
+		err := s.micro.AddEndpoint(c.name, s.handler(c),
+			micro.WithEndpointSubject(s.prefix+"."+c.subject), micro.WithEndpointMetadata(map[string]string{"summary": c.summary}))
+		if err != nil {
+			return err
+		}
+	}
+	return s.conn.Flush()
+}
+
+// spawn runs task in the background, unless the service is closing.
+func (s *Service) spawn(task func()) bool {
+	if !s.tasks.TryRLock() {
+		return false
+	}
+	go func() {
+		defer s.tasks.RUnlock()
+		task()
+	}()
+	return true
+}
+
+// Stop leaves new requests and queued goals to other nodes. It waits for nothing.
+func (s *Service) Stop() {
+	s.stop(node.ErrStopping)
+	if s.micro != nil {
+		_ = s.micro.Stop() // it fails only on a closed connection
+	}
+}
+
+// Close stops the service, and gives the requests under way the grace to finish.
+func (s *Service) Close(grace time.Duration) {
+	s.Stop()
+	defer time.AfterFunc(grace, s.end).Stop()
+	s.tasks.Lock()
+	s.end()
+}
