@@ -198,7 +198,7 @@ func (r *run) abort(w *watcher) events.Session {
 	defer cancel()
 	r.errs.Overwrite("") // the terminal's own ^C
 	if err := w.client.Abort(ctx, w.id); err != nil {
-		r.report(err)
+		r.errs.Printf("The run did not stop cleanly: %s\n", term.Line(err.Error()))
 		return events.Session{}
 	}
 	s, _ := w.untilIdle(ctx) // the caller has the first cause of the stop already

@@ -201,14 +201,14 @@ func (a *app) progress(doing string, done, total int, detail string) {
 }
 
 func (a *app) receiptRow(r receipt) []term.Cell {
-	status, reason := term.Cell{Text: "existed", Style: term.Dim}, r.Error
+	status, reason := term.Cell{Text: "existed", Style: term.Dim}, "submitted before, so this line changed nothing"
 	switch {
 	case r.Error != "":
-		status = term.Cell{Text: "refused", Style: term.Red.Strong()}
+		status, reason = term.Cell{Text: "refused", Style: term.Red.Strong()}, r.Error
 	case r.Session != nil:
 		status, reason = statusCell(*r.Session), why(*r.Session)
 	case r.Created:
-		status = term.Cell{Text: "new"}
+		status, reason = term.Cell{Text: "new"}, ""
 	}
 	return []term.Cell{{Text: fmt.Sprint(r.Line)}, {Text: shortID(r.SessionID)}, status, a.topicCell(r.condition), {Text: reason}}
 }

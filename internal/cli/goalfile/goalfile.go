@@ -76,7 +76,7 @@ func (f File) parseLine(line string, number int, ids *identities, now time.Time)
 		return s, err
 	}
 	Locate(&s.NewSession, f.Dir)
-	s.Model = cmp.Or(s.Model, f.Defaults.Model)
+	s.Model, s.Deadline = cmp.Or(s.Model, f.Defaults.Model), s.Deadline.UTC()
 	if s.Workdir == "" && s.Repo == "" {
 		s.Workdir, s.Repo = f.Defaults.Workdir, f.Defaults.Repo
 	}

@@ -70,6 +70,14 @@ func TestALineKeepsItsIDWhenTheFileIsEdited(t *testing.T) {
 	}
 }
 
+func TestADeadlineInAnotherZoneIsTheSameGoal(t *testing.T) {
+	utc := parse(t, File{Text: `{"condition":"a","deadline":"2031-01-01T12:00:00Z"}`})
+	local := parse(t, File{Text: `{"condition":"a","deadline":"2031-01-01T17:30:00+05:30"}`})
+	if utc[0].ID != local[0].ID {
+		t.Errorf("%s is not %s", local[0].ID, utc[0].ID)
+	}
+}
+
 func TestTheSameLineForAnotherRepositoryIsAnotherGoal(t *testing.T) {
 	idFor := func(repo string) string {
 		return parse(t, File{Text: `{"condition":"a"}`, Defaults: client.Submission{NewSession: client.NewSession{Repo: repo}}})[0].ID
