@@ -8,8 +8,10 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"harness-node/actors"
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/events/journal/journaltest"
 )
 
 // oneMessage is the size at which a value no longer fits in one.
@@ -66,12 +68,13 @@ func TestAnObjectMayHaveAnyName(t *testing.T) {
 }
 
 func TestTheLatestSnapshotIsLoaded(t *testing.T) {
-	l := newLab(t)
+	t.Parallel()
+	var store actors.Store = journaltest.Open(t)
 	id := events.NewSessionID()
-	wantErr(t, errOf(l.LoadSnapshot(l.ctx, id)), journal.ErrNotFound)
+	wantErr(t, errOf(store.LoadSnapshot(t.Context(), id)), journal.ErrNotFound)
 	for _, want := range []journal.Snapshot{{Position: 7, State: []byte(bulky(2 << 20))}, {Position: 1 << 40, State: []byte("small")}} {
-		check(t, l.SaveSnapshot(l.ctx, id, want))
-		got, err := l.LoadSnapshot(l.ctx, id)
+		check(t, store.SaveSnapshot(t.Context(), id, want))
+		got, err := store.LoadSnapshot(t.Context(), id)
 		if check(t, err); got.Position != want.Position || !slices.Equal(got.State, want.State) {
 			t.Errorf("the snapshot at %d changed", want.Position)
 		}

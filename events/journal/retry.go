@@ -51,7 +51,9 @@ func (s *stream) persist(ctx context.Context, timeout time.Duration, attempt fun
 		limited, cancel := context.WithTimeout(ctx, timeout)
 		err := attempt(limited)
 		cancel()
-		if err == nil || !transient(err) {
+		// A cluster's new leader may deny a stream until it has caught up.
+		denied := err != nil && s.replicated && hasCode(err, jetstream.JSErrCodeStreamNotFound)
+		if err == nil || !transient(err) && !denied {
 			return explain(err)
 		}
 		if s.replicated || !errors.Is(err, nats.ErrNoResponders) {
