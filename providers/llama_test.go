@@ -8,7 +8,6 @@ import (
 	"harness-node/events"
 	"harness-node/providers"
 	"harness-node/providers/providertest"
-	"harness-node/providers/registry"
 )
 
 var llamaURL = flag.String("llama", "", "the address of a running llama-server, such as http://127.0.0.1:8080")
@@ -21,14 +20,10 @@ func TestARealLlamaServer(t *testing.T) {
 		t.Run(string(wire), func(t *testing.T) {
 			c := newChat(t, wire)
 			c.step(busy) // a small model cannot be relied on to call a tool
-			config := registry.ProviderConfig{Type: registry.Type(wire), BaseURL: *llamaURL + "/v1"}
-			models, err := registry.New(registry.Config{Providers: map[string]registry.ProviderConfig{"p": config}}, func(string) string { return "" }, registry.Options{})
-			if err != nil {
-				t.Fatal(err)
-			}
-			c.models, c.Model, c.MaxOutput = models, "p/llama", 32
-			models.Discover(t.Context(), c.Model)
-			window := models.Info(c.Model).Window
+			c.dial(*llamaURL)
+			c.Model, c.MaxOutput = "p/llama", 32
+			c.models.Discover(t.Context(), c.Model)
+			window := c.models.Info(c.Model).Window
 			c.step(plain)
 			c.step(plain)
 			if reply := c.ask(plain); window == 0 || len(reply.Parts) == 0 || reply.Usage.CacheRead == 0 || reply.Usage.Output == 0 {

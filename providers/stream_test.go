@@ -105,6 +105,28 @@ func TestAServerThatLingersDoesNotHoldTheReply(t *testing.T) {
 	}
 }
 
+// closing notes whether the last request gave its connection up.
+type closing struct {
+	canned
+	closed bool
+}
+
+func (c *closing) RoundTrip(r *http.Request) (*http.Response, error) {
+	c.closed = r.Close
+	return c.canned.RoundTrip(r)
+}
+
+func TestConnectionsToLlamaCppAreNotReused(t *testing.T) {
+	for _, name := range []string{"llama.cpp", "uvicorn"} {
+		c, server := newChat(t, providertest.Chat), &closing{canned: canned{200, http.Header{"Server": {name}}, sse(finish)}}
+		c.models = connect(t, c.wire, server)
+		c.step(plain)
+		if c.ask(plain); server.closed != (name == "llama.cpp") {
+			t.Errorf("%s: closed is %v", name, server.closed)
+		}
+	}
+}
+
 // The vendors' own types must find each call where we put it.
 func TestTheSDKsReadOurRequests(t *testing.T) {
 	onEveryWire(t, func(t *testing.T, c *chat) {

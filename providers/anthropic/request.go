@@ -36,7 +36,7 @@ func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress 
 }
 
 func encode(req *providers.Request) *wire.Body {
-	b, mark := new(wire.Body), ""
+	b, mark := wire.NewBody(req), ""
 	if wire.Cacheable(req) {
 		mark = breakpoint
 	}

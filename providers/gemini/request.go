@@ -42,7 +42,7 @@ func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress 
 }
 
 func encode(req *providers.Request) *wire.Body {
-	b := new(wire.Body).Add(`{`)
+	b := wire.NewBody(req).Add(`{`)
 	if len(req.Tools) > 0 {
 		b.Add(`"tools":[{"functionDeclarations":[`)
 		for _, tool := range req.Tools {

@@ -35,7 +35,7 @@ func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress 
 }
 
 func encode(req *providers.Request) *wire.Body {
-	b, id := new(wire.Body), wire.ModelID(req)
+	b, id := wire.NewBody(req), wire.ModelID(req)
 	b.Add(`{"model":`).String(id).Add(`,"stream":true,"store":false`)
 	if len(req.Tools) > 0 {
 		b.Add(`,"tools":[`)

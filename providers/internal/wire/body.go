@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"harness-node/providers"
 )
 
 const (
@@ -21,6 +23,15 @@ type Body struct {
 	// tail gathers small pieces, in chunks that are never grown or rewritten.
 	tail []byte
 	last byte
+}
+
+// NewBody has room for a usual request of this length.
+func NewBody(req *providers.Request) *Body {
+	pieces := 2*len(req.Tools) + 4
+	for i := range req.Messages {
+		pieces += len(req.Messages[i].Parts)
+	}
+	return &Body{small: make([]byte, 0, pieces*(aliasFrom+aliasFrom/4)), aliases: make([]alias, 0, pieces)}
 }
 
 // Add appends pieces as they are.

@@ -13,6 +13,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"harness-node/providers"
@@ -37,6 +38,8 @@ type Endpoint struct {
 	AllowUnterminated bool
 
 	header http.Header
+	// hangsUp marks llama.cpp, which offers keep-alive and then closes after each stream.
+	hangsUp atomic.Bool
 }
 
 // SetHeaders gives every request its wire's headers, less the empty ones. An adapter calls it once.
@@ -64,7 +67,6 @@ func (e *Endpoint) Root() string {
 	return strings.TrimSuffix(strings.TrimSuffix(e.BaseURL, "/v1"), "/v1beta")
 }
 
-// request is sent without a client, so that no redirect can take the key elsewhere.
 func (e *Endpoint) request(ctx context.Context, method, url string) (*http.Request, error) {
 	r, err := http.NewRequestWithContext(ctx, method, url, nil)
 	if err != nil {
@@ -74,13 +76,23 @@ func (e *Endpoint) request(ctx context.Context, method, url string) (*http.Reque
 	return r, nil
 }
 
+// send uses no client, so that no redirect can take the key elsewhere.
+func (e *Endpoint) send(r *http.Request) (*http.Response, error) {
+	r.Close = e.hangsUp.Load()
+	resp, err := e.Transport.RoundTrip(r)
+	if err == nil && resp.Header.Get("Server") == "llama.cpp" {
+		e.hangsUp.Store(true)
+	}
+	return resp, err
+}
+
 // Get decodes a JSON document into a pointer, as far as the server gives one.
 func (e *Endpoint) Get(ctx context.Context, url string, into any) {
 	r, err := e.request(ctx, http.MethodGet, url)
 	if err != nil {
 		return
 	}
-	resp, err := e.Transport.RoundTrip(r)
+	resp, err := e.send(r)
 	if err != nil {
 		return
 	}
@@ -123,9 +135,11 @@ func (e *Endpoint) call(ctx context.Context, req *providers.Request, url string,
 	}
 	r.Header["Content-Type"] = []string{"application/json"}
 	r.Header["Harness-Purpose"] = []string{string(req.Purpose)}
+	// Not sent. It lets net/http redial when a reused connection turns out to be closed.
+	r.Header["Idempotency-Key"] = nil
 	r.ContentLength, r.GetBody = body.finish(), body.open
 	r.Body, _ = body.open()
-	resp, err := e.Transport.RoundTrip(r)
+	resp, err := e.send(r)
 	if err != nil {
 		return e.errorf(providers.Transient, "no response: %v", err)
 	}
