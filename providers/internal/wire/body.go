@@ -31,7 +31,7 @@ func NewBody(req *providers.Request) *Body {
 	for i := range req.Messages {
 		pieces += len(req.Messages[i].Parts)
 	}
-	return &Body{small: make([]byte, 0, pieces*(aliasFrom+aliasFrom/4)), aliases: make([]alias, 0, pieces)}
+	return &Body{pieces: make([]string, 0, 2*pieces)}
 }
 
 // Add appends pieces as they are.
