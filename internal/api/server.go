@@ -59,6 +59,7 @@ func New(n *node.Node, token string, log *slog.Logger) *Server {
 	for path, allowed := range methods {
 		s.mux.Handle(path, s.guard(wrongMethod(strings.Join(allowed, ", "))))
 	}
+	s.serveOperators()
 	files := console.Handler(s.guard(noRoute))
 	s.mux.Handle("GET /{$}", files)
 	s.mux.Handle("GET "+console.Prefix, files)

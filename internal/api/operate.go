@@ -1,0 +1,10 @@
+package api
+
+import "net/http/pprof"
+
+// serveOperators adds the routes that speak other tools' formats, and so stand outside the OpenAPI document.
+func (s *Server) serveOperators() {
+	s.mux.Handle("GET /debug/pprof/", s.guard(pprof.Index))
+	s.mux.Handle("GET /debug/pprof/profile", s.guard(pprof.Profile))
+	s.mux.Handle("GET /debug/pprof/trace", s.guard(pprof.Trace))
+}
