@@ -15,7 +15,7 @@ const (
 	// A snapshot is taken after so many events, or on leaving memory after fewer.
 	snapshotEvery   = 1000
 	snapshotOnLeave = 200
-	// The index learns of a new status within statusLag, and of other changes within progressLag.
+	// Other nodes learn of a new status within statusLag, and of other changes within progressLag.
 	statusLag   = time.Second
 	progressLag = 20 * time.Second
 )
@@ -25,10 +25,11 @@ type listing struct {
 	// revision is that of the entry which this actor wrote, or was woken for. It is zero if neither.
 	revision journal.Revision
 	// marked says that the entry names this node.
-	marked    bool
-	seq       uint64
-	status    events.Status
-	writtenAt time.Time
+	marked bool
+	// seq, status and writtenAt are those of the entry, and noted is the session's present status.
+	seq           uint64
+	status, noted events.Status
+	writtenAt     time.Time
 }
 
 func (l *listing) adopt(revision journal.Revision) {
@@ -56,25 +57,29 @@ func (a *session) mark(first events.Event) error {
 func (a *session) list(view events.Session) error {
 	revision, err := a.Store.PutEntry(a.life, journal.Entry{Session: view, Owner: a.Node}, 0)
 	if err == nil {
-		a.listing = listing{revision, true, view.Seq, view.Status(), now()}
+		a.listing = listing{revision, true, view.Seq, view.Status(), view.Status(), now()}
 	}
 	return err
+}
+
+// noteStatus keeps this node's own lists true while the entry trails.
+func (a *session) noteStatus() {
+	if status := a.View(a.world()).Status(); status != a.listing.noted {
+		a.listing.noted = status
+		a.Store.NoteStatus(a.id, status)
+	}
 }
 
 // stay keeps the index fresh, and sets the timer for that or for until.
 func (a *session) stay(until time.Time) error {
 	if l := a.listing; l.marked && l.seq != a.Seq {
-		view := a.View(a.world())
 		due := l.writtenAt.Add(progressLag)
-		if status := view.Status(); status != l.status {
+		if l.noted != l.status && a.Peers != nil {
 			due = l.writtenAt.Add(statusLag)
-			if status != events.StatusRunning && status != events.StatusIdle && status != events.StatusWaiting {
-				due = l.writtenAt // someone may be about to look for it
-			}
 		}
 		if now().Before(due) {
 			until = earliest(until, due)
-		} else if err := a.list(view); err != nil {
+		} else if err := a.list(a.View(a.world())); err != nil {
 			return err
 		}
 	}

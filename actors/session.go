@@ -220,6 +220,7 @@ func (a *session) record(key string, body events.Body) error {
 		return err
 	}
 	a.position, a.restingSince = position, time.Time{}
+	a.noteStatus()
 	a.react(e, summary)
 	return nil
 }

@@ -66,6 +66,13 @@ func (j *Journal) PutEntry(ctx context.Context, entry Entry, over Revision) (Rev
 	return j.putLine(ctx, s, l, &over)
 }
 
+// NoteStatus has this node filter and count the session under status until its entry is next written.
+func (j *Journal) NoteStatus(sessionID string, status events.Status) {
+	if s, err := j.locate(sessionID); err == nil {
+		j.rows.note(s.key, status)
+	}
+}
+
 // GetEntry returns the session's entry, or ErrNotFound.
 func (j *Journal) GetEntry(ctx context.Context, sessionID string) (Entry, Revision, error) {
 	s, err := j.locate(sessionID)

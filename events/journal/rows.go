@@ -107,6 +107,22 @@ func (r *rows) set(s session, l line, revision Revision) {
 	}
 }
 
+func (r *rows) note(k key, status events.Status) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	found, known := r.all[k]
+	if !known {
+		return
+	}
+	if t := found.traits.Value(); t.status != "" {
+		r.counts[t.status]--
+		r.counts[status]++
+		t.status = status
+		found.traits = unique.Make(t)
+		r.all[k] = found
+	}
+}
+
 func (r *rows) loadedPartition(n int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -173,3 +173,15 @@ func TestAFeedOfAllSessionsResumesAndOutlastsAStalledReader(t *testing.T) {
 		}
 	}
 }
+
+func TestAListByStatusIsNeverBehindItsOwnNode(t *testing.T) {
+	t.Parallel()
+	n := start(t, testConfig(t))
+	id := pursue(t.Context(), n, "", "easy").SessionID
+	if page := must(n.Sessions(t.Context(), client.Filter{Statuses: []events.Status{events.StatusAchieved}}, "")); len(page.Items) != 1 || page.Items[0].ID != id {
+		t.Errorf("got %+v", page.Items)
+	}
+	if stats := must(n.Stats(t.Context())); stats.Sessions != 1 || stats.ByStatus[events.StatusAchieved] != 1 {
+		t.Errorf("got %+v", stats)
+	}
+}
