@@ -26,7 +26,8 @@ func TestARealLlamaServer(t *testing.T) {
 			window := c.models.Info(c.Model).Window
 			c.step(plain)
 			c.step(plain)
-			if reply := c.ask(plain); window == 0 || len(reply.Parts) == 0 || reply.Usage.CacheRead == 0 || reply.Usage.Output == 0 {
+			// A random model may end its reply with its first token.
+			if reply := c.ask(plain); window == 0 || len(reply.Parts) == 0 && reply.Usage.Output > 1 || reply.Usage.CacheRead == 0 || reply.Usage.Output == 0 {
 				t.Errorf("window %d, reply %+v", window, reply)
 			}
 			c.Messages = append(c.Messages, events.UserMessage(strings.Repeat("word ", 2*window)))
