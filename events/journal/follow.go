@@ -85,19 +85,7 @@ func (j *Journal) FollowAll(ctx context.Context, cursor string) (iter.Seq2[Item,
 		return nil, err
 	}
 	return func(yield func(Item, error) bool) {
-		each := func(l *lane, m message) error {
-			record, err := j.record(ctx, l.stream, m)
-			if errors.Is(err, ErrNotFound) {
-				return nil // its session has just been deleted
-			} else if err != nil {
-				return err
-			}
-			l.at = m.position
-			if !yield(Item{record, formatCursor(lanes)}, nil) {
-				return errLeft
-			}
-			return nil
-		}
+		each := j.itemize(ctx, lanes, yield)
 		if err := (tail{feed: j.prefix + ".events.>", lanes: lanes, each: each}).run(ctx, j.hub); !errors.Is(err, errLeft) {
 			yield(Item{}, err)
 		}

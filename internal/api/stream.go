@@ -80,11 +80,8 @@ func (s *Server) follow(w http.ResponseWriter, r *http.Request) error {
 func relay(out *streamWriter, feed *node.Feed) error {
 	heartbeat := time.NewTicker(heartbeatEvery)
 	defer heartbeat.Stop()
-	var frame []byte
-	if feed.Start != "" {
-		// An id without data moves the reader's cursor, so one that is cut off before any event misses none.
-		frame = []byte("id: " + feed.Start + "\n\n")
-	}
+	// An id without data moves the reader's cursor, so one that is cut off before any event misses none.
+	frame := []byte("id: " + feed.Start + "\n\n")
 	for {
 		if _, err := out.Write(frame); err != nil {
 			return err

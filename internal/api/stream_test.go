@@ -91,3 +91,28 @@ func TestDeletingASessionEndsItsStream(t *testing.T) {
 	}
 	l.refused(end, http.StatusNotFound, id)
 }
+
+func TestTheStoredEventsOfAllSessionsCanBeReadToTheirEnd(t *testing.T) {
+	l := newLab(t)
+	var stored uint64
+	for range 3 {
+		id := l.create()
+		l.turn(id, "hello")
+		stored += must(l.Session(l.ctx, id)).Seq
+	}
+	if got := all(l.Follow(l.ctx, client.Stream{StoredOnly: true})); uint64(len(got)) != stored {
+		t.Errorf("got %d of %d events", len(got), stored)
+	}
+}
+
+func TestAStreamFromNowNamesItsCursorBeforeAnyEvent(t *testing.T) {
+	l := newLab(t)
+	l.create()
+	_, body := l.raw(http.MethodGet, "/event?follow=false&from=now", "")
+	missed := l.create()
+	cursor := strings.TrimSpace(strings.TrimPrefix(body, "id: "))
+	got := all(l.Follow(l.ctx, client.Stream{From: cursor, StoredOnly: true}))
+	if len(got) != 1 || got[0].Event.SessionID != missed {
+		t.Errorf("behind %q came %+v", body, got)
+	}
+}

@@ -27,7 +27,7 @@ func (u Update) IsDelta() bool { return u.Cursor == "" }
 // Feed is a stream of events. A reader that falls behind holds up nobody, and
 // catches up from the journal; it misses only deltas.
 type Feed struct {
-	// Start is the cursor that the feed begins behind, if it is known.
+	// Start is the cursor that the feed begins behind.
 	Start string
 	// Updates is closed when the feed ends, at the latest with its context.
 	Updates <-chan Update
@@ -145,15 +145,18 @@ func (n *Node) sessionSource(ctx context.Context, s client.Stream) (source, erro
 	}, backlog}, nil
 }
 
-func (n *Node) storeSource(ctx context.Context, s client.Stream) (source, error) {
-	if s.StoredOnly {
-		return source{}, invalid("follow: false needs a session")
-	}
+func (n *Node) storeSource(ctx context.Context, s client.Stream) (_ source, err error) {
 	cursor := cmp.Or(s.From, journal.FromBeginning)
 	if s.From == client.FromNow {
-		cursor = journal.FromNow
+		if cursor, err = n.journal.End(ctx); err != nil {
+			return source{}, err
+		}
 	}
-	items, err := n.journal.FollowAll(ctx, cursor)
+	read := n.journal.FollowAll
+	if s.StoredOnly {
+		read = n.journal.ReadAll
+	}
+	items, err := read(ctx, cursor)
 	if errors.Is(err, journal.ErrBadCursor) {
 		err = invalid("from: without a session, it must be an id that this stream sent, 0 or %q", client.FromNow)
 	}
