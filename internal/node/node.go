@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"harness-node/actors"
 	"harness-node/client"
@@ -21,6 +22,7 @@ import (
 	"harness-node/internal/config"
 	"harness-node/internal/natsd"
 	"harness-node/internal/sandbox"
+	"harness-node/internal/telemetry"
 	"harness-node/internal/tools"
 	"harness-node/internal/workspace"
 	"harness-node/providers"
@@ -59,6 +61,7 @@ type Node struct {
 	toolbox    *tools.Toolbox
 	workspaces *workspace.Manager
 	sessions   *actors.Supervisor
+	telemetry  *telemetry.Telemetry
 	live       *live
 	link       *natsd.Link
 	router     router
@@ -132,6 +135,9 @@ func (n *Node) checkReady() error {
 
 // Version is the version of the program.
 func (n *Node) Version() string { return n.version }
+
+// Metrics gathers the node's metrics.
+func (n *Node) Metrics() prometheus.Gatherer { return n.telemetry.Metrics() }
 
 // Health fails once the node is draining.
 func (n *Node) Health(context.Context) (client.Health, error) {

@@ -14,6 +14,7 @@ import (
 	"harness-node/internal/config"
 	"harness-node/internal/natsd"
 	"harness-node/internal/sandbox"
+	"harness-node/internal/telemetry"
 	"harness-node/internal/tools"
 	"harness-node/internal/workspace"
 )
@@ -80,9 +81,11 @@ func (n *Node) supervise(ctx context.Context, _ Options) error {
 	if err != nil {
 		return err
 	}
+	n.telemetry = telemetry.Start(ctx, n.id, n.version, n.log)
+	n.onClose(n.telemetry.Close)
 	supervising := make(chan struct{})
 	defer close(supervising)
-	n.sessions = actors.NewSupervisor(actors.Config{
+	n.sessions = actors.NewSupervisor(n.telemetry.Instrument(actors.Config{
 		Node:       n.id,
 		Store:      n.journal,
 		Models:     n.models,
@@ -95,7 +98,8 @@ func (n *Node) supervise(ctx context.Context, _ Options) error {
 		Live:       n.live.publish,
 		Watched:    n.live.watched,
 		Logger:     n.log,
-	})
+	}))
+	n.telemetry.Watch(n.describe, n)
 	err = n.join()
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	n.keepHouse(ctx)
