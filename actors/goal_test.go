@@ -301,3 +301,18 @@ func TestAResumeRightAfterAnAbortIsNotLost(t *testing.T) {
 		l.achieved()
 	})
 }
+
+func TestAServerThatReportsNoUsageStillMeetsTheBudget(t *testing.T) {
+	inLab(t, 200_000, func(l *lab) {
+		work := steps(100, 4000)
+		l.worker = func(r request) reply {
+			answer := work(r)
+			answer.Usage = &providertest.Usage{}
+			return answer
+		}
+		l.start()
+		l.send(limited(events.Limits{MaxTokens: 50_000}))
+		view := l.paused(events.PauseBudget)
+		l.require(len(l.requests) < 15 && view.Usage.Estimated, "%d requests, with usage %+v", len(l.requests), view.Usage)
+	})
+}

@@ -3,6 +3,7 @@ package actors
 import (
 	"crypto/rand"
 	"strings"
+	"sync"
 	"time"
 
 	"harness-node/events"
@@ -14,10 +15,14 @@ const liveInterval = 50 * time.Millisecond
 
 // liveText coalesces the streamed output of one model call. It is nil while nobody watches.
 type liveText struct {
-	publish         func(events.Delta)
-	header          events.Delta
+	publish func(events.Delta)
+	header  events.Delta
+
+	mu              sync.Mutex
 	text, reasoning strings.Builder
-	sentAt          time.Time
+	// gathering is set from each delta until the next may be sent.
+	gathering *time.Timer
+	sent      bool
 }
 
 func newLiveText(env taskEnv) *liveText {
@@ -31,31 +36,49 @@ func (l *liveText) add(piece providers.Delta) {
 	if l == nil {
 		return
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.text.WriteString(piece.Text)
 	l.reasoning.WriteString(piece.Reasoning)
-	if time.Since(l.sentAt) >= liveInterval {
-		l.flush()
+	if l.gathering == nil {
+		l.sendAndGather()
 	}
 }
 
-func (l *liveText) flush() {
-	if l.text.Len()+l.reasoning.Len() == 0 {
-		return
+func (l *liveText) sendAndGather() {
+	if l.gathering = nil; l.send() {
+		l.gathering = time.AfterFunc(liveInterval, func() {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			l.sendAndGather()
+		})
 	}
+}
+
+// send reports whether there was anything to send.
+func (l *liveText) send() bool {
 	delta := l.header
-	delta.Text, delta.Reasoning, l.sentAt = l.text.String(), l.reasoning.String(), time.Now()
+	if delta.Text, delta.Reasoning = l.text.String(), l.reasoning.String(); delta == l.header {
+		return false
+	}
 	l.text.Reset()
 	l.reasoning.Reset()
 	l.publish(delta)
+	l.sent = true
+	return true
 }
 
-// end sends the rest of a reply that arrived, or withdraws one that did not.
+// end sends the rest of a reply, and withdraws one that did not arrive whole.
 func (l *liveText) end(arrived bool) {
-	switch {
-	case l == nil:
-	case arrived:
-		l.flush()
-	case !l.sentAt.IsZero():
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.gathering != nil {
+		l.gathering.Stop()
+	}
+	if l.send(); l.sent && !arrived {
 		l.header.Withdrawn = true
 		l.publish(l.header)
 	}

@@ -286,3 +286,15 @@ func TestASessionHasOneWriter(t *testing.T) {
 		equal(l, "the last event", all[len(all)-1].Body.Type(), events.TypeGoalAchieved)
 	})
 }
+
+func TestStreamedTextIsShownEvenIfTheStreamThenStalls(t *testing.T) {
+	inLab(t, 32_000, func(l *lab) {
+		l.worker = func(request) reply { return reply{Reasoning: "Hm.", Text: "So far, so good", Hang: true} }
+		l.start()
+		l.send(prompt("go"))
+		time.Sleep(time.Second)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.require(len(l.deltas) == 2 && l.deltas[1].Text == "So far, so good", "the deltas are %+v", l.deltas)
+	})
+}

@@ -80,8 +80,8 @@ func (o workerReplied) settle(s *State, w World) []events.Body {
 	parts, stop := tidy(o.reply, s.Seq+1)
 	fault := o.fault()
 	if fault == nil && stop != events.StopRefused && silent(parts) {
-		switch starved := stop == events.StopCutOff && usage.Prompt() > 0 && usage.Output < o.request.MaxOutput/2; {
-		case starved || usage.Prompt() > budget.Ceiling:
+		switch starved := stop == events.StopCutOff && usage.Measured() && usage.Output < o.request.MaxOutput/2; {
+		case starved || usage.Measured() && usage.Prompt() > budget.Ceiling:
 			fault = &providers.Error{Class: providers.Overflow, Message: "the window left no room for a reply", PromptTokens: usage.Prompt()}
 		case s.Weather.Empties < maxEmpties:
 			stall := s.stall(w, o.answer, &providers.Error{Class: providers.Transient, Message: "the reply was empty"})
@@ -98,7 +98,7 @@ func (o workerReplied) settle(s *State, w World) []events.Body {
 	added := s.message(w, events.RoleAssistant, "", parts)
 	added.Message.Model, added.Message.Stop, added.Usage = o.request.Model, stop, usage
 	added.Context = events.Context{Tokens: usage.Total(), Window: budget.Window}
-	if usage.Prompt() == 0 {
+	if !usage.Measured() {
 		added.Context.Tokens = s.History.Tokens(s.prefix())
 	}
 	return []events.Body{added}

@@ -52,10 +52,10 @@ func (h *History) Tokens(p Prefix) int {
 // Bytes is about the size of a request's body.
 func (h *History) Bytes(p Prefix) int { return p.chars() + weighAll(h.Messages).Bytes }
 
-// Observe takes the usage of the reply that was just added. Zero usage is no reading.
+// Observe takes the usage of the reply that was just added. An estimate is no reading.
 func (h *History) Observe(p Prefix, usage events.Usage) {
 	h.Refused = false
-	if usage.Prompt() == 0 {
+	if !usage.Measured() {
 		return
 	}
 	h.Density = densityOf(usage.Prompt(), p.chars()+weighAll(h.Messages[:len(h.Messages)-1]).Chars)

@@ -59,7 +59,7 @@ func (e Event) Encode(buf *bytes.Buffer) error {
 	if e.Body == nil {
 		return errors.New("event has no body")
 	}
-	if err := json.MarshalWrite(buf, &envelope{e.Body.Type(), e.SessionID, e.Seq, e.Time, e.Node, e.Key}); err != nil {
+	if err := json.MarshalWrite(buf, &envelope{e.Body.Type(), e.SessionID, e.Seq, e.Time, e.Node, e.Key}, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return err
 	}
 	buf.Truncate(buf.Len() - len("}"))

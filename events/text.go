@@ -1,7 +1,9 @@
 package events
 
 import (
+	"bytes"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -55,8 +57,13 @@ func (t Text) MarshalJSONTo(enc *jsontext.Encoder) error {
 	return enc.WriteValue(append(enc.AvailableBuffer(), t.JSON()...))
 }
 
-// UnmarshalJSON encodes the string anew, so that equal texts have equal bytes.
+// UnmarshalJSON takes a valid JSON value, and gives equal texts equal bytes.
 func (t *Text) UnmarshalJSON(data []byte) error {
+	// These are the only escapes that have another spelling, so most literals can be kept as they are.
+	if len(data) > len(`""`) && data[0] == '"' && !bytes.Contains(data, []byte(`\u`)) && !bytes.Contains(data, []byte(`\/`)) && utf8.Valid(data) {
+		t.literal = string(data)
+		return nil
+	}
 	var s string
 	if err := json.Unmarshal(data, &s); err != nil {
 		return fmt.Errorf("must be a string, not %s", jsontext.Value(data).Kind())

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"harness-node/events"
 	"harness-node/providers"
 )
 
@@ -18,6 +17,7 @@ const (
 	// A local server can come back with another window, so answers expire too.
 	rediscoverAfterAnswer  = 15 * time.Minute
 	rediscoverAfterFailure = time.Minute
+	bytesPerToken          = 4
 	// sparseBytesPerToken turns bytes into a count of tokens that is rarely too high.
 	sparseBytesPerToken = 5
 )
@@ -112,36 +112,37 @@ func (m *model) stream(ctx context.Context, req *providers.Request, progress fun
 		capped.MaxOutput = limit
 		req = &capped
 	}
-	reply, err := m.provider.stream(ctx, req, progress)
+	answered, streamed := false, 0
+	reply, err := m.provider.stream(ctx, req, func(delta providers.Delta) {
+		answered, streamed = true, streamed+len(delta.Text)+len(delta.Reasoning)
+		if progress != nil {
+			progress(delta)
+		}
+	})
+	// A call that was served is paid for, and has to count against limits even if the server gives no figures.
+	if reply.Usage.Total() == 0 && (answered || err == nil) {
+		reply.Usage.Input, reply.Usage.Output = req.TextBytes()/bytesPerToken, max(streamed, providers.TextBytes(reply.Parts))/bytesPerToken
+		reply.Usage.Estimated = true
+	}
 	// What the provider says that it charged beats a list price, but not the operator's.
 	if k.price != nil && (reply.Usage.CostUSD == 0 || m.configured.price != nil) {
 		reply.Usage.CostUSD = k.price.cost(reply.Usage)
 	}
-	if err == nil && (k.found.truncates || m.provider.name == "ollama") {
+	if err == nil && reply.Usage.Measured() && (k.found.truncates || m.provider.name == "ollama") {
 		err = m.checkTruncation(ctx, req, reply.Usage.Prompt())
 	}
-	if err = m.unnamedOverflow(req, reply, err, k.info.Window); err != nil {
+	if err = unnamedOverflow(req, err, k.info.Window); err != nil {
 		return providers.Reply{Usage: reply.Usage}, err
 	}
 	return reply, nil
 }
 
 // unnamedOverflow recognises an overflow by its size where the server's words did not
-// show one: a bad request that cannot have fitted, or a full window and nothing said.
-func (m *model) unnamedOverflow(req *providers.Request, reply providers.Reply, err error, window int) error {
-	if window == 0 {
-		return err
-	}
-	if failed, ok := errors.AsType[*providers.Error](err); ok {
-		if failed.Class == providers.Permanent && failed.Status == http.StatusBadRequest && req.TextBytes()/sparseBytesPerToken > window {
-			return &providers.Error{Class: providers.Overflow, Message: failed.Message, Status: failed.Status}
-		}
-		return err
-	}
-	if err == nil && reply.Stop != events.StopRefused && reply.Usage.Total() >= window-window/100 && providers.TextBytes(reply.Parts) == 0 {
-		full := m.provider.errorf(providers.Overflow, "the window of %d tokens left no room for a reply", window)
-		full.PromptTokens = reply.Usage.Prompt()
-		return full
+// show one: a bad request that cannot have fitted.
+func unnamedOverflow(req *providers.Request, err error, window int) error {
+	failed, ok := errors.AsType[*providers.Error](err)
+	if ok && failed.Class == providers.Permanent && failed.Status == http.StatusBadRequest && 0 < window && window < req.TextBytes()/sparseBytesPerToken {
+		return &providers.Error{Class: providers.Overflow, Message: failed.Message, Status: failed.Status}
 	}
 	return err
 }

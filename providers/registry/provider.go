@@ -97,9 +97,7 @@ func (p *provider) watch(ctx context.Context, req *providers.Request, first func
 			first()
 		}
 		timer.Reset(seconds(p.config.IdleTimeoutS))
-		if progress != nil {
-			progress(delta)
-		}
+		progress(delta)
 	})
 	switch {
 	case err == nil || !errors.Is(context.Cause(ctx), errSilent):
