@@ -27,7 +27,7 @@ const (
 )
 
 func (a *app) serveCommand() *cobra.Command {
-	var addr, name, sandbox string
+	var addr, name, dir, sandbox string
 	var given natsd.Config
 	var level slog.Level
 	options := node.Options{Version: a.version}
@@ -44,6 +44,7 @@ at the next start. A second one exits at once, and loses nothing that was acknow
 	flags.SortFlags = false
 	flags.StringVar(&addr, "addr", defaultAddr, "serve HTTP on this `HOST:PORT`; port 0 picks a free one")
 	flags.StringVar(&name, "name", "", "the node's lasting `name`, fixed at its first start (default made from the host's)")
+	pathFlag(flags, &dir, "session-dir", "keep the node's data in this `folder`, in place of session_dir")
 	sandboxFlag(cmd, &sandbox)
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "log from this `level` up: debug, info, warn or error")
 	natsFlags(flags, &given)
@@ -52,6 +53,7 @@ at the next start. A second one exits at once, and loses nothing that was acknow
 		if err := cmp.Or(err, overrideNATS(&cfg, given)); err != nil {
 			return err
 		}
+		cfg.SessionDir = cmp.Or(dir, cfg.SessionDir)
 		if name != "" {
 			if err := config.NameNode(cfg.SessionDir, name); err != nil {
 				return usagef("--name: %w", err)
