@@ -317,8 +317,11 @@ func (s *Supervisor) dismiss(ctx context.Context, handles []*handle, msg any) er
 	return nil
 }
 
-// Holds reports whether the session is in memory here.
-func (s *Supervisor) Holds(sessionID string) bool { return s.find(sessionID) != nil }
+// Runs reports whether the session is at work here. One that has just been created is not.
+func (s *Supervisor) Runs(sessionID string) bool {
+	h := s.find(sessionID)
+	return h != nil && h.working.Load()
+}
 
 // Working is the number of sessions that are loading or have a task under way.
 func (s *Supervisor) Working() int { return int(s.working.Load()) }

@@ -25,7 +25,7 @@ const (
 type Sessions interface {
 	Send(ctx context.Context, sessionID, key string, command actors.Command) (actors.Result, error)
 	Evict(ctx context.Context, sessionID string) error
-	Holds(sessionID string) bool
+	Runs(sessionID string) bool
 }
 
 // Objects carries what is too large for a message.
@@ -82,7 +82,7 @@ func (r *Router) yield(msg *nats.Msg) {
 func (r *Router) Send(ctx context.Context, sessionID, key string, command actors.Command) (actors.Result, error) {
 	// An answer can be lost on the way, so whatever is forwarded has a key and can be sent again.
 	forwardKey, at := key, r.self
-	if startsWork(command) && !r.sessions.Holds(sessionID) {
+	if startsWork(command) && !r.sessions.Runs(sessionID) {
 		at = cmp.Or(r.members.place(), r.self)
 	}
 	for hops, giveUp := 1, time.Now().Add(patience); ; hops++ {
