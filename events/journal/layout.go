@@ -78,6 +78,9 @@ func (j *Journal) streamConfig(name, subjects string) jetstream.StreamConfig {
 		AllowDirect: true,
 		// Should an operator set a limit, new writes fail and old ones stay.
 		Discard: jetstream.DiscardNew,
+		// Fences make repeats harmless, so no message has an ID. This is the shortest window
+		// that a server takes, and at its start it reads every message within it.
+		Duplicates: 100 * time.Millisecond,
 	}
 }
 
