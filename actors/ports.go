@@ -44,7 +44,7 @@ type Index interface {
 	NoteStatus(sessionID string, status events.Status)
 	DeleteEntry(ctx context.Context, sessionID string) error
 	// Marks lists the entries that have an owner, or a wake time that is not after now.
-	Marks(now time.Time) []journal.Mark
+	Marks(now time.Time) iter.Seq[journal.Mark]
 }
 
 // Store is everything that sessions keep.

@@ -163,7 +163,8 @@ func (m *mount) DeleteEntry(_ context.Context, id string) error {
 	return m.write(func() error { delete(m.marks, id); return nil })
 }
 
-func (m *mount) Marks(now time.Time) (due []journal.Mark) {
+func (m *mount) Marks(now time.Time) iter.Seq[journal.Mark] {
+	var due []journal.Mark
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for mark := range maps.Values(m.marks) {
@@ -171,5 +172,5 @@ func (m *mount) Marks(now time.Time) (due []journal.Mark) {
 			due = append(due, mark)
 		}
 	}
-	return due
+	return slices.Values(due)
 }

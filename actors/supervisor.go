@@ -211,7 +211,7 @@ func (s *Supervisor) sweep() {
 	s.mu.Lock()
 	maps.DeleteFunc(s.resting, func(_ string, until time.Time) bool { return !at.Before(until) })
 	s.mu.Unlock()
-	for _, mark := range s.Store.Marks(at) {
+	for mark := range s.Store.Marks(at) {
 		if s.Capacity > 0 && s.Working() >= s.Capacity {
 			return
 		}

@@ -3,6 +3,7 @@ package events
 import (
 	"bytes"
 	"fmt"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -21,10 +22,14 @@ func NewText(s string) Text {
 	if s == "" {
 		return Text{}
 	}
+	buf := scratch.Get().(*[]byte)
+	defer scratch.Put(buf)
 	// The only error reports invalid UTF-8, which has been replaced by then.
-	literal, _ := jsontext.AppendQuote(make([]byte, 0, len(s)+len(s)/8+2), s)
-	return Text{string(literal)}
+	*buf, _ = jsontext.AppendQuote((*buf)[:0], s)
+	return Text{string(*buf)}
 }
+
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
 // String decodes the text.
 func (t Text) String() string {
@@ -54,7 +59,10 @@ func (t Text) MarshalJSON() ([]byte, error) { return []byte(t.JSON()), nil }
 
 // MarshalJSONTo writes the literal without allocating.
 func (t Text) MarshalJSONTo(enc *jsontext.Encoder) error {
-	return enc.WriteValue(append(enc.AvailableBuffer(), t.JSON()...))
+	buf := scratch.Get().(*[]byte)
+	defer scratch.Put(buf)
+	*buf = append((*buf)[:0], t.JSON()...)
+	return enc.WriteValue(*buf)
 }
 
 // UnmarshalJSON takes a valid JSON value, and gives equal texts equal bytes.

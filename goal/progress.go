@@ -1,9 +1,9 @@
 package goal
 
 import (
-	"hash/crc32"
-	"io"
 	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"harness-node/events"
 	"harness-node/internal/excerpt"
@@ -34,21 +34,19 @@ type Sighting struct {
 	Repeats int    `json:"repeats,omitzero"`
 }
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 // Observe takes a call and the parts that answer it, and reports whether they are new.
 func (p *Progress) Observe(call events.ToolCall, answer []events.Part) bool {
-	hash := crc32.New(castagnoli)
-	_, _ = io.WriteString(hash, call.Name) // a hash cannot fail
+	hash := xxhash.New()
+	_, _ = hash.WriteString(call.Name) // a hash cannot fail
 	_, _ = hash.Write(call.Arguments)
 	for _, part := range answer {
 		if part.Handle != "" { // the handle stands for the whole text, however it was cut
-			_, _ = io.WriteString(hash, part.Handle)
+			_, _ = hash.WriteString(part.Handle)
 		} else {
-			_, _ = io.WriteString(hash, part.Content.JSON()+part.Data)
+			_, _ = hash.WriteString(part.Content.JSON() + part.Data)
 		}
 	}
-	sum := hash.Sum32()
+	sum := uint32(hash.Sum64())
 	if i := slices.IndexFunc(p.Seen, func(s Sighting) bool { return s.Print == sum }); i >= 0 {
 		p.Seen[i].Repeats++
 		return false

@@ -40,7 +40,7 @@ func TestDeleteRemovesOneSessionAndShutsOutItsWriter(t *testing.T) {
 	wantErr(t, errOf(l.PutEntry(l.ctx, journal.Entry{Session: events.Session{ID: w.id}}, revision)), journal.ErrFenced)
 	_, _, err = l.GetEntry(l.ctx, w.id)
 	wantErr(t, err, journal.ErrNotFound)
-	if l.stored("JOURNAL") != kept.seq || l.stored("OBJECTS") != 0 || len(l.Marks(epoch)) != 0 {
+	if l.stored("JOURNAL") != kept.seq || l.stored("OBJECTS") != 0 || len(slices.Collect(l.Marks(epoch))) != 0 {
 		t.Error("something is left")
 	}
 

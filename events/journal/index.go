@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 	"time"
 
@@ -103,7 +104,8 @@ func (j *Journal) DeleteEntry(ctx context.Context, sessionID string) error {
 
 // Marks lists, from memory, the entries that have an owner or a wake time that is not
 // after now. While the index loads, it lists those that have been seen so far.
-func (j *Journal) Marks(now time.Time) []Mark { return j.rows.due(now) }
+// The index is locked during the loop, whose body must not use it.
+func (j *Journal) Marks(now time.Time) iter.Seq[Mark] { return j.rows.due(now) }
 
 // putLine stores l, over whatever is there if over is nil. Revision zero here means no line at all.
 func (j *Journal) putLine(ctx context.Context, s session, l line, over *Revision) (Revision, error) {

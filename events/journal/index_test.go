@@ -46,14 +46,14 @@ func TestEveryNodeSeesTheMarksThatAreDue(t *testing.T) {
 
 	nodes := []*journal.Journal{l.Journal, before, l.anotherNode()}
 	for _, j := range nodes {
-		eventually(t, "both are marked", func() bool { return len(j.Marks(asleep.WakeAt)) == 2 })
-		if diff := cmp.Diff([]journal.Mark{{SessionID: owned.Session.ID, Revision: revision, Owner: "a~1", Pin: "a"}}, j.Marks(epoch)); diff != "" {
+		eventually(t, "both are marked", func() bool { return len(slices.Collect(j.Marks(asleep.WakeAt))) == 2 })
+		if diff := cmp.Diff([]journal.Mark{{SessionID: owned.Session.ID, Revision: revision, Owner: "a~1", Pin: "a"}}, slices.Collect(j.Marks(epoch))); diff != "" {
 			t.Error(diff)
 		}
 	}
 	check(t, errors.Join(errOf(l.PutEntry(l.ctx, idle(owned.Session.ID), revision)), l.DeleteEntry(l.ctx, asleep.Session.ID)))
 	for _, j := range nodes {
-		eventually(t, "the marks are cleared", func() bool { return len(j.Marks(asleep.WakeAt)) == 0 })
+		eventually(t, "the marks are cleared", func() bool { return len(slices.Collect(j.Marks(asleep.WakeAt))) == 0 })
 	}
 }
 

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -146,15 +147,16 @@ func (r *rows) await(ctx context.Context) error {
 	}
 }
 
-func (r *rows) due(now time.Time) (marks []Mark) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	for _, mark := range r.marks {
-		if mark.Owner != "" || !mark.WakeAt.After(now) {
-			marks = append(marks, mark)
+func (r *rows) due(now time.Time) iter.Seq[Mark] {
+	return func(yield func(Mark) bool) {
+		r.mu.RLock()
+		defer r.mu.RUnlock()
+		for _, mark := range r.marks {
+			if (mark.Owner != "" || !mark.WakeAt.After(now)) && !yield(mark) {
+				return
+			}
 		}
 	}
-	return marks
 }
 
 func (r *rows) listed(k key) bool {

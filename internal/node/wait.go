@@ -26,9 +26,10 @@ func (n *Node) Wait(ctx context.Context, id string, until client.Until, timeout 
 	if until = cmp.Or(until, client.UntilIdle); until != client.UntilIdle && until != client.UntilGoalDone {
 		return client.Standing{}, invalid("until: must be %q or %q", client.UntilIdle, client.UntilGoalDone)
 	}
-	changed := make(chan struct{}, 1)
+	// A channel costs no goroutine. Should it ever overflow, what it holds still ends the wait.
+	changed := make(chan *nats.Msg, 32)
 	// Two tokens match every type but "message", which is the commonest and ends no wait.
-	sub, err := n.conn.Subscribe(n.journal.Prefix()+".events."+id+".*.*", func(*nats.Msg) { offer(changed, struct{}{}) })
+	sub, err := n.conn.ChanSubscribe(n.journal.Prefix()+".events."+id+".*.*", changed)
 	if err != nil {
 		return client.Standing{}, err
 	}
@@ -42,6 +43,9 @@ func (n *Node) Wait(ctx context.Context, id string, until client.Until, timeout 
 		}
 		select {
 		case <-changed:
+			for len(changed) > 0 {
+				<-changed
+			}
 		case <-time.After(min(time.Until(end), lookAgain)):
 		case <-ctx.Done():
 			return standing, context.Cause(ctx)
