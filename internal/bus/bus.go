@@ -36,7 +36,8 @@ type Service struct {
 	alive context.Context
 	end   context.CancelFunc
 	// Each task holds a read lock, which unlike a WaitGroup turns away those that come during Close.
-	tasks sync.RWMutex
+	tasks   sync.RWMutex
+	closing sync.Once
 }
 
 // Start returns once n's subjects answer. If nobody outside the process can reach its
@@ -103,6 +104,6 @@ func (s *Service) Stop() {
 func (s *Service) Close(grace time.Duration) {
 	s.Stop()
 	defer time.AfterFunc(grace, s.end).Stop()
-	s.tasks.Lock()
+	s.closing.Do(s.tasks.Lock)
 	s.end()
 }

@@ -56,28 +56,40 @@ type service struct {
 	many bool
 }
 
+// readServices let a guest read one stream. A wildcard in place of its name
+// would also match the streams on whose consumers the nodes depend.
+func readServices(stream string) []service {
+	return []service{
+		{subject: "$JS.API.STREAM.INFO." + stream},
+		{subject: "$JS.API.CONSUMER.NAMES." + stream},
+		{subject: "$JS.API.CONSUMER.LIST." + stream},
+		{subject: "$JS.API.CONSUMER.INFO." + stream + ".*"},
+		{subject: "$JS.API.CONSUMER.DELETE." + stream + ".*"},
+		{subject: createConsumer + stream + ".>", via: createGuarded + stream + ".>"},
+		{subject: "$JS.API.CONSUMER.DURABLE.CREATE." + stream + ".*", via: createGuardedDurable + stream + ".*"},
+		{subject: "$JS.API.CONSUMER.MSG.NEXT." + stream + ".*", many: true},
+		{subject: "$JS.ACK." + stream + ".>"},
+	}
+}
+
+// guestServices show how long the queue is, and what it set aside.
+func guestServices(prefix string) []service {
+	return append(readServices(RejectedStream(prefix)),
+		service{subject: "$JS.API.INFO"}, service{subject: "$JS.API.STREAM.NAMES"}, service{subject: "$JS.API.STREAM.INFO." + QueueStream(prefix)})
+}
+
 func observerServices(prefix string) []service {
-	services := []service{{subject: "$JS.API.INFO"}, {subject: "$JS.API.STREAM.NAMES"}}
-	// A wildcard would also match the streams on whose consumers the nodes depend.
+	services := guestServices(prefix)
 	for n := range journal.MaxPartitions {
-		stream := journal.StreamName(prefix, n)
-		services = append(services,
-			service{subject: "$JS.API.STREAM.INFO." + stream},
-			service{subject: "$JS.API.CONSUMER.NAMES." + stream},
-			service{subject: "$JS.API.CONSUMER.LIST." + stream},
-			service{subject: "$JS.API.CONSUMER.INFO." + stream + ".*"},
-			service{subject: "$JS.API.CONSUMER.DELETE." + stream + ".*"},
-			service{subject: createConsumer + stream + ".>", via: createGuarded + stream + ".>"},
-			service{subject: "$JS.API.CONSUMER.DURABLE.CREATE." + stream + ".*", via: createGuardedDurable + stream + ".*"},
-			service{subject: "$JS.API.CONSUMER.MSG.NEXT." + stream + ".*", many: true},
-			service{subject: "$JS.ACK." + stream + ".>"},
-		)
+		services = append(services, readServices(journal.StreamName(prefix, n))...)
 	}
 	return services
 }
 
 func submitterServices(prefix string) []service {
-	return []service{{subject: prefix + ".goals.submit"}, {subject: prefix + ".goals.queue"}, {subject: prefix + ".cmd.>"}, {subject: "$SRV.>", many: true}}
+	return append(guestServices(prefix),
+		service{subject: prefix + ".goals.submit"}, service{subject: prefix + ".goals.queue"},
+		service{subject: prefix + ".cmd.>"}, service{subject: "$SRV.>", many: true})
 }
 
 // accounts returns the part of the server's configuration that says who may do what.
@@ -86,7 +98,7 @@ func accounts(c Config, s secret) string {
 	all := map[string]*account{nodeAccount: node}
 	// Every server of a cluster must know the accounts, whichever of them takes the clients.
 	if c.Reachable() {
-		feeds := []string{c.prefix() + ".events.>", c.prefix() + ".live.>"}
+		feeds := []string{c.prefix() + ".events.>", c.prefix() + ".live.>", c.prefix() + ".goals.rejected"}
 		for _, feed := range feeds {
 			node.Exports = append(node.Exports, export{Stream: feed})
 		}
