@@ -107,7 +107,7 @@ func (s *State) forked(e events.Event, fork *events.SessionForked) {
 	s.ForkedFrom, s.CreatedAt, s.Setup.Place = fork.From, e.Time, fork.Place
 	s.Setup.Model = cmp.Or(fork.Model, s.Setup.Model)
 	s.Setup.Lineage.Parent = ""
-	s.Inbox, s.Receipts, s.Weather, s.Tree, s.Recoveries = nil, nil, Weather{}, Tree{}, 0
+	s.Inbox, s.Receipts, s.Stop, s.Weather, s.Tree, s.Recoveries = nil, nil, nil, Weather{}, Tree{}, 0
 	if s.Turn != nil {
 		s.Turn.bar(notStarted)
 	}
@@ -167,7 +167,7 @@ func (s *State) applyContext(e events.Event) error {
 	case *events.CompactionFailed:
 		s.charge(body.Calls, body.Usage)
 		s.History.Fail(body.Tokens)
-		s.CompactRequest, s.Weather.Slows = nil, 0
+		s.CompactRequest, s.Weather.Slows, s.Recoveries = nil, 0, 0
 	case *events.HistoryCompacted:
 		if s.Summary == nil {
 			return errors.New("no summary came before it")

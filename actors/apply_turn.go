@@ -54,6 +54,9 @@ func (s *State) delivered(e *events.MessageAdded) error {
 		return fmt.Errorf("input %d is not in the inbox", e.Input)
 	}
 	if model := s.Inbox[i].Model; model != "" {
+		if model != s.Setup.Model {
+			s.History.MaxBytes = 0
+		}
 		s.Setup.Model, s.Weather = model, Weather{}
 	}
 	s.Inbox = slices.Delete(s.Inbox, i, i+1)
@@ -62,7 +65,7 @@ func (s *State) delivered(e *events.MessageAdded) error {
 		s.Goal.Steered()
 	}
 	if text := e.Message.Text(); text != "" {
-		s.Pins = appendBounded(s.Pins, compaction.Pin{MessageID: e.Message.ID, Text: events.NewText(text)}, maxPins)
+		s.Pins = appendBounded(s.Pins, compaction.Pin{MessageID: e.Message.ID, Input: e.Input, Text: events.NewText(text)}, maxPins)
 	}
 	return nil
 }
@@ -143,14 +146,12 @@ func (s *State) turnEnded(end *events.TurnEnd) error {
 	case turn.ForGoal: // a pause was called off, so the work goes on
 		s.Goal.Interrupted()
 	}
-	// Windows that led nowhere are forgotten, so that a mended server gets a fresh start.
+	// Limits that led nowhere are forgotten, so that a mended server gets a fresh start.
 	if end.Outcome == events.OutcomeError && s.Weather.Overflows > 0 {
-		s.Windows = nil
+		s.Windows, s.History.MaxBytes = nil, 0
 	}
 	s.Weather.calm()
 	s.Turn, s.LastTurn, s.Stop, s.Recoveries = nil, end, nil, 0
-	if !s.Goal.Open() || !turn.ForGoal && s.Goal.Spent.Steps == 0 {
-		s.Pins = nil
-	}
+	s.Pins = slices.DeleteFunc(s.Pins, func(pin compaction.Pin) bool { return !s.Goal.Open() || pin.Input < s.Goal.Since })
 	return nil
 }

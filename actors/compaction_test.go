@@ -428,3 +428,101 @@ func TestInputDuringACompactionReachesTheModelOnce(t *testing.T) {
 		equal(l, "the last message", l.lastWork().Last().Text, "first note\n\nsecond note")
 	})
 }
+
+func TestAnEmptyCutOffReplyFarBelowTheWindowIsNoOverflow(t *testing.T) {
+	inLab(t, 200_000, func(l *lab) {
+		l.worker = inTurn(steps(10, 4000), reply{Reasoning: "Hm.", Stop: providertest.Length})
+		equal(l, "window", l.achieve("ten steps").Context.Window, 200_000)
+	})
+}
+
+func TestAByteLimitThatLedNowhereIsForgotten(t *testing.T) {
+	inLab(t, 200_000, func(l *lab) {
+		l.worker = func(request) reply { return reply{Status: 413, Error: "too large"} }
+		l.start()
+		l.send(prompt("hello"))
+		failed := l.idle()
+		l.require(strings.Contains(failed.LastTurn.Error, "bytes"), "the error is %q", failed.LastTurn.Error)
+		l.worker = steps(10, 3000)
+		equal(l, "compactions", l.turn("again").CompactionCount, failed.CompactionCount)
+	})
+}
+
+func TestAPausedGoalOutlastsAFold(t *testing.T) {
+	inLab(t, 32_000, func(l *lab) {
+		unsure := reply{Text: "Maybe."}
+		l.worker, l.judge = steps(1, 3000), inTurn(l.judge, unsure, unsure, unsure, reply{Text: "NOT MET: no"})
+		l.start()
+		l.send(goalOf("Paint the zebra."))
+		l.paused(events.PauseEvaluatorFailure)
+		l.turn("How is it going?")
+		l.send(compact(1))
+		l.send(actors.ResumeGoal{})
+		l.achieved()
+		l.require(l.lastWork().Has("Paint the zebra."), "the worker no longer knows the goal")
+	})
+}
+
+func TestWordsSpokenWhileAGoalWaitsItsTurnArePinned(t *testing.T) {
+	inLab(t, 8192, func(l *lab) {
+		l.worker = inTurn(steps(20, 3000), calls(tool("bash", effect{Say: "a", Seconds: 10})), reply{Text: "done"})
+		l.start()
+		l.send(prompt("Look around."))
+		time.Sleep(time.Second)
+		l.send(goalOf("twenty steps"))
+		l.send(prompt("Never touch production."))
+		l.achieved()
+		l.require(l.lastWork().Has("Never touch production.") && !l.lastWork().Has("Look around."), "the wrong words were kept")
+	})
+}
+
+// compactSlowly leaves a session in the middle of an explicit compaction that takes a minute.
+func (l *lab) compactSlowly(key string) {
+	l.summarizer = func(request) reply { return reply{Text: "Summary.", Delay: time.Minute} }
+	l.start()
+	l.chat(3, 400)
+	go func() { _, _ = l.try(key, compact(1)) }() // its sender does not stay for the answer
+	time.Sleep(time.Second)
+}
+
+func TestARepeatedCompactionGetsTheFirstOnesAnswer(t *testing.T) {
+	inLab(t, 32_000, func(l *lab) {
+		l.compactSlowly("once")
+		during, err := l.try("once", compact(1))
+		l.must(err)
+		equal(l, "turns folded", during.Compaction.TurnsFolded, 2)
+		after, err := l.try("once", compact(1))
+		l.must(err)
+		l.require(after.Compaction.SkipReason != "" && after.Session.CompactionCount == 1, "afterwards it gave %+v", after.Compaction)
+	})
+}
+
+func TestAGoalsLimitsDoNotHoldUpARequestedCompaction(t *testing.T) {
+	inLab(t, 32_000, func(l *lab) {
+		l.compactSlowly("")
+		l.send(limited(events.Limits{Deadline: time.Now().Add(30 * time.Second)}))
+		l.kill()
+		time.Sleep(time.Minute)
+		l.fate = func(e events.Event) fate {
+			if e.Seq > 100 {
+				return fails
+			}
+			return lands
+		}
+		l.boot()
+		time.Sleep(2 * time.Minute)
+		equal(l, "pause", l.view().Goal.PauseReason, events.PauseBudget)
+	})
+}
+
+func TestACrashLoopInACompactionEndsWithIt(t *testing.T) {
+	inLab(t, 32_000, func(l *lab) {
+		l.compactSlowly("")
+		for range 3 {
+			l.crash()
+			time.Sleep(time.Second)
+		}
+		equal(l, "compactions", l.idle().CompactionCount, 0)
+		l.turn("hello")
+	})
+}

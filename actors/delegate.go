@@ -111,10 +111,20 @@ func (s *State) planChildren(w World, call events.ToolCall) (*events.ChildrenPla
 		if err := goal.Validate(terms, w.Now); err != nil {
 			return nil, fmt.Errorf("goals[%d]: %w", i, err)
 		}
+		terms.Condition += s.standingOrders()
 		id := events.SessionIDFor(fmt.Sprintf("%s/%s/%d", s.ID, call.ID, i))
 		planned.Children = append(planned.Children, events.Child{SessionID: id, Goal: terms, Lineage: lineage})
 	}
 	return planned, nil
+}
+
+// standingOrders passes on what the operator has said during the goal, which binds its sub-goals too.
+func (s *State) standingOrders() string {
+	if !s.forGoal() || len(s.Pins) == 0 {
+		return ""
+	}
+	return "\n\nThis is part of a larger goal, during which the operator said the following. Keep to any rule in it.\n" +
+		excerpt.Tail(strings.Join(s.instructions(), "\n\n"), maxReport)
 }
 
 // persist repeats a dealing with another session until it is done or refused for good.

@@ -43,7 +43,7 @@ func (s *State) makeRoom(w World, incoming compaction.Weight) Action {
 	switch {
 	case hopeless && s.Turn != nil && incoming == compaction.Weight{}:
 		return s.halt(w, failure(events.PauseProviderError,
-			"no request fits the model's limits (a window of %d tokens): %s", budget.Window, budget.Prefix.Describe(h.Density)))
+			"no request fits the model's limits of %d tokens and %d bytes: %s", budget.Window, h.ByteLimit(), budget.Prefix.Describe(h.Density)))
 	case !ok:
 		return nil
 	case plan.Mechanical:
@@ -94,7 +94,7 @@ func (s *State) summarize(w World, plan compaction.Plan, model string) writeSumm
 	model = cmp.Or(model, s.worker())
 	task := writeSummary{plan: plan, summarizer: s.History.Summarizer(plan, s.request(model),
 		s.budget(w, s.worker()), s.budget(w, model), model == s.worker(), s.settings(w).CompactionInstructions)}
-	if s.forGoal() {
+	if s.forGoal() && s.CompactRequest == nil {
 		task.goal = new(*s.Goal)
 	}
 	return task

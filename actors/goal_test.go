@@ -8,6 +8,7 @@ import (
 
 	"harness-node/actors"
 	"harness-node/events"
+	"harness-node/providers"
 	"harness-node/providers/providertest"
 	"harness-node/providers/registry"
 )
@@ -314,5 +315,42 @@ func TestAServerThatReportsNoUsageStillMeetsTheBudget(t *testing.T) {
 		l.send(limited(events.Limits{MaxTokens: 50_000}))
 		view := l.paused(events.PauseBudget)
 		l.require(len(l.requests) < 15 && view.Usage.Estimated, "%d requests, with usage %+v", len(l.requests), view.Usage)
+	})
+}
+
+func TestASteerDoesNotCarryOnTheWorkOfAGoalThatFailed(t *testing.T) {
+	inLab(t, 32_000, func(l *lab) {
+		l.worker = inTurn(steps(30, 10), reply{Status: 400, Error: "no", Delay: 5 * time.Second})
+		l.start()
+		l.send(limited(events.Limits{MaxSteps: 3}))
+		time.Sleep(time.Second)
+		l.send(prompt("and tidy up"))
+		equal(l, "queued", l.paused(events.PauseProviderError).Queued, 0)
+		equal(l, "requests", len(l.requests), 1)
+	})
+}
+
+func TestAForkAtAnyEventComesToRest(t *testing.T) {
+	inLab(t, 32_000, func(l *lab) {
+		l.worker = inTurn(says("done"), calls(tool("bash", effect{Say: "a"}), rawTool("wait", `{"seconds":5}`)))
+		l.summarizer = func(request) reply { return reply{Hang: true} }
+		l.achieve("anything")
+		l.send(actors.ClearGoal{})
+		l.chat(2, 46_000)
+		l.send(prompt(strings.Repeat("long ", 4000)))
+		time.Sleep(time.Second)
+		l.send(actors.Abort{})
+		records := l.disk.journal(l.id)
+		world := actors.World{Info: func(string) providers.Info { return providers.Info{} }}
+		for n := 1; n <= len(records); n++ {
+			state := &actors.State{}
+			l.must(replayOnto(state, records[:n]))
+			var next actors.Action = actors.Record{Body: &events.SessionForked{From: l.id}}
+			for record, ok := next.(actors.Record); ok && state.Seq < 100; record, ok = next.(actors.Record) {
+				l.must(state.Apply(events.Event{Seq: state.Seq + 1, Body: record.Body}))
+				next = actors.Next(state, world)
+			}
+			equal[actors.Action](l, fmt.Sprint("the fork at event ", n), next, actors.Rest{})
+		}
 	})
 }

@@ -60,15 +60,20 @@ func (t evaluate) yields(s *State, _ World) bool { return s.outdated(t.revision)
 func (s *State) evaluation(w World) evaluate {
 	req := s.request(cmp.Or(s.Weather.Evaluator, s.judge(w, s.Goal.Terms)))
 	budget := s.budget(w, req.Model)
-	instructions := make([]string, len(s.Pins))
-	for i, pin := range s.Pins {
-		instructions[i] = pin.Text.String()
-	}
 	limit := s.History.Density.Chars(min(goal.MaxEvidenceTokens, budget.Ceiling/2))
 	req.Purpose, req.Effort, req.MaxOutput = events.PurposeEvaluation, "", min(budget.MaxOutput, maxVerdictTokens)
 	req.System = events.NewText(goal.EvaluatorSystem)
-	req.Messages = []events.Message{events.UserMessage(s.Goal.Evidence(s.History.Messages, instructions, limit))}
+	req.Messages = []events.Message{events.UserMessage(s.Goal.Evidence(s.History.Messages, s.instructions(), limit))}
 	return evaluate{s.Goal.Revision, &req}
+}
+
+// instructions are the operator's messages during the goal.
+func (s *State) instructions() []string {
+	texts := make([]string, len(s.Pins))
+	for i, pin := range s.Pins {
+		texts[i] = pin.Text.String()
+	}
+	return texts
 }
 
 func (t evaluate) perform(ctx context.Context, env taskEnv) outcome {

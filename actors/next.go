@@ -42,7 +42,7 @@ func (Rest) action()   {}
 // that has just been replayed goes on by this same function.
 func Next(s *State, w World) Action {
 	switch stall := s.Weather.Stall; {
-	case s.Stop != nil:
+	case s.halting():
 		return s.halt(w, s.stopping())
 	case s.Recoveries >= maxRecoveries && s.busy():
 		return s.halt(w, failure(events.PauseCrashLoop, "the session stopped uncleanly %d times without progress", s.Recoveries))
@@ -56,7 +56,7 @@ func Next(s *State, w World) Action {
 		return s.report()
 	case s.CompactRequest != nil:
 		return s.requestedFold(w)
-	case len(s.Inbox) > 0 && (!s.Goal.Active() || s.Goal.Halt == nil):
+	case len(s.Inbox) > 0:
 		return s.tell(w, s.delivery(w, s.Inbox[0]))
 	case s.Goal.Active():
 		return s.nextForGoal(w)
@@ -146,7 +146,11 @@ func failure(reason events.PauseReason, format string, args ...any) events.TurnE
 	return events.TurnEnd{Outcome: events.OutcomeError, Error: fmt.Sprintf(format, args...), Halt: reason}
 }
 
+// stopping is how a session that is halting ends its turn.
 func (s *State) stopping() events.TurnEnd {
+	if s.Stop == nil {
+		return failure(s.Goal.Halt.Reason, "%s", s.Goal.Halt.Detail)
+	}
 	end := events.TurnEnd{Outcome: events.OutcomeAborted}
 	if s.Stop.Pause {
 		end.Halt = events.PauseAborted
@@ -179,7 +183,7 @@ func (s *State) halt(w World, end events.TurnEnd) Action {
 			end.Halt = ""
 		}
 		return Record{&end}
-	case s.CompactRequest != nil:
+	case !pauses:
 		return Record{&events.CompactionFailed{Error: end.Error}}
 	}
 	return Record{&events.GoalPaused{Reason: end.Halt, Detail: end.Error}}

@@ -160,17 +160,15 @@ func (a *session) open(command Command) (err error) {
 // obey journals a command before it is acknowledged.
 func (a *session) obey(r *request) error {
 	if seq := a.receipt(r.key); seq != 0 {
-		a.answer(Result{Seq: seq, Repeated: true}, nil)
+		a.acknowledge(Result{Seq: seq, Repeated: true}, "this request has already been carried out")
 		return nil
 	}
 	body, err := a.decide(a.world(), r.command)
-	_, compacts := r.command.(Compact)
-	if err != nil || body == nil {
-		var result Result
-		if compacts {
-			result.Compaction.SkipReason = "the history has no more turns than are to be kept"
-		}
-		a.answer(result, err)
+	if err != nil {
+		a.answer(Result{}, err)
+		return nil
+	} else if body == nil {
+		a.acknowledge(Result{}, "the history has no more turns than are to be kept")
 		return nil
 	}
 	if err := a.record(r.key, body); err != nil {
@@ -179,18 +177,25 @@ func (a *session) obey(r *request) error {
 	if a.running != nil && a.running.yields(a.State, a.world()) {
 		a.interrupt()
 	}
-	if compacts {
-		a.compacting, a.handling = append(a.compacting, r), nil
-		return nil
-	}
 	// A stop needs no model or tool, so its sender can be told of a session at rest.
 	seq := a.Seq
 	if a.Stop != nil {
 		_, err = a.proceed()
 	}
 	a.count(a.handle, a.busy())
-	a.answer(Result{Seq: seq}, nil)
+	a.acknowledge(Result{Seq: seq}, "")
 	return err
+}
+
+// acknowledge answers the request in hand. A Compact waits for the fold that is under way, or is told why there is none.
+func (a *session) acknowledge(result Result, whyNoFold string) {
+	if _, compacts := a.handling.command.(Compact); compacts && a.CompactRequest != nil {
+		a.compacting, a.handling = append(a.compacting, a.handling), nil
+		return
+	} else if compacts {
+		result.Compaction.SkipReason = whyNoFold
+	}
+	a.answer(result, nil)
 }
 
 func (a *session) answer(result Result, err error) {

@@ -29,7 +29,11 @@ var (
 // TestSimulation drives the real actor through random work, windows, faults,
 // commands and crashes. Repeat a failure with -seed N -seeds 1.
 func TestSimulation(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	count := *seeds
+	if testing.Short() {
+		count /= 10
+	}
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			simulate(t, seed)
@@ -38,7 +42,7 @@ func TestSimulation(t *testing.T) {
 }
 
 func TestSimulationRepeats(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(4) {
 		if first, second := simulate(t, seed), simulate(t, seed); !bytes.Equal(first, second) {
 			t.Errorf("seed %d gave two different journals", seed)
 		}

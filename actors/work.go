@@ -80,8 +80,10 @@ func (o workerReplied) settle(s *State, w World) []events.Body {
 	parts, stop := tidy(o.reply, s.Seq+1)
 	fault := o.fault()
 	if fault == nil && stop != events.StopRefused && silent(parts) {
-		switch starved := stop == events.StopCutOff && usage.Measured() && usage.Output < o.request.MaxOutput/2; {
-		case starved || usage.Measured() && usage.Prompt() > budget.Ceiling:
+		// A reply that stops far short of its limit, behind a large prompt, ran into the window.
+		starved := stop == events.StopCutOff && usage.Output < o.request.MaxOutput/2 && usage.Prompt() > max(leastWindow, budget.Window)/2
+		switch {
+		case usage.Measured() && (starved || usage.Prompt() > budget.Ceiling):
 			fault = &providers.Error{Class: providers.Overflow, Message: "the window left no room for a reply", PromptTokens: usage.Prompt()}
 		case s.Weather.Empties < maxEmpties:
 			stall := s.stall(w, o.answer, &providers.Error{Class: providers.Transient, Message: "the reply was empty"})

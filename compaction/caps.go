@@ -29,8 +29,8 @@ type Allowance struct {
 func (h *History) Allowance(b Budget, used, calls int) Allowance {
 	d := h.Density
 	result := d.Chars(min(largestResult, b.share(d, 8)))
-	batch := min(d.Chars(min(largestBatch, b.share(d, 4))), h.maxBytes()/4)
-	return Allowance{Chars: max(leastResult, min(result, (batch-used)/calls)), ImageBytes: h.maxBytes() / 2 / calls}
+	batch := min(d.Chars(min(largestBatch, b.share(d, 4))), h.ByteLimit()/4)
+	return Allowance{Chars: max(leastResult, min(result, (batch-used)/calls)), ImageBytes: h.ByteLimit() / 2 / calls}
 }
 
 // Cap turns an output into parts that fit the allowance. If the first has a
@@ -62,7 +62,7 @@ func (a Allowance) Cap(callID string, out events.ToolOutput) []events.Part {
 // CapPrompt shortens a prompt that would not fit even beside a bare summary.
 // The whole of it stays readable under handle.
 func (h *History) CapPrompt(b Budget, parts []events.Part, handle string) []events.Part {
-	room := min(h.Density.Chars(b.room(h.Density)*2/3), h.maxBytes()/2)
+	room := min(h.Density.Chars(b.room(h.Density)*2/3), h.ByteLimit()/2)
 	blobs := slices.DeleteFunc(slices.Clone(parts), func(p events.Part) bool { return p.Type != events.PartBlob })
 	if Weigh(parts).Chars <= room || len(blobs) == len(parts) {
 		return parts

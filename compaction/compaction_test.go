@@ -86,7 +86,7 @@ func TestAFoldKeepsStepsWholeAndEndsUnderTheTrigger(t *testing.T) {
 		}
 		pinned := Pinned{Goal: "the goal"}
 		for i := range rapid.IntRange(0, 300).Draw(t, "pins") {
-			pinned.Pins = append(pinned.Pins, Pin{fmt.Sprint("pin", i), events.NewText(strings.Repeat("rule ", i))})
+			pinned.Pins = append(pinned.Pins, Pin{MessageID: fmt.Sprint("pin", i), Text: events.NewText(strings.Repeat("rule ", i))})
 		}
 		plan, ok := h.Plan(b, h.Need(b, Weight{}), Weight{}, pinned)
 		if !ok || plan.Cut < len(h.Messages) && h.Messages[plan.Cut].Role == events.RoleTool {

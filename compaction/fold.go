@@ -14,8 +14,10 @@ const Opening = "The earlier conversation was compacted. This summary replaces i
 
 // Pin is an operator's message that has to outlast every fold.
 type Pin struct {
-	MessageID string      `json:"message_id"`
-	Text      events.Text `json:"text"`
+	MessageID string `json:"message_id"`
+	// Input is the seq at which the operator sent it.
+	Input uint64      `json:"input"`
+	Text  events.Text `json:"text"`
 }
 
 // Pinned is what never passes through a summary.
@@ -27,7 +29,7 @@ type Pinned struct {
 
 // pinRoom is how many characters the restated messages may take.
 func (h *History) pinRoom(b Budget) int {
-	return min(h.Density.Chars(min(b.room(h.Density)/4, largestBatch)), h.maxBytes()/4)
+	return min(h.Density.Chars(min(b.room(h.Density)/4, largestBatch)), h.ByteLimit()/4)
 }
 
 // restate words what is pinned, leaving out the messages that stay in view.

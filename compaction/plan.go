@@ -35,11 +35,12 @@ type Plan struct {
 	Mechanical bool
 }
 
-func (h *History) maxBytes() int { return cmp.Or(h.MaxBytes, defaultMaxBytes) }
+// ByteLimit is the most bytes that a request may have.
+func (h *History) ByteLimit() int { return cmp.Or(h.MaxBytes, defaultMaxBytes) }
 
 // heavy reports whether w, taken parts times, is more than a request may hold.
 func (h *History) heavy(w Weight, parts int) bool {
-	return w.Bytes*parts > h.maxBytes() || w.Images*parts > maxImages
+	return w.Bytes*parts > h.ByteLimit() || w.Images*parts > maxImages
 }
 
 // grown reports whether the context has grown enough for another attempt to be worth its price.

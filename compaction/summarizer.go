@@ -67,7 +67,7 @@ func (h *History) Summarizer(plan Plan, base providers.Request, worker, own Budg
 		density: d,
 		summary: h.Summary.String(),
 	}
-	s.chunk = min(s.chunkFor(own.Ceiling), h.maxBytes()/2)
+	s.chunk = min(s.chunkFor(own.Ceiling), h.ByteLimit()/2)
 	if sameModel {
 		s.cached = h.cachedRequest(plan, base, worker, fmt.Sprintf(cachedInstruction, words)+focus)
 	}

@@ -23,10 +23,14 @@ func (g *State) Instruction(limit int) string {
 
 // Restatement is the goal, its check and the latest verdict, for after a fold.
 func (g *State) Restatement() string {
-	if !g.Active() || g.Phase == Starting {
+	if !g.Open() || g.Phase == Starting {
 		return ""
 	}
-	text := excerpt.Marker + " The operator's goal still stands. " + rules + "\n\n" + g.terms()
+	standing := " The operator's goal still stands. "
+	if g.Pause != nil {
+		standing = " The operator's goal is paused. Work on it only when you are told to. "
+	}
+	text := excerpt.Marker + standing + rules + "\n\n" + g.terms()
 	if g.Verdict != "" {
 		text += "\n\nThe latest verdict was " + verdictWords[g.Verdict] + ":\n" + excerpt.Quote(g.Reason)
 	}

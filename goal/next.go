@@ -21,11 +21,9 @@ const (
 	Evaluate
 )
 
-// Next says what an active goal needs while no turn is open.
+// Next says what an active goal needs while no turn is open and no pause is decided.
 func (g *State) Next(now time.Time) (Task, events.Body) {
 	switch {
-	case g.Halt != nil:
-		return Record, g.Halt
 	case g.Phase == Met:
 		return Record, &events.GoalAchieved{Reason: g.Reason, Checked: g.Terms.Check != "", Spent: g.Spent}
 	case g.Phase == CheckFailed:
