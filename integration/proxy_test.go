@@ -17,9 +17,11 @@ type proxy struct {
 	target string
 	ends   []*node
 	// sieve, if set, stands between the caller and the target.
-	sieve func(to io.Writer, from io.Reader) (int64, error)
+	sieve copier
 	life  context.Context
 }
+
+type copier func(to io.Writer, from io.Reader) (int64, error)
 
 func (p proxy) start(t *testing.T) (address string) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
@@ -47,9 +49,13 @@ func (p proxy) carry(near net.Conn) {
 		return
 	}
 	defer far.Close()
-	ended := make(chan error, 2)
-	go func() { _, err := p.sieve(heldWriter{p, far}, near); ended <- err }()
-	go func() { _, err := io.Copy(heldWriter{p, near}, far); ended <- err }()
+	ended := make(chan struct{}, 2)
+	pump := func(move copier, to, from net.Conn) {
+		_, _ = move(heldWriter{p, to}, from) // however it ends, both sides are closed
+		ended <- struct{}{}
+	}
+	go pump(p.sieve, far, near)
+	go pump(io.Copy, near, far)
 	<-ended
 	p.awaitPassage()
 }

@@ -17,6 +17,7 @@ func TestWithoutAQuorumNothingIsAcknowledged(t *testing.T) {
 	n := f.nodes[0]
 	id := n.create()
 	n.converse(id, "before")
+	calls := f.model.Stats().Answered
 	for _, other := range f.without(n) {
 		other.kill()
 	}
@@ -26,7 +27,7 @@ func TestWithoutAQuorumNothingIsAcknowledged(t *testing.T) {
 		return err
 	}
 	wantError(t, send(t.Context(), n), http.StatusServiceUnavailable, "")
-	equal(t, "model calls", f.model.Stats().Answered, 1)
+	equal(t, "model calls", f.model.Stats().Answered, calls)
 
 	f.mend().insist(t.Context(), 0, send)
 	n.reaches(id, events.StatusIdle)
