@@ -4,8 +4,10 @@ package bus
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -90,6 +92,17 @@ func (s *Service) spawn(task func()) bool {
 		task()
 	}()
 	return true
+}
+
+// survive turns a panic into an error, as net/http does, so that no message can bring down the node.
+func (s *Service) survive(run func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.log.Error("a request panicked", "panic", cause, "stack", string(debug.Stack()))
+			err = errors.New("an internal error: see the node's log")
+		}
+	}()
+	return run()
 }
 
 // Stop leaves new requests and queued goals to other nodes. It waits for nothing.

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -160,6 +161,16 @@ func TestLongPollsHoldUpNothingAndEndAtAStop(t *testing.T) {
 	for range polls {
 		l.refused(must(replies.NextMsgWithContext(l.ctx)), http.StatusServiceUnavailable, "draining")
 	}
+}
+
+func TestAPanicFailsOnlyItsRequest(t *testing.T) {
+	l := newLab(t, external)
+	broken := newCommand("broken", "", report(func(context.Context) (empty, error) { panic("a bug") }))
+	l.ok(l.service.micro.AddEndpoint(broken.name, l.service.handler(broken), micro.WithEndpointSubject("lab.cmd.broken")))
+	conn, _ := l.node.Bus()
+	l.ok(conn.Flush())
+	l.refused(l.request("cmd.broken", ""), http.StatusServiceUnavailable, "internal error")
+	l.create()
 }
 
 func TestANodeWithNoPortHasNoBus(t *testing.T) {

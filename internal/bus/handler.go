@@ -54,7 +54,8 @@ func (s *Service) handler(c command) micro.HandlerFunc {
 
 func (s *Service) answer(ctx context.Context, r micro.Request, c command) {
 	reply := &payload{limit: int(s.conn.MaxPayload())}
-	switch err := c.serve(ctx, r.Data(), reply); {
+	err := s.survive(func() error { return c.serve(ctx, r.Data(), reply) })
+	switch {
 	case reply.overflowed:
 		s.fail(r, actors.Refuse(actors.TooLarge, "the reply is larger than NATS's max_payload of %d bytes: ask for less, or use HTTP", reply.limit))
 	case err == nil:

@@ -31,8 +31,10 @@ const (
 	// ackWait is how long a goal stays with a node that died while it started it.
 	ackWait = 5 * time.Second
 	// pullFor bounds one request for goals, which an election can lose.
-	pullFor       = 2 * time.Second
-	lookForRoom   = 100 * time.Millisecond
+	pullFor     = 2 * time.Second
+	lookForRoom = 100 * time.Millisecond
+	// A goal that did not start waits retryStep longer each time.
+	retryStep     = 250 * time.Millisecond
 	maxRetryDelay = 30 * time.Second
 )
 
@@ -150,9 +152,9 @@ func (q queue) take(msg jetstream.Msg) {
 	if err != nil {
 		return // it is not from the queue
 	}
-	release := hold(msg)
-	err = q.start(msg.Data(), meta)
-	release()
+	letGo := hold(msg)
+	err = q.survive(func() error { return q.start(msg.Data(), meta) })
+	letGo()
 	if err == nil {
 		_ = msg.Ack()
 		return
@@ -160,11 +162,11 @@ func (q queue) take(msg jetstream.Msg) {
 	if _, refused := wire.Status(err); !refused && q.alive.Err() == nil {
 		q.log.Warn("a queued goal did not start, and stays in the queue", "queue_seq", meta.Sequence.Stream, "error", err)
 	}
-	_ = msg.NakWithDelay(min(time.Duration(meta.NumDelivered)*lookForRoom, maxRetryDelay))
+	_ = msg.NakWithDelay(min(time.Duration(meta.NumDelivered)*retryStep, maxRetryDelay))
 }
 
-// hold keeps msg from other nodes until release, however long a repository takes to clone.
-func hold(msg jetstream.Msg) (release func()) {
+// hold keeps msg from other nodes until letGo, however long a repository takes to clone.
+func hold(msg jetstream.Msg) (letGo func()) {
 	done := make(chan struct{})
 	go func() {
 		for {
