@@ -53,7 +53,7 @@ func survey(config Config, protected []string) host {
 	h.goEnv = goEnv
 
 	hidden := realPaths(slices.Concat(protected, []string{home}))
-	defaults := slices.Concat(systemPaths, toolchains(hidden), under(home, homeTools), []string{goDownloads})
+	defaults := slices.Concat(systemPaths, under(home, homeTools), slices.DeleteFunc(append(toolchains(hidden), goDownloads), disguised))
 	for _, name := range certificateVars {
 		defaults = append(defaults, filepath.SplitList(os.Getenv(name))...)
 	}
@@ -92,19 +92,27 @@ func toolchains(hidden []string) []string {
 		}
 		paths = append(paths, dir)
 		for _, program := range under(dir, toolchainPrograms) {
-			if target, err := filepath.EvalSymlinks(program); err == nil {
-				paths = slices.Concat(paths, installation(program, hidden), installation(target, hidden))
+			paths = append(append(paths, program), installation(program, hidden)...)
+			if target, _ := filepath.EvalSymlinks(program); strings.HasPrefix(filepath.Base(target), filepath.Base(program)) {
+				paths = append(paths, installation(target, hidden)...)
 			}
 		}
 	}
 	return paths
 }
 
+// disguised reports whether path is a link to something of another name. Folders on PATH
+// may lie in a workspace, where an earlier agent could have pointed "bin" at ~/.ssh.
+func disguised(path string) bool {
+	target, err := filepath.EvalSymlinks(path)
+	return err == nil && filepath.Base(target) != filepath.Base(path)
+}
+
 func installation(program string, hidden []string) []string {
 	prefix := filepath.Dir(filepath.Dir(program))
 	switch real, _ := filepath.EvalSymlinks(prefix); {
 	case slices.Contains(hidden, real) || filepath.Base(filepath.Dir(program)) != "bin":
-		return []string{program}
+		return nil
 	case exists(filepath.Join(prefix, "pkg", "tool")): // a GOROOT
 		return []string{prefix}
 	default:

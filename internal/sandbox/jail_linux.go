@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -108,10 +109,13 @@ func (j jail) ruleset(read, write []string) (int, error) {
 	return ruleset, nil
 }
 
+// allow takes real paths, and leaves closed one that now leads through a link: it may lie
+// in a workspace, as a folder on PATH often does, where an agent chose the link's target.
 func allow(ruleset int, paths []string, access uint64) error {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
 	for _, path := range paths {
-		fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
-		if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOTDIR) {
+		fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
+		if slices.Contains([]error{unix.ENOENT, unix.EACCES, unix.ENOTDIR, unix.ELOOP}, err) {
 			continue
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", path, err)

@@ -159,3 +159,37 @@ func TestEverydayToolsNeedNoSetUp(t *testing.T) {
 		})
 	}
 }
+
+func TestALinkInPlaceOfAFolderOnPathOpensNothing(t *testing.T) {
+	project, outside := t.TempDir(), t.TempDir()
+	secret := write(t, outside+"/keys/id", "secret")
+	write(t, project+"/.venv/bin/python", "#!/bin/sh\n")
+	t.Setenv("PATH", project+"/.venv/bin:"+project+"/bin:"+os.Getenv("PATH"))
+	start := func() *lab {
+		l := newLab(t, Config{})
+		l.dir = project
+		return l
+	}
+	l := start()
+	for _, change := range []string{
+		"ln -s " + secret + " .venv/bin/go",
+		"ln -s " + outside + "/keys .venv/lib",
+		"ln -s " + outside + "/keys bin",
+		"rm -r .venv/bin && ln -s " + outside + "/keys .venv/bin",
+	} {
+		l.can(change)
+		l.cannot("cat " + secret)
+		start().cannot("cat " + secret) // the next run finds the link already there
+	}
+}
+
+func TestAWorkspaceThatBecameALinkIsRefused(t *testing.T) {
+	t.Parallel()
+	outer, inner, outside := newLab(t, Config{}), newLab(t, Config{}), t.TempDir()
+	inner.dir = outer.dir + "/inner"
+	outer.can("ln -s " + outside + " inner")
+	command, _ := inner.command("touch made")
+	if _, err := inner.Run(t.Context(), command); err == nil || exists(outside+"/made") {
+		t.Errorf("the command ran outside its workspace: %v", err)
+	}
+}

@@ -76,7 +76,7 @@ func (s *Sandbox) Status() Status {
 type Command struct {
 	// Argv[0] is looked up in PATH. If it is not found, the exit code is 127.
 	Argv []string
-	// Dir is the workspace: the working folder, and writable.
+	// Dir is the workspace: the working folder, and writable. Like Read and Write, it holds no link.
 	Dir string
 	// Private holds the command's home and temp folders. It is made if need be.
 	Private string
@@ -132,8 +132,11 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 	if s.config.Mode == ModeOff {
 		return s.launch(ctx, c, (*exec.Cmd).Start)
 	}
+	if real, _ := filepath.EvalSymlinks(c.Dir); real != c.Dir {
+		return nil, fmt.Errorf("workspace: %s now leads through a link", c.Dir)
+	}
 	read := slices.Concat(host.read, c.Read)
-	write := slices.Concat(host.write, c.Write, []string{c.Dir, own.home, own.tmp, own.cache})
+	write := slices.Concat(host.write, c.Write, []string{c.Dir}, realPaths([]string{own.home, own.tmp, own.cache}))
 	return s.launch(ctx, c, func(cmd *exec.Cmd) error { return s.jail.start(cmd, read, write) })
 }
 

@@ -79,8 +79,11 @@ func (r *Runner) startShell(ctx context.Context, script string, timeout time.Dur
 	}
 	command := sandbox.Command{
 		Argv: []string{"bash", "-c", "--", script},
-		Dir:  r.session.Dir, Private: r.session.Private, Read: r.box.skillFolders,
+		Dir:  r.session.Dir, Private: r.session.Private,
 		Stdout: output, Stderr: output, Timeout: timeout,
+	}
+	for _, root := range r.box.skillRoots {
+		command.Read = append(command.Read, root.Name())
 	}
 	if r.session.Workdir {
 		command.Cache = r.box.caches.of(r.session.Dir)

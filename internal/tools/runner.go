@@ -98,11 +98,12 @@ func (r *Runner) at(path string, p purpose, use func(root *os.Root, name string)
 	if name, ok := relative(r.session.Dir, path); ok {
 		return use(r.workspace, name)
 	}
-	others := []string{home, temp}
-	if p == forReading {
-		others = append(others, r.box.skillFolders...)
+	for _, root := range r.box.skillRoots {
+		if name, err := filepath.Rel(root.Name(), path); p == forReading && err == nil && filepath.IsLocal(name) {
+			return use(root, name)
+		}
 	}
-	for _, dir := range others {
+	for _, dir := range []string{home, temp} {
 		if name, ok := relative(dir, path); ok {
 			return inFolder(dir, name, p, use)
 		}

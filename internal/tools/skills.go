@@ -36,16 +36,18 @@ func (t *Toolbox) loadSkills(dirs []string) error {
 			return fmt.Errorf("skill_dirs[%d]: %w", i, err)
 		}
 		for _, entry := range entries {
-			folder := filepath.Join(dir, entry.Name())
+			folder, _ := filepath.EvalSymlinks(filepath.Join(dir, entry.Name()))
 			root, err := os.OpenRoot(folder)
 			if err != nil {
-				continue // a stray file
+				continue // a stray file or a broken link
 			}
-			if description, ok := t.describeSkill(root, skillFile); ok {
-				t.skills = append(t.skills, skill{filepath.Join(folder, skillFile), description})
-				t.skillFolders = append(t.skillFolders, folder)
+			description, ok := t.describeSkill(root, skillFile)
+			if !ok {
+				root.Close()
+				continue
 			}
-			root.Close()
+			t.skills = append(t.skills, skill{filepath.Join(folder, skillFile), description})
+			t.skillRoots = append(t.skillRoots, root)
 		}
 	}
 	return nil

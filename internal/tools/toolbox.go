@@ -53,11 +53,12 @@ type Toolbox struct {
 	sandbox *sandbox.Sandbox
 	caches  *caches
 	logger  *slog.Logger
-	// skills are the operator's, and skillFolders their folders, which every session may read.
-	skills       []skill
-	skillFolders []string
-	servers      *mcp.Servers
-	jobs         jobs
+	// skills are the operator's, and skillRoots their folders, which every session may read.
+	// They are held open, since one that lies in a workspace could be replaced by a link.
+	skills     []skill
+	skillRoots []*os.Root
+	servers    *mcp.Servers
+	jobs       jobs
 }
 
 // New returns a toolbox. It starts no process: MCP servers start when first needed.
@@ -115,4 +116,7 @@ func (t *Toolbox) StopJobs(sessionID string) {
 func (t *Toolbox) Close() {
 	t.jobs.stop(func(*job) bool { return true })
 	t.servers.Close()
+	for _, root := range t.skillRoots {
+		root.Close()
+	}
 }

@@ -64,12 +64,23 @@ func TestTheOperatorsSkillsCanBeReadButNotChanged(t *testing.T) {
 	put(t, elsewhere+"/fill.sh", "echo filled")
 	must(t, os.Symlink(elsewhere, skills+"/forms"))
 	l := newLab(t, Config{SkillDirs: []string{skills}})
-	if system, _ := l.describe(); !strings.HasSuffix(system, skills+"/forms/SKILL.md: Fill in forms") {
+	if system, _ := l.describe(); !strings.HasSuffix(system, elsewhere+"/SKILL.md: Fill in forms") {
 		t.Errorf("got %q", system)
 	}
-	l.gives("read_file", args{"path": skills + "/forms/fill.sh"}, "echo filled")
-	l.gives("bash", args{"command": "sh " + skills + "/forms/fill.sh"}, "filled\n")
-	l.fails("write_file", args{"path": skills + "/forms/fill.sh", "content": ""}, "outside the workspace")
+	l.gives("read_file", args{"path": elsewhere + "/fill.sh"}, "echo filled")
+	l.gives("bash", args{"command": "sh " + elsewhere + "/fill.sh"}, "filled\n")
+	l.fails("write_file", args{"path": elsewhere + "/fill.sh", "content": ""}, "outside the workspace")
+}
+
+func TestALinkInPlaceOfASkillOpensNothing(t *testing.T) {
+	skills, secret := t.TempDir(), put(t, t.TempDir()+"/key", "secret")
+	put(t, skills+"/forms/SKILL.md", "---\ndescription: Fill in forms\n---\n")
+	l := newLab(t, Config{SkillDirs: []string{skills}})
+	must(t, os.RemoveAll(skills+"/forms"))
+	must(t, os.Symlink(strings.TrimSuffix(secret, "/key"), skills+"/forms"))
+	l.fails("read_file", args{"path": secret}, "outside the workspace")
+	l.fails("read_file", args{"path": skills + "/forms/key"}, "no such file")
+	l.fails("bash", args{"command": "cat " + secret}, "denied")
 }
 
 func TestABadCallNamesItsCause(t *testing.T) {
