@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -17,8 +16,9 @@ import (
 	"harness-node/events"
 )
 
-// tombstoneTTL is how long a removal stays in the index, for nodes that were cut off to see.
-const tombstoneTTL = "24h"
+// tombstoneTTL is how long a removal stays in the index, and so in the server's memory, for
+// other nodes to see. One that has been out of touch for half as long checks all its rows.
+const tombstoneTTL = 2 * time.Minute
 
 // line is what the index stores for a session: an entry, a hold, or when zero a tombstone.
 type line struct {
@@ -115,7 +115,7 @@ func (j *Journal) putLine(ctx context.Context, s session, l line, over *Revision
 	}
 	msg := &nats.Msg{Subject: s.entrySubject(), Data: data}
 	if !l.isEntry() && !l.isHold() {
-		msg.Header = nats.Header{jetstream.MsgTTLHeader: {tombstoneTTL}}
+		msg.Header = nats.Header{jetstream.MsgTTLHeader: {tombstoneTTL.String()}}
 	}
 	var at Position
 	if over == nil {
@@ -154,34 +154,4 @@ func (j *Journal) entry(ctx context.Context, s session, l line) (entry Entry, er
 	entry = Entry{Owner: l.Owner, WakeAt: l.WakeAt}
 	err = json.Unmarshal(l.Session, &entry.Session)
 	return entry, err
-}
-
-// mirrorIndex keeps the rows of one partition up to date until ctx ends.
-func (j *Journal) mirrorIndex(ctx context.Context, p *partition) {
-	mirror := tail{
-		feed:     j.indexFeed(p.number),
-		lanes:    []*lane{wholeStream(p.index, 0)},
-		each:     func(_ *lane, m message) error { j.mirrorLine(p, m); return nil },
-		caughtUp: func() error { j.rows.loadedPartition(p.number); return nil },
-	}
-	for {
-		err := mirror.run(ctx, j.hub)
-		if errors.Is(err, nats.ErrConnectionClosed) || sleep(ctx, slowestLook) != nil {
-			return
-		}
-		j.logger.Error("cannot read the session index", "stream", p.index.name, "error", err)
-	}
-}
-
-func (j *Journal) mirrorLine(p *partition, m message) {
-	l, revision, decodeErr := decodeLine(m, nil)
-	s, err := j.locate(strings.TrimPrefix(m.subject, p.index.root))
-	if err = errors.Join(err, decodeErr); err != nil {
-		j.logger.Error("skipping a damaged index entry", "subject", m.subject, "error", err)
-		return
-	}
-	j.rows.saw(s, l, revision)
-	if !l.isEntry() {
-		j.hub.alert(j.sessionFeed(s.id))
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"harness-node/events"
 	"harness-node/events/journal"
@@ -110,5 +111,29 @@ func TestSessionsWithoutAnEntryAreFound(t *testing.T) {
 	}
 	if got, err := l.Sessions(l.ctx); !slices.Equal(got, []string{listed.id, lost.id}) {
 		t.Errorf("the sessions are %v (%v)", got, err)
+	}
+}
+
+func TestANodeThatMissedARemovalForgetsTheSession(t *testing.T) {
+	l := newLab(t)
+	kept, removed := idle(events.NewSessionID()), idle(events.NewSessionID())
+	kept.Session.Labels = map[string]string{"a": `,"session":{`, "session": "{"}
+	removed.Owner = "a~1"
+	check(t, errors.Join(errOf(l.PutEntry(l.ctx, kept, 0)), errOf(l.PutEntry(l.ctx, removed, 0))))
+	away := l.anotherNode()
+	check(t, errOf(away.Counts(l.ctx)))
+	// A purge, like a tombstone that has expired, leaves nothing to see.
+	for _, n := range []string{"0", "1"} {
+		index, err := l.js.Stream(l.ctx, "HARNESS_INDEX_"+n)
+		check(t, err)
+		check(t, index.Purge(l.ctx, jetstream.WithPurgeSubject("harness.index."+n+"."+removed.Session.ID)))
+	}
+
+	check(t, away.ReturnFromOutage(l.ctx))
+	if counts, err := away.Counts(l.ctx); counts[events.StatusIdle] != 1 || len(slices.Collect(away.Marks(epoch))) != 0 {
+		t.Errorf("the counts are %v (%v), or the mark is still there", counts, err)
+	}
+	if page, err := away.List(l.ctx, journal.Query{Labels: kept.Session.Labels}); len(page.Entries) != 1 {
+		t.Errorf("the session that is left was not found by its labels (%v)", err)
 	}
 }

@@ -158,9 +158,13 @@ func (j *Journal) locate(id string) (session, error) {
 	}
 	s := session{id: id}
 	_, err := hex.Decode(s.key[:], []byte(id[len(idPrefix):]))
-	// The end of an ID is random, whichever way the ID was made.
-	s.partition = j.partitions[binary.BigEndian.Uint32(s.key[12:])%uint32(len(j.partitions))]
+	s.partition = j.partitionOf(s.key)
 	return s, err
+}
+
+// partitionOf goes by the end of an ID, which is random whichever way the ID was made.
+func (j *Journal) partitionOf(k key) *partition {
+	return j.partitions[binary.BigEndian.Uint32(k[12:])%uint32(len(j.partitions))]
 }
 
 // eventFilter matches the session's events.

@@ -85,6 +85,28 @@ func (r *rows) saw(s session, l line, revision Revision) {
 	}
 }
 
+// forget drops a row, unless it has changed since that revision.
+func (r *rows) forget(s session, revision Revision) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.all[s.key].revision == revision {
+		r.set(s, line{}, revision+1)
+		delete(r.all, s.key)
+	}
+}
+
+func (r *rows) revisions(wanted func(key) bool) map[key]Revision {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	found := map[key]Revision{}
+	for k, row := range r.all {
+		if wanted(k) {
+			found[k] = row.revision
+		}
+	}
+	return found
+}
+
 func (r *rows) set(s session, l line, revision Revision) {
 	if old, known := r.all[s.key]; known {
 		if old.revision >= revision {
