@@ -50,15 +50,11 @@ func specOf(server string, t *sdk.Tool) (events.ToolSpec, error) {
 	if t == nil {
 		return events.ToolSpec{}, errors.New("it is null")
 	}
-	schema, _ := t.InputSchema.(map[string]any)
+	schema, _ := t.InputSchema.(object)
 	if schema["type"] != "object" {
 		return events.ToolSpec{}, fmt.Errorf("the input of %q is not an object", t.Name)
 	}
-	delete(schema, "$schema") // it tells a model nothing, at a price in every request
-	if schema["properties"] == nil {
-		schema["properties"] = struct{}{}
-	}
-	encoded, err := json.Marshal(schema, json.Deterministic(true))
+	encoded, err := portableSchema(schema)
 	return events.ToolSpec{Name: toolName(server, t.Name), Description: events.NewText(t.Description), Schema: encoded}, err
 }
 
