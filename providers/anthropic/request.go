@@ -11,6 +11,9 @@ import (
 	"harness-node/providers/internal/wire"
 )
 
+// HostedURL is Anthropic's own service.
+const HostedURL = "https://api.anthropic.com"
+
 const (
 	apiVersion = "2026-10-21"
 	// defaultMaxOutput is for a request that sets no limit, since the API needs one.
@@ -24,9 +27,13 @@ type Provider struct {
 	url      string
 }
 
-// New sends the key in both headers: the API takes either, and a gateway may know only one.
+// New sends Anthropic the key as its own SDK does. A gateway may know only the older header, so it gets both.
 func New(e *wire.Endpoint) *Provider {
-	e.SetHeaders(map[string]string{"Authorization": e.Bearer(), "X-Api-Key": e.Key, "Anthropic-Version": apiVersion})
+	headers := map[string]string{"Authorization": e.Bearer(), "Anthropic-Version": apiVersion}
+	if e.Root() != HostedURL {
+		headers["X-Api-Key"] = e.Key
+	}
+	e.SetHeaders(headers)
 	return &Provider{e, e.Root() + "/v1/messages"}
 }
 
@@ -73,7 +80,8 @@ func addEffort(b *wire.Body, effort string) {
 	case "minimal":
 		addEffort(b, "low")
 	default:
-		b.Add(`,"thinking":{"type":"adaptive"},"output_config":{"effort":`).String(effort).Add(`}`)
+		// Thinking that is not displayed costs the same, and looks like a stalled stream.
+		b.Add(`,"thinking":{"type":"adaptive","display":"summarized"},"output_config":{"effort":`).String(effort).Add(`}`)
 	}
 }
 

@@ -55,6 +55,11 @@ type messagesMessage struct {
 	Content content[messagesBlock] `json:"content"`
 }
 
+type thinkingConfig struct {
+	Type    string `json:"type"`
+	Display string `json:"display"`
+}
+
 type effort struct {
 	Effort string `json:"effort"`
 }
@@ -74,7 +79,7 @@ func parseMessages(r *Request) error {
 		Tools        []messagesTool         `json:"tools"`
 		System       content[messagesBlock] `json:"system"`
 		Messages     []messagesMessage      `json:"messages"`
-		Thinking     typed                  `json:"thinking"`
+		Thinking     thinkingConfig         `json:"thinking"`
 		OutputConfig effort                 `json:"output_config"`
 		CacheControl *typed                 `json:"cache_control"`
 	}

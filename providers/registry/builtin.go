@@ -1,5 +1,7 @@
 package registry
 
+import "harness-node/providers/anthropic"
+
 // builtin is a provider that needs no configuration.
 type builtin struct {
 	name    string
@@ -13,7 +15,7 @@ type builtin struct {
 
 // builtins is in the order of preference for the default model.
 var builtins = []builtin{
-	{"anthropic", TypeAnthropic, "https://api.anthropic.com", []string{"ANTHROPIC_API_KEY"}, "anthropic/claude-sonnet-5-5"},
+	{"anthropic", TypeAnthropic, anthropic.HostedURL, []string{"ANTHROPIC_API_KEY"}, "anthropic/claude-sonnet-5-5"},
 	{"openai", TypeOpenAI, "https://api.openai.com/v1", []string{"OPENAI_API_KEY"}, "openai/gpt-6.2-sol"},
 	{"gemini", TypeGemini, "https://generativelanguage.googleapis.com", []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, "gemini/gemini-3.8-flash"},
 	{"openrouter", TypeCompat, "https://openrouter.ai/api/v1", []string{"OPENROUTER_API_KEY"}, "openrouter/anthropic/claude-sonnet-5.5"},

@@ -29,6 +29,7 @@ type model struct {
 	configured, listed facts
 	known              atomic.Pointer[knowledge]
 	prompts            promptSizes
+	abilities          abilities
 
 	mu sync.Mutex
 	// asking is closed when the discovery under way has ended.
@@ -107,10 +108,9 @@ func (m *model) refresh() {
 
 func (m *model) stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
 	k := m.known.Load()
-	if limit := k.info.MaxOutput; limit > 0 && req.MaxOutput > limit {
-		capped := *req
-		capped.MaxOutput = limit
-		req = &capped
+	req = new(m.abilities.fit(*req))
+	if limit := k.info.MaxOutput; limit > 0 {
+		req.MaxOutput = min(req.MaxOutput, limit)
 	}
 	answered, streamed := false, 0
 	reply, err := m.provider.stream(ctx, req, func(delta providers.Delta) {
@@ -123,6 +123,8 @@ func (m *model) stream(ctx context.Context, req *providers.Request, progress fun
 	if reply.Usage.Total() == 0 && (answered || err == nil) {
 		reply.Usage.Input, reply.Usage.Output = req.TextBytes()/bytesPerToken, max(streamed, providers.TextBytes(reply.Parts))/bytesPerToken
 		reply.Usage.Estimated = true
+	} else if err != nil && reply.Usage.Output < streamed/bytesPerToken/2 { // Messages counts output only at its end
+		reply.Usage.Output, reply.Usage.Estimated = streamed/bytesPerToken, true
 	}
 	// What the provider says that it charged beats a list price, but not the operator's.
 	if k.price != nil && (reply.Usage.CostUSD == 0 || m.configured.price != nil) {
@@ -131,7 +133,7 @@ func (m *model) stream(ctx context.Context, req *providers.Request, progress fun
 	if err == nil && reply.Usage.Measured() && (k.found.truncates || m.provider.name == "ollama") {
 		err = m.checkTruncation(ctx, req, reply.Usage.Prompt())
 	}
-	if err = unnamedOverflow(req, err, k.info.Window); err != nil {
+	if err = unnamedOverflow(req, m.abilities.learn(req, err), k.info.Window); err != nil {
 		return providers.Reply{Usage: reply.Usage}, err
 	}
 	return reply, nil
