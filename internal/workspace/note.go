@@ -53,5 +53,5 @@ func omissionNote(lines []string) string {
 		return ""
 	}
 	return "These paths were left out of the workspace's checkpoint. What they hold now will be missing " +
-		"from the result, and lost if the session moves to another machine:\n- " + strings.Join(lines, "\n- ")
+		"from the result, and lost if the session moves or its machine restarts:\n- " + strings.Join(lines, "\n- ")
 }

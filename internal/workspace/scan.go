@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 )
 
@@ -52,6 +53,9 @@ func (s *scan) walk(ctx context.Context, folder name) error {
 		if folder == "." {
 			return err
 		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			s.keepBelow(folder)
+		}
 		return s.failed(folder, err)
 	}
 	if len(s.found)+len(infos) > maxEntries {
@@ -67,6 +71,17 @@ func (s *scan) walk(ctx context.Context, folder name) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// keepBelow carries over what was saved of a folder, so that it does not pass for emptied.
+func (s *scan) keepBelow(folder name) {
+	prefix := string(folder) + "/"
+	for p, e := range s.last {
+		if strings.HasPrefix(string(p), prefix) {
+			s.found[p] = e
+			s.bytes += e.size()
+		}
+	}
 }
 
 // open does not block on a pipe that has taken the place of a file or folder.
