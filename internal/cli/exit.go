@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"harness-node/actors"
 	"harness-node/client"
 	"harness-node/events"
 )
@@ -45,6 +46,10 @@ func usagef(format string, args ...any) error { return failf(exitUsage, format, 
 func exitCodeOf(err error) exitCode {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return code
+	}
+	// A node in this process refuses to start on a configuration that only it can judge.
+	if refusal, ok := errors.AsType[*actors.Refusal](err); ok && refusal.Kind == actors.Invalid {
+		return exitUsage
 	}
 	switch client.StatusOf(err) {
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge:

@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -23,11 +22,11 @@ func (n *Node) openModels(_ context.Context, o Options) error {
 	options := registry.Options{InProcess: o.Providers}
 	withAllKeys, err := registry.New(n.config.Registry, func(string) string { return "set" }, options)
 	if err != nil {
-		return fmt.Errorf("%s: %w", n.config.File, err)
+		return invalid("%s: %v", n.config.File, err)
 	}
 	for _, named := range config.ModelsOf(n.config.Settings) {
 		if err := withAllKeys.Check(named.Model); err != nil {
-			return fmt.Errorf("%s: %w", named.Key, err)
+			return invalid("%s: %s: %v", n.config.File, named.Key, err)
 		}
 	}
 	n.models, err = registry.New(n.config.Registry, os.Getenv, options)
