@@ -27,6 +27,11 @@ const (
 // urgent are the statuses in which a session goes no further without a person.
 var urgent = []events.Status{events.StatusApproval, events.StatusPaused, events.StatusFailed}
 
+// needsPerson also holds for work whose node is down, whatever its status says.
+func needsPerson(s events.Session) bool {
+	return slices.Contains(urgent, s.Status()) || s.Stranded && s.State != events.StateIdle
+}
+
 var statusStyles = map[events.Status]term.Style{
 	events.StatusApproval: term.Magenta.Strong(),
 	events.StatusPaused:   term.Yellow.Strong(),
@@ -50,7 +55,7 @@ func (a *app) listCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&statuses, "status", "s", nil, "only these `statuses`: "+strings.Join(statusNames(), ", "))
-	flags.BoolVarP(&attention, "attention", "a", false, "only sessions that need a person: approval, paused and failed")
+	flags.BoolVarP(&attention, "attention", "a", false, "only sessions that need a person: approval, paused, failed, or with their node down")
 	labelFlag(flags, &filter.Labels, "only sessions with this label, as `NAME[=VALUE]`; may be repeated")
 	flags.StringVar(&filter.Parent, "parent", "", "only the sub-goals of this `session`")
 	flags.UintVarP(&limit, "limit", "n", defaultListLimit, "at most `N` sessions; 0, the default with --json, lists all")
@@ -61,8 +66,9 @@ func (a *app) listCommand() *cobra.Command {
 		if filter.Statuses, err = parseStatuses(statuses); err != nil {
 			return err
 		}
+		wanted := func(events.Session) bool { return true }
 		if attention {
-			filter.Statuses = urgent
+			filter.Statuses, wanted = slices.Concat(urgent, []events.Status{events.StatusWaiting, events.StatusRunning}), needsPerson
 		}
 		if filter.Parent != "" {
 			if filter.Parent, err = resolve(ctx, c, filter.Parent); err != nil {
@@ -72,7 +78,7 @@ func (a *app) listCommand() *cobra.Command {
 		if a.json && !flags.Changed("limit") {
 			limit = 0
 		}
-		return a.list(ctx, c, filter, int(limit))
+		return a.list(ctx, c, filter, wanted, int(limit))
 	}))
 }
 
@@ -95,8 +101,8 @@ func parseStatuses(names []string) ([]events.Status, error) {
 	}), nil
 }
 
-func (a *app) list(ctx context.Context, c *client.Client, filter client.Filter, limit int) error {
-	sessions, more, err := byUrgency(ctx, c, filter, limit)
+func (a *app) list(ctx context.Context, c *client.Client, filter client.Filter, wanted func(events.Session) bool, limit int) error {
+	sessions, more, err := byUrgency(ctx, c, filter, wanted, limit)
 	if err != nil {
 		return err
 	}
@@ -128,7 +134,7 @@ func (a *app) list(ctx context.Context, c *client.Client, filter client.Filter, 
 }
 
 // byUrgency lists sessions from the most urgent status on, so that a limit never hides those.
-func byUrgency(ctx context.Context, c *client.Client, filter client.Filter, limit int) (sessions []events.Session, more bool, err error) {
+func byUrgency(ctx context.Context, c *client.Client, filter client.Filter, wanted func(events.Session) bool, limit int) (sessions []events.Session, more bool, err error) {
 	if filter.Limit = listPageSize; limit > 0 {
 		filter.Limit = min(limit+1, listPageSize)
 	}
@@ -145,7 +151,7 @@ func byUrgency(ctx context.Context, c *client.Client, filter client.Filter, limi
 			if err != nil {
 				return nil, false, err
 			}
-			if seen[s.ID] {
+			if seen[s.ID] || !wanted(s) {
 				continue
 			}
 			if limit > 0 && len(sessions) == limit {
