@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"strconv"
 	"sync/atomic"
 )
 
@@ -36,10 +37,26 @@ func (l *serverLog) Tracef(string, ...any) {}
 func (l *serverLog) Warnf(format string, v ...any) { l.log(slog.LevelWarn, format, v) }
 
 func (l *serverLog) Errorf(format string, v ...any) {
-	if line := l.log(slog.LevelError, format, v); writeFailure.MatchString(line) {
+	if line := l.log(errorLevel(fmt.Sprintf(format, v...)), format, v); writeFailure.MatchString(line) {
 		l.broken.Store(true)
 		offer(l.writeFailed, line)
 	}
+}
+
+// absentPeer is said every second while a peer is down, or has yet to start.
+var absentPeer = regexp.MustCompile(`^Error trying to connect to route \(attempt (\d+)\)`)
+
+// errorLevel gives a peer ten seconds to come up, and then warns of it about every two minutes.
+func errorLevel(line string) slog.Level {
+	const firstWarning, warnEvery = 10, 120
+	match := absentPeer.FindStringSubmatch(line)
+	if match == nil {
+		return slog.LevelError
+	}
+	if attempt, _ := strconv.Atoi(match[1]); attempt%warnEvery == firstWarning {
+		return slog.LevelWarn
+	}
+	return slog.LevelDebug
 }
 
 func (l *serverLog) Fatalf(format string, v ...any) {
