@@ -9,8 +9,11 @@
 package archive
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -28,6 +31,8 @@ const (
 	maxEntries    = 5_000_000
 	maxEntryBytes = 256 << 20
 	maxBytes      = 1 << 40
+	// maxEventTokens bounds an event's names and values. Decoded, each can take a hundred times its text.
+	maxEventTokens = 100_000
 )
 
 var (
@@ -54,4 +59,31 @@ func (t *tally) add(name string, size int64) error {
 		return fmt.Errorf("%w: it unpacks to more than %d GiB", ErrTooLarge, maxBytes>>30)
 	}
 	return nil
+}
+
+// checkEvent holds a line to maxEventTokens, and leaves its syntax for the decoder to judge.
+func checkEvent(line []byte) error {
+	if len(line) <= maxEventTokens {
+		return nil
+	}
+	dec := jsontext.NewDecoder(bytes.NewBuffer(line))
+	for range maxEventTokens {
+		token, err := dec.ReadToken()
+		if err == nil && keptAsText(dec, token) {
+			_, err = dec.ReadValue()
+		}
+		if err != nil {
+			return nil //nolint:nilerr // the line has ended within the limit, well or badly
+		}
+	}
+	return fmt.Errorf("%w: an event has more than %d names and values", ErrTooLarge, maxEventTokens)
+}
+
+// keptAsText reports whether token names JSON of a model's or a tool's, which is never decoded and so counts once.
+func keptAsText(dec *jsontext.Decoder, token jsontext.Token) bool {
+	if kind, read := dec.StackIndex(dec.StackDepth()); kind != '{' || read%2 == 0 {
+		return false
+	}
+	name := token.String()
+	return name == "arguments" || name == "schema" || name == "provider_data"
 }

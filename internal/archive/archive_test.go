@@ -120,6 +120,25 @@ func TestNoCutOrFlippedBitGoesUnnoticed(t *testing.T) {
 	}
 }
 
+func TestAnEventOfCountlessPartsIsRefusedUndecoded(t *testing.T) {
+	var out bytes.Buffer
+	w := NewWriter(&out)
+	line := `{"type":"message","message":{"parts":[` + strings.Repeat("{},", 200_000) + `{}]}}`
+	if err := errors.Join(w.entry(first+"/events/1", []byte(line)), w.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := unpack(out.Bytes()); !errors.Is(err, ErrTooLarge) {
+		t.Errorf("reading: %v", err)
+	}
+	if err := NewWriter(io.Discard).Event(first, []byte(line)); !errors.Is(err, ErrTooLarge) {
+		t.Errorf("writing: %v", err)
+	}
+	// What a model writes cannot stop a backup.
+	if err := NewWriter(io.Discard).Event(first, []byte(strings.Replace(line, "parts", "arguments", 1))); err != nil {
+		t.Errorf("writing a call's arguments: %v", err)
+	}
+}
+
 func zip(plain []byte) []byte {
 	var out bytes.Buffer
 	w, _ := gzip.NewWriterLevel(&out, gzip.NoCompression)

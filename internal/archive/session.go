@@ -8,10 +8,16 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"sync"
 
 	"harness-node/events"
 	"harness-node/events/journal"
 )
+
+// A journal that is replayed is held in memory, so those above largeJournal take turns.
+const largeJournal = 16 << 20
+
+var replayingLarge sync.Mutex
 
 // span is a stretch of the spool.
 type span struct{ start, size int64 }
@@ -30,10 +36,14 @@ func (s *Session) open(at span) io.Reader { return io.NewSectionReader(s.spool, 
 // Events yields the journal. An error ends it.
 func (s *Session) Events() iter.Seq2[events.Event, error] {
 	return func(yield func(events.Event, error) bool) {
+		if s.events.size > largeJournal {
+			replayingLarge.Lock()
+			defer replayingLarge.Unlock()
+		}
 		lines := bufio.NewScanner(s.open(s.events))
 		lines.Buffer(nil, maxEntryBytes)
 		for lines.Scan() {
-			e, err := journal.Record{Data: lines.Bytes()}.Event()
+			e, err := decodeEvent(lines.Bytes())
 			if !yield(e, err) || err != nil {
 				return
 			}
@@ -42,6 +52,13 @@ func (s *Session) Events() iter.Seq2[events.Event, error] {
 			yield(events.Event{}, err)
 		}
 	}
+}
+
+func decodeEvent(line []byte) (events.Event, error) {
+	if err := checkEvent(line); err != nil {
+		return events.Event{}, err
+	}
+	return journal.Record{Data: line}.Event()
 }
 
 // Objects returns the names of the session's objects, sorted.

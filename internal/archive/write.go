@@ -36,6 +36,9 @@ func NewWriter(w io.Writer) *Writer {
 
 // Event adds a session's next event, given as one line of JSON.
 func (w *Writer) Event(sessionID string, data []byte) error {
+	if err := checkEvent(data); err != nil {
+		return err
+	}
 	if sessionID != w.sessionID || len(w.part) >= partBytes {
 		if err := w.flush(); err != nil {
 			return err
