@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	maxRepo      = 2048
+	maxRepo      = 4096
 	cloneTimeout = 10 * time.Minute
 )
 
