@@ -156,6 +156,9 @@ func HomeDir(private string) string { return filepath.Join(private, "home") }
 // TempDir is the temp folder of commands whose Private folder is private.
 func TempDir(private string) string { return filepath.Join(private, "tmp") }
 
+// CacheDir is the cache folder of commands whose Private folder is private, and that have no other.
+func CacheDir(private string) string { return filepath.Join(private, "cache") }
+
 // gitConfig keeps housekeeping in the foreground: a detached git would be killed with its locks held.
 const gitConfig = `[user]
 	name = harness-node agent
@@ -170,7 +173,7 @@ func makeFolders(c Command) (folders, error) {
 	if !filepath.IsAbs(c.Private) {
 		return folders{}, fmt.Errorf("%q is not an absolute path", c.Private)
 	}
-	f := folders{HomeDir(c.Private), TempDir(c.Private), cmp.Or(c.Cache, filepath.Join(c.Private, "cache"))}
+	f := folders{HomeDir(c.Private), TempDir(c.Private), cmp.Or(c.Cache, CacheDir(c.Private))}
 	for _, dir := range []string{f.home, f.tmp, f.cache} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return f, err

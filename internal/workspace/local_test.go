@@ -122,3 +122,18 @@ func TestCopiesOutliveTheirSource(t *testing.T) {
 	child.moveTo(m)
 	sameFiles(t, listing(workdir), listing(child.dir))
 }
+
+func TestSweepDropsBuildCachesLongBeforeFiles(t *testing.T) {
+	m := newCluster(t).node()
+	s := start(t, m, "")
+	if out, passed, _ := s.Check(t.Context(), `echo work >file; echo built >"$XDG_CACHE_HOME/object"`); !passed {
+		t.Fatal(out)
+	}
+	s.save()
+	s.Close()
+	check(m.Sweep(time.Now().Add(time.Hour), func(string) bool { return false }))
+	s.moveTo(m)
+	if out, _, _ := s.Check(t.Context(), `cat file; ls "$XDG_CACHE_HOME"`); out != "work\n" {
+		t.Errorf("got %q", out)
+	}
+}

@@ -8,12 +8,15 @@ import (
 	"time"
 
 	"harness-node/events"
+	"harness-node/internal/sandbox"
 )
 
 const (
 	// keepWarm is how long an unused workspace stays in memory. It also covers the
 	// time between cloning a new session's files and opening its journal.
 	keepWarm = 2 * time.Minute
+	// keepCache is how long an unused build cache stays. A night's goals would fill a disk with them.
+	keepCache = 15 * time.Minute
 	// keepCopy is how long an unused local copy stays on disk. No background job runs as long.
 	keepCopy = 25 * time.Hour
 )
@@ -32,7 +35,7 @@ func (m *Manager) Remove(sessionID string) error {
 }
 
 // Sweep frees what unused sessions hold on this node: all of it if the session is gone,
-// else whatever has lain for a day and can be restored. Call it every few minutes.
+// else its build cache, and whatever has lain for a day and can be restored. Call it every few minutes.
 func (m *Manager) Sweep(now time.Time, gone func(sessionID string) bool) error {
 	m.mu.Lock()
 	maps.DeleteFunc(m.locals, func(_ string, l *local) bool { return l.users == 0 && now.Sub(l.lastUsed) > keepWarm })
@@ -40,24 +43,30 @@ func (m *Manager) Sweep(now time.Time, gone func(sessionID string) bool) error {
 	folders, err := os.ReadDir(m.dir)
 	for _, folder := range folders {
 		id := folder.Name()
-		if events.ValidSessionID(id) && (gone(id) || m.expired(id, now)) {
-			err = errors.Join(err, m.removeIfUnused(id))
+		info, statErr := folder.Info()
+		if statErr != nil || !events.ValidSessionID(id) {
+			continue
+		}
+		switch unused := now.Sub(info.ModTime()); {
+		case gone(id) || unused >= keepCopy && m.restorable(id):
+			err = errors.Join(err, m.ifUnused(id, func(l *local) error {
+				m.tools.StopJobs(id)
+				return l.remove()
+			}))
+		case unused >= keepCache && !m.tools.HasJobs(id):
+			err = errors.Join(err, m.ifUnused(id, func(l *local) error { return removeAll(sandbox.CacheDir(privateIn(l.dir))) }))
 		}
 	}
 	return err
 }
 
-func (m *Manager) expired(sessionID string, now time.Time) bool {
-	dir := filepath.Join(m.dir, sessionID)
-	if info, err := os.Stat(dir); err != nil || now.Sub(info.ModTime()) < keepCopy {
-		return false
-	}
-	copied, _ := readMarker(dir)
+func (m *Manager) restorable(sessionID string) bool {
+	copied, _ := readMarker(filepath.Join(m.dir, sessionID))
 	return !copied.Unsaved
 }
 
-// removeIfUnused makes whoever opens the session meanwhile wait, and then restore it.
-func (m *Manager) removeIfUnused(sessionID string) error {
+// ifUnused makes whoever opens the session meanwhile wait until remove is done.
+func (m *Manager) ifUnused(sessionID string, remove func(*local) error) error {
 	m.mu.Lock()
 	if m.locals[sessionID] != nil {
 		m.mu.Unlock()
@@ -70,6 +79,5 @@ func (m *Manager) removeIfUnused(sessionID string) error {
 
 	defer m.release(l)
 	defer l.mu.Unlock()
-	m.tools.StopJobs(sessionID)
-	return l.remove()
+	return remove(l)
 }
