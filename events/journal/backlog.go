@@ -25,7 +25,7 @@ func (j *Journal) ReadAll(ctx context.Context, cursor string) (iter.Seq2[Item, e
 	return func(yield func(Item, error) bool) {
 		each := j.itemize(ctx, lanes, yield)
 		for n, l := range lanes {
-			for m, err := range l.scan(ctx, l.filter, l.at) {
+			for m, err := range l.ahead(ctx) {
 				if m.position > ends[n].at {
 					break
 				}

@@ -24,6 +24,9 @@ const (
 	leaderGet = "$JS.API.STREAM.MSG.GET."
 )
 
+// everything is the one filter that the server matches without reading what lies ahead.
+const everything = ">"
+
 // message is a stored message.
 type message struct {
 	subject  string
@@ -76,19 +79,19 @@ func (s *stream) lastSince(ctx context.Context, subject string, since Position) 
 	return s.last(ctx, subject)
 }
 
-// scan yields the messages under filter that lie behind after, up to the true last one.
-func (s *stream) scan(ctx context.Context, filter string, after Position) iter.Seq2[message, error] {
+// scan yields all the messages that lie behind after, up to the true last one.
+func (s *stream) scan(ctx context.Context, after Position) iter.Seq2[message, error] {
 	return func(yield func(message, error) bool) {
 		for at := after; ; {
 			// Replicas supply the bulk, but only the leader can say that there is no more.
-			first, err := s.next(ctx, filter, at)
+			first, err := s.next(ctx, everything, at)
 			if errors.Is(err, ErrNotFound) || !yield(first, err) || err != nil {
 				return
 			}
 			at = first.position
 			for more := true; more; {
 				var batch []message
-				if batch, more, err = s.batch(ctx, filter, at); err != nil {
+				if batch, more, err = s.batch(ctx, everything, at, batchMessages); err != nil {
 					yield(message{}, err)
 					return
 				}
@@ -106,12 +109,53 @@ func (s *stream) scan(ctx context.Context, filter string, after Position) iter.S
 	}
 }
 
+// scanEvents is scan for one session's events, up to the one that is last when it starts.
+// It never asks for more than there are: to find that there is no next one, the server
+// would read all that other sessions have written since.
+func (s *stream) scanEvents(ctx context.Context, filter string, after Position) iter.Seq2[message, error] {
+	return func(yield func(message, error) bool) {
+		last, err := s.last(ctx, filter)
+		// Event numbers are contiguous. How many lie behind a position shows with the first of them.
+		left := 0
+		if after == 0 {
+			left = int(seqIn(last.data))
+		}
+		for at := after; err == nil && at < last.position; {
+			var batch []message
+			batch, err = s.take(ctx, filter, at, left)
+			for _, m := range batch {
+				if !yield(m, nil) {
+					return
+				}
+				at, left = m.position, int(seqIn(last.data))-int(seqIn(m.data))
+			}
+		}
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			yield(message{}, err)
+		}
+	}
+}
+
+// take returns at least one message, and up to limit of them if a replica has them.
+func (s *stream) take(ctx context.Context, filter string, after Position, limit int) ([]message, error) {
+	if limit > 1 {
+		if batch, _, err := s.batch(ctx, filter, after, min(limit, batchMessages)); len(batch) > 0 || err != nil {
+			return batch, err
+		}
+	}
+	m, err := s.next(ctx, filter, after)
+	if err != nil {
+		return nil, err
+	}
+	return []message{m}, nil
+}
+
 // batch returns the next messages that some replica has, and whether it has more.
-func (s *stream) batch(ctx context.Context, filter string, after Position) (batch []message, more bool, err error) {
-	q := query{From: after + 1, Next: filter, Batch: batchMessages, MaxBytes: batchBytes}
+func (s *stream) batch(ctx context.Context, filter string, after Position, limit int) (batch []message, more bool, err error) {
+	q := query{From: after + 1, Next: filter, Batch: limit, MaxBytes: batchBytes}
 	err = s.persist(ctx, attemptTimeout, func(ctx context.Context) error {
 		return s.ask(ctx, q, func(request []byte) error {
-			replies := make(chan *nats.Msg, batchMessages+1)
+			replies := make(chan *nats.Msg, limit+1)
 			sub, err := s.nc.ChanSubscribe(s.nc.NewInbox(), replies)
 			if err != nil {
 				return err

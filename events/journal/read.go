@@ -21,7 +21,7 @@ func (j *Journal) Read(ctx context.Context, sessionID string, after Position) it
 			}
 			return
 		}
-		for m, err := range s.events.scan(ctx, s.eventFilter(), after) {
+		for m, err := range s.events.scanEvents(ctx, s.eventFilter(), after) {
 			var record Record
 			if err == nil {
 				record, err = j.record(ctx, s.events, m)

@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"time"
 
@@ -17,7 +18,7 @@ const (
 	slowestLook = 4 * time.Second
 )
 
-// lane is a reader's place in one stream.
+// lane is a reader's place in one stream, or in one session's events.
 type lane struct {
 	*stream
 	filter string
@@ -25,7 +26,15 @@ type lane struct {
 }
 
 // wholeStream is a lane over everything in s.
-func wholeStream(s *stream, at Position) *lane { return &lane{s, s.root + ">", at} }
+func wholeStream(s *stream, at Position) *lane { return &lane{s, everything, at} }
+
+// ahead yields what is stored behind the lane's place.
+func (l *lane) ahead(ctx context.Context) iter.Seq2[message, error] {
+	if l.filter == everything {
+		return l.scan(ctx, l.at)
+	}
+	return l.scanEvents(ctx, l.filter, l.at)
+}
 
 // precedes reports whether msg, republished from position at, is surely the lane's next.
 func (l *lane) precedes(msg *nats.Msg, at Position) bool {
@@ -75,7 +84,7 @@ func (t tail) catchUp(ctx context.Context) error {
 }
 
 func (t tail) read(ctx context.Context, l *lane) error {
-	for m, err := range l.scan(ctx, l.filter, l.at) {
+	for m, err := range l.ahead(ctx) {
 		if err == nil {
 			err = t.advance(l, m)
 		}
