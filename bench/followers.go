@@ -7,18 +7,17 @@ import (
 	"sync"
 )
 
-var followed = workload{name: "followed", sessions: 1000, steps: 4, atOnce: 32}
+var followed = workload{name: "followed", sessions: 1000, steps: 3, atOnce: 32}
 
 func followers() {
 	m := reading.serve()
 	defer m.Close()
-	sessions := count(sized(followed.sessions))
-	labels := []string{"No follower", "One of all sessions, stalled", "That, and one for each of the " + sessions, "That, and " + sessions + " of one session"}
+	sessions := sized(followed.sessions)
+	labels := []string{"No follower", "One follower for each session", count(sessions) + " followers of one session"}
 	costs := inTurn(
-		func() cost { return withFollowers(m, false, nil) },
-		func() cost { return withFollowers(m, true, nil) },
-		func() cost { return withFollowers(m, true, func(i int) int { return i }) },
-		func() cost { return withFollowers(m, true, func(int) int { return 0 }) },
+		func() cost { return withFollowers(m, 0) },
+		func() cost { return withFollowers(m, sessions) },
+		func() cost { return withFollowers(m, 1) },
 	)
 	header(followed.String(), "Steps/s", "CPU per step", "Peak memory")
 	for i, c := range costs {
@@ -26,20 +25,21 @@ func followers() {
 	}
 }
 
-// withFollowers gives each follower, unless follows is nil, the session of that number.
-func withFollowers(m *model, stalled bool, follows func(follower int) int) cost {
+// withFollowers spreads as many followers as there are sessions over the first few of those.
+// With them comes a follower of all sessions that never reads.
+func withFollowers(m *model, few int) cost {
 	n := startNode(m, settings{})
 	defer discard(n)
 	ids := make([]string, sized(followed.sessions))
 	inParallel(len(ids), followed.atOnce, func(i int) { ids[i] = n.newSession() })
-	if stalled {
+	if few > 0 {
 		defer n.open("/event").Close()
-	}
-	var readers sync.WaitGroup
-	defer readers.Wait()
-	for i := 0; follows != nil && i < len(ids); i++ {
-		stream := n.open("/event?session=" + ids[follows(i)])
-		readers.Go(func() { readTurn(stream) })
+		var readers sync.WaitGroup
+		defer readers.Wait()
+		for i := range ids {
+			stream := n.open("/event?session=" + ids[i%few])
+			readers.Go(func() { readTurn(stream) })
+		}
 	}
 	return followed.measure(m, func(i int) { n.work(ids[i], followed.steps) }, n.process)
 }

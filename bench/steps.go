@@ -18,8 +18,8 @@ var (
 	workloads = []workload{
 		{name: "single", sessions: 20, steps: 50, atOnce: 1},
 		short,
-		{name: "long", sessions: 8, steps: 250, atOnce: 8},
-		{name: "fleet", sessions: 1000, steps: 4, atOnce: 1000, latency: 500 * time.Millisecond},
+		{name: "long", sessions: 8, steps: 200, atOnce: 8},
+		{name: "fleet", sessions: 1000, steps: 3, atOnce: 1000, latency: 500 * time.Millisecond},
 	}
 )
 

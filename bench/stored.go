@@ -14,8 +14,8 @@ func stored() {
 	n := startNode(m, settings{Sync: interval, NATS: natsd.Config{Listen: freeAddress()}})
 	defer discard(n)
 
-	header("Achieved goals", "Ready", "First list", "Ready after SIGKILL", "A page: HTTP", "Bus", "CLI", "Heap", "Disk")
-	have := 0
+	header("Achieved goals", "Ready", "First list", "Ready after SIGKILL", "Page: HTTP", "Page: bus", "CLI `list`", "Read the oldest", "Heap", "Disk")
+	oldest, have := must(n.Submit(ctx, goal(1))).SessionID, 1
 	for _, goals := range []int{sized(10_000), sized(100_000)} {
 		// Batches keep the goals at work below max_active_sessions.
 		for ; have < goals; n.awaitStatus(events.StatusAchieved, have) {
@@ -32,12 +32,14 @@ func stored() {
 		listed := ready + timed(list)
 		pause(settle)
 		heap := n.heap()
+		read := timed(func() { must(n.Session(ctx, oldest)) })
 
 		conn := n.connect()
 		overHTTP := medianTime(list)
 		overBus := medianTime(func() { request(conn, "harness.cmd.list", []byte(`{"limit":100}`)) })
 		overCLI := medianTime(func() { execute(n.command("list")) })
 		conn.Close()
-		row(count(goals), millis(ready), millis(listed), millis(afterKill), millis(overHTTP), millis(overBus), millis(overCLI), mebibytes(heap), mebibytes(n.diskBytes()))
+		row(count(goals), millis(ready), millis(listed), millis(afterKill),
+			millis(overHTTP), millis(overBus), millis(overCLI), millis(read), mebibytes(heap), mebibytes(n.diskBytes()))
 	}
 }

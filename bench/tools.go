@@ -37,7 +37,7 @@ func tools() {
 	}
 	measure("One node", alone, workdir)
 	measure("Three nodes, no checkpoint", cluster[0], workdir)
-	for _, part := range []string{"net", "."} {
+	for _, part := range []string{"net", "cmd"} {
 		repo, files := goRepository(part)
 		measure(fmt.Sprintf("Three nodes, checkpoints of %s files", count(files)), cluster[0], client.NewSession{Repo: repo})
 	}
