@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,8 @@ import (
 	"harness-node/internal/cli/term"
 	"harness-node/internal/config"
 	"harness-node/internal/natsd"
+	"harness-node/internal/sandbox"
+	"harness-node/internal/tools"
 	"harness-node/providers/registry"
 )
 
@@ -43,14 +46,16 @@ type finding struct {
 }
 
 func (a *app) doctorCommand() *cobra.Command {
+	var given natsd.Config
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check the configuration, keys, models, sandbox, NATS and disk",
-		Long:  "Check the configuration, keys, models, sandbox, NATS and disk. It makes no model call, and exits 1 if a check fails.",
+		Short: "Check the configuration, keys, models, sandbox, tools, NATS and disk",
+		Long:  "Check the configuration, keys, models, sandbox, tools, NATS and disk. It makes no model call, and exits 1 if a check fails.",
 	}
 	a.serverFlag(cmd)
+	natsFlags(cmd.Flags(), &given)
 	return a.withJSON(a.local(cmd, func(ctx context.Context, _ []string) error {
-		findings := a.examine(ctx)
+		findings := a.examine(ctx, given)
 		for _, f := range findings {
 			if !a.json {
 				a.out.Printf("%s  %-8s %s\n", term.Pad(a.out.Paint(levelStyles[f.Level], string(f.Level)), 4), f.Check, term.Line(f.Detail))
@@ -65,9 +70,9 @@ func (a *app) doctorCommand() *cobra.Command {
 	}))
 }
 
-func (a *app) examine(ctx context.Context) []finding {
+func (a *app) examine(ctx context.Context, given natsd.Config) []finding {
 	cfg, err := loadConfig()
-	if err != nil {
+	if err := cmp.Or(err, overrideNATS(&cfg, given)); err != nil {
 		return []finding{{"config", levelFail, err.Error()}}
 	}
 	found := finding{"config", levelOK, cfg.File}
@@ -78,6 +83,7 @@ func (a *app) examine(ctx context.Context) []finding {
 		[]finding{found, checkKeys(cfg)},
 		a.checkModels(ctx, cfg),
 		[]finding{checkSandbox(cfg), checkProgram("bash", levelFail, "commands and checks"), checkProgram("git", levelWarn, "--repo")},
+		checkMCP(ctx, cfg),
 		[]finding{checkDisk(cfg.SessionDir), checkNATS(ctx, cfg.NATS), a.checkNode(ctx)},
 	)
 }
@@ -137,6 +143,28 @@ func checkSandbox(cfg config.Config) finding {
 		network = "allowed"
 	}
 	return finding{"sandbox", levelOK, fmt.Sprintf("%s (Landlock ABI %d), network %s", status.Mode, status.Landlock, network)}
+}
+
+// checkMCP connects to each server as a node would.
+func checkMCP(ctx context.Context, cfg config.Config) (findings []finding) {
+	box, err := sandbox.New(cfg.Sandbox)
+	if err != nil {
+		return nil // checkSandbox says why
+	}
+	defer box.Close()
+	toolbox, err := tools.New(tools.Options{Config: tools.Config{MCPServers: cfg.MCPServers}, Sandbox: box})
+	if err != nil {
+		return []finding{{"mcp", levelFail, err.Error()}}
+	}
+	defer toolbox.Close()
+	for _, server := range toolbox.MCPStatus(ctx) {
+		f := finding{"mcp", levelOK, server.Name + ": " + term.Count(server.Tools, "tool")}
+		if server.Error != "" {
+			f.Level, f.Detail = levelFail, server.Name+": "+server.Error
+		}
+		findings = append(findings, f)
+	}
+	return findings
 }
 
 func checkProgram(name string, ifMissing level, neededFor string) finding {

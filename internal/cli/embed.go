@@ -25,7 +25,7 @@ type embedded struct {
 
 func (a *app) embed(ctx context.Context, cfg config.Config, options node.Options) (embedded, error) {
 	options.Version = a.version
-	options.Logger = slog.New(slog.NewTextHandler(a.errs, &slog.HandlerOptions{Level: slog.LevelError}))
+	options.Logger = slog.New(slog.NewTextHandler(a.errs, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	n, err := node.Start(ctx, cfg, options)
 	if err != nil {
 		return embedded{}, err
