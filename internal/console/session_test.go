@@ -51,7 +51,7 @@ func TestSubGoalsAndTheirParentLinkToEachOther(t *testing.T) {
 	b.see(".entry", "Sub-goal achieved")
 	b.click(".children a", "Do a part")
 	b.see("h1", "Do a part")
-	b.click(".facts a", id[len(id)-8:])
+	b.click(".facts a", id[:20])
 	b.see("h1", "Divide")
 }
 

@@ -79,7 +79,7 @@ function headerOf(session) {
       session.state === "goal-running" && action("Pause", commands.pause),
       session.state !== "idle" && [action("Abort", commands.abort), action("Signal", commands.signal)],
       action("Fork", commands.fork),
-      action("Download patch", commands.downloadPatch)),
+      !session.workdir && action("Download patch", commands.downloadPatch)),
   ];
 }
 

@@ -37,8 +37,8 @@ export function ago(time) {
   return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ago` : `${Math.floor(minutes / 1440)} d ago`;
 }
 
-/** An ID starts with its time, which neighbours share, so it is the end that tells them apart. */
-export const shortID = (id) => `…${id.slice(-8)}`;
+/** As much of an ID as the command line shows, so that it can be pasted there. */
+export const shortID = (id) => id.slice(0, 20);
 
 export const totalTokens = (usage) => usage.input_tokens + usage.output_tokens + usage.cache_read_tokens + usage.cache_write_tokens;
 
