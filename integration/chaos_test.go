@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -22,7 +23,7 @@ import (
 var (
 	chaosSeed   = flag.Uint64("seed", 1, "fixes the chaos test's faults, their victims and their lengths")
 	chaosGoals  = flag.Int("goals", 18, "how many goals the chaos test submits")
-	chaosFaults = flag.Int("faults", len(faults), "how many faults it causes")
+	chaosFaults = flag.Int("faults", 0, "how many faults it causes (default a few)")
 )
 
 // faults each strike a whole fleet. length is on either side of the time after which a node counts as dead.
@@ -63,24 +64,27 @@ type order struct {
 
 func (o *order) prompt() string { return fmt.Sprintf("A word on order %d.", o.number) }
 
-func TestChaosWithEmbeddedNATS(t *testing.T) { testChaos(t, embedded) }
-func TestChaosWithExternalNATS(t *testing.T) { testChaos(t, external) }
+// Elections make each fault last longer with embedded servers, so the short run has fewer.
+func TestChaosWithEmbeddedNATS(t *testing.T) { testChaos(t, embedded, cmp.Or(*chaosFaults, 4)) }
+func TestChaosWithExternalNATS(t *testing.T) {
+	testChaos(t, external, cmp.Or(*chaosFaults, len(faults)))
+}
 
-func testChaos(t *testing.T, store store) {
+func testChaos(t *testing.T, store store, faultCount int) {
 	slow(t)
 	f := newFleet(t, store, 3, errand(300*time.Millisecond))
 	f.model.Window, f.model.Advertise = errandWindow, true
 	began := time.Now()
-	orders := f.mend().wreak(rand.New(rand.NewPCG(*chaosSeed, 0)))
+	orders := f.mend().wreak(rand.New(rand.NewPCG(*chaosSeed, 0)), faultCount)
 	for _, o := range orders {
 		f.seeThrough(o.sessionID)
 	}
-	t.Logf("seed %d: %d goals through %d faults in %s", *chaosSeed, len(orders), *chaosFaults, time.Since(began).Round(time.Second))
+	t.Logf("seed %d: %d goals through %d faults in %s", *chaosSeed, len(orders), faultCount, time.Since(began).Round(time.Second))
 	f.audit(orders)
 }
 
 // wreak causes the faults, each kind once in a round, with a share of the orders arriving around each.
-func (f *fleet) wreak(random *rand.Rand) []*order {
+func (f *fleet) wreak(random *rand.Rand, faultCount int) []*order {
 	within := func(limit time.Duration) time.Duration { return time.Duration(random.Int64N(int64(limit))) }
 	ctx, cancel := context.WithCancel(f.t.Context())
 	var placing sync.WaitGroup
@@ -89,11 +93,11 @@ func (f *fleet) wreak(random *rand.Rand) []*order {
 
 	var orders []*order
 	kinds := slices.Sorted(maps.Keys(faults))
-	for i := range *chaosFaults {
+	for i := range faultCount {
 		if i%len(kinds) == 0 {
 			random.Shuffle(len(kinds), func(a, b int) { kinds[a], kinds[b] = kinds[b], kinds[a] })
 		}
-		for len(orders) < *chaosGoals*(i+1) / *chaosFaults {
+		for len(orders) < *chaosGoals*(i+1)/faultCount {
 			o, goalAfter, promptAfter := &order{number: len(orders)}, within(1500*time.Millisecond), within(4*time.Second)
 			orders = append(orders, o)
 			placing.Go(func() { f.place(ctx, o, goalAfter, promptAfter) })
