@@ -48,9 +48,8 @@ func measure(units int, work func(), processes ...*process) cost {
 	return c
 }
 
-func (c cost) rate() float64           { return float64(c.units) / c.wall.Seconds() }
-func (c cost) cpuEach() time.Duration  { return c.cpu / time.Duration(c.units) }
-func (c cost) wallEach() time.Duration { return c.wall / time.Duration(c.units) }
+func (c cost) rate() float64          { return float64(c.units) / c.wall.Seconds() }
+func (c cost) cpuEach() time.Duration { return c.cpu / time.Duration(c.units) }
 
 // inTurn runs each contender once a round, so that all meet the same machine, and returns each one's median run.
 func inTurn(contenders ...func() cost) []cost {

@@ -72,7 +72,7 @@ func main() {
 		if wanted.MatchString(s.name) && (s.name != "soak" || *selection != "") {
 			fmt.Printf("\n### `%s`: %s\n\n", s.name, s.about)
 			took := timed(s.run)
-			log.Printf("(%s took %v, with a load average of %.1f)", s.name, took.Round(time.Second), must(machine().LoadAvg()).Load1)
+			log.Printf("(%s took %v, with a load average of %.1f)", s.name, took.Round(time.Second), must(must(procfs.NewDefaultFS()).LoadAvg()).Load1)
 			ran = true
 		}
 	}
@@ -89,11 +89,9 @@ func usage() {
 	flag.PrintDefaults()
 }
 
-func machine() procfs.FS { return must(procfs.NewDefaultFS()) }
-
 func describeMachine() {
 	require(runtime.GOOS == "linux", "CPU time and memory are read from /proc, which only Linux has")
-	fmt.Printf("%d cores of %s, %s\n", runtime.NumCPU(), must(machine().CPUInfo())[0].ModelName, runtime.Version())
+	fmt.Printf("%d cores, %s/%s, %s\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
 }
 
 func build() string {
