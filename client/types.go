@@ -143,7 +143,7 @@ type Node struct {
 	Name    string        `json:"name"`
 	ID      events.NodeID `json:"id"`
 	Version string        `json:"version"`
-	// Sessions counts those that the node holds in memory, and Capacity is its max_active_sessions.
+	// Sessions counts those at work on the node, and Capacity is its max_active_sessions.
 	Sessions int  `json:"sessions"`
 	Capacity int  `json:"capacity"`
 	Draining bool `json:"draining"`
