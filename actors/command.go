@@ -84,14 +84,5 @@ type Result struct {
 	// Session is the session after the command.
 	Session events.Session `json:"session"`
 	// Compaction answers Compact.
-	Compaction Compaction `json:"compaction,omitzero"`
-}
-
-// Compaction is what a Compact did.
-type Compaction struct {
-	TurnsFolded int             `json:"turns_folded"`
-	FirstID     string          `json:"first_id,omitzero"`
-	LastID      string          `json:"last_id,omitzero"`
-	Summary     *events.Message `json:"summary,omitzero"`
-	SkipReason  string          `json:"skip_reason,omitzero"`
+	Compaction events.Compaction `json:"compaction,omitzero"`
 }

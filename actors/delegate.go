@@ -12,6 +12,7 @@ import (
 	"harness-node/compaction"
 	"harness-node/events"
 	"harness-node/goal"
+	"harness-node/internal/clock"
 	"harness-node/internal/excerpt"
 )
 
@@ -133,7 +134,7 @@ func persist(ctx context.Context, try func() error) error {
 		err := try()
 		var refusal *Refusal
 		final := errors.As(err, &refusal) && refusal.Kind != Full && refusal.Kind != Unavailable
-		if err == nil || final || !sleep(ctx, familyRetry) {
+		if err == nil || final || clock.Sleep(ctx, familyRetry) != nil {
 			return err
 		}
 	}

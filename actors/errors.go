@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"errors"
 	"fmt"
 
 	"harness-node/events"
@@ -32,6 +33,12 @@ func (r *Refusal) Error() string { return r.Message }
 // Refuse returns a *Refusal.
 func Refuse(kind Kind, format string, args ...any) error {
 	return &Refusal{kind, fmt.Sprintf(format, args...)}
+}
+
+// Refused reports whether err is a refusal of this kind.
+func Refused(err error, kind Kind) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.Kind == kind
 }
 
 // ElsewhereError says that another node has to take the command: the live Owner,

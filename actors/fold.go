@@ -9,6 +9,7 @@ import (
 	"harness-node/compaction"
 	"harness-node/events"
 	"harness-node/goal"
+	"harness-node/internal/clock"
 	"harness-node/providers"
 )
 
@@ -119,7 +120,7 @@ func (t writeSummary) perform(ctx context.Context, env taskEnv) outcome {
 			break
 		}
 		if err != nil {
-			sleep(ctx, summaryPause)
+			_ = clock.Sleep(ctx, summaryPause)
 		}
 	}
 	return result
@@ -154,14 +155,4 @@ func (o summarized) settle(s *State, w World) []events.Body {
 	summary, record := s.fold(w, o.plan, digest)
 	summary.Message.Model, record.Calls, record.Usage = o.model, o.calls, o.usage
 	return []events.Body{summary, record}
-}
-
-// sleep reports whether the whole time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 
 	"harness-node/events"
+	"harness-node/internal/clock"
 )
 
 // The tasks here ready the actor for what Next asks, and leave no trace in the journal.
@@ -49,7 +50,7 @@ func (t openWorkspace) perform(ctx context.Context, env taskEnv) outcome {
 		if workspace, err = env.Workspaces.Open(ctx, env.sessionID, t.place, t.checkpoint); err == nil {
 			return opened{workspace: workspace}
 		}
-		if errors.As(err, new(*Refusal)) || !sleep(ctx, familyRetry) {
+		if errors.As(err, new(*Refusal)) || clock.Sleep(ctx, familyRetry) != nil {
 			break
 		}
 	}

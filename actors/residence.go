@@ -132,7 +132,6 @@ func (a *session) leave(wakeAt time.Time) error {
 // abandon drops a session that cannot go on here. Its mark stays, so the sweep
 // will find it and start it again from its journal.
 func (a *session) abandon(cause error) {
-	var refusal *Refusal
 	var elsewhere *ElsewhereError
 	swept, fault := a.handling == nil, false
 	switch {
@@ -140,7 +139,7 @@ func (a *session) abandon(cause error) {
 		if swept {
 			a.redirect(elsewhere)
 		}
-	case errors.As(cause, &refusal) && refusal.Kind == NotFound && a.State != nil && a.Seq == 0:
+	case Refused(cause, NotFound) && a.State != nil && a.Seq == 0:
 		if swept { // a creation or a deletion was cut short
 			_ = a.Store.DeleteEntry(a.life, a.id) // else the next sweep tries again
 		}
@@ -180,5 +179,5 @@ func (a *session) shut(cause error) {
 	if a.handling != nil {
 		a.answer(Result{}, cause)
 	}
-	a.compacted(Compaction{}, cause)
+	a.compacted(events.Compaction{}, cause)
 }

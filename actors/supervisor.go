@@ -11,15 +11,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"harness-node/events"
-	"harness-node/events/journal"
-)
-
-const (
-	// sweepEvery is how often the index is searched for sessions that need this node.
-	sweepEvery = 100 * time.Millisecond
-	// faultPause keeps the sweep from a session that has just failed here.
-	faultPause = 2 * time.Second
+	"harness-node/internal/clock"
 )
 
 // Supervisor holds a node's session actors. It starts one when a command or the
@@ -60,7 +52,7 @@ func NewSupervisor(config Config) *Supervisor {
 	s := &Supervisor{Config: &config, system: actor.NewActorSystem(quiet), held: map[string]*handle{}, resting: map[string]time.Time{}}
 	s.root, s.stopRoot = context.WithCancel(context.Background())
 	go func() {
-		for s.sweep(); sleep(s.root, sweepEvery); {
+		for s.sweep(); clock.Sleep(s.root, sweepEvery) == nil; {
 			s.sweep()
 		}
 	}()
@@ -69,77 +61,6 @@ func NewSupervisor(config Config) *Supervisor {
 
 func (s *Supervisor) world() World {
 	return World{Now: now(), Settings: s.Settings, Info: s.Models.Info, Gate: s.Gate}
-}
-
-// Send gives a command to a session. A non-empty key makes it idempotent. The
-// error is a *Refusal, an *ElsewhereError, or a failure of the store, after
-// which the command may or may not have been stored.
-func (s *Supervisor) Send(ctx context.Context, sessionID, key string, command Command) (Result, error) {
-	if !events.ValidSessionID(sessionID) {
-		return Result{}, Refuse(NotFound, "there is no such session")
-	}
-	if _, reads := command.(Status); reads {
-		view, err := s.status(ctx, sessionID)
-		return Result{Session: view}, err
-	}
-	s.learn(ctx, sessionID, command)
-	// An actor that is leaving, or was fenced, passes the command on to the next.
-	for pause := time.Duration(0); ; pause = min(2*pause+time.Millisecond, sweepEvery) {
-		h, err := s.activate(sessionID)
-		if err != nil {
-			return Result{}, err
-		}
-		if answer, ok := s.ask(ctx, h, key, command); ok {
-			return answer.Result, answer.err
-		}
-		if !sleep(ctx, pause) {
-			return Result{}, ctx.Err()
-		}
-	}
-}
-
-// learn discovers the models whose window or price a command will be judged by,
-// here where waiting holds up nobody else.
-func (s *Supervisor) learn(ctx context.Context, sessionID string, command Command) {
-	var models []string
-	var terms events.Goal
-	switch c := command.(type) {
-	case Create:
-		models = []string{c.Setup.Model}
-	case Prompt:
-		models = []string{c.Model}
-	case PursueGoal:
-		terms = c.Goal
-	case ResumeGoal:
-		terms.Limits = c.Limits
-	}
-	if terms.MaxCostUSD > 0 {
-		if state, err := Load(ctx, s.Store, sessionID); err == nil { // else the command reports it
-			models = state.withJudge(s.world(), state.models(s.world()), terms)
-		}
-	}
-	for _, model := range models {
-		if model != "" {
-			s.Models.Discover(ctx, model)
-		}
-	}
-}
-
-// ask reports false if the actor left without having taken the request in hand.
-func (s *Supervisor) ask(ctx context.Context, h *handle, key string, command Command) (response, bool) {
-	r := &request{key, command, make(chan response, 1)}
-	s.system.Root.Send(h.pid, r)
-	select {
-	case answer := <-r.reply:
-		return answer, true
-	case <-ctx.Done():
-		return response{err: ctx.Err()}, true
-	case <-h.gone:
-		if len(r.reply) > 0 {
-			return <-r.reply, true
-		}
-		return response{}, false
-	}
 }
 
 func (s *Supervisor) find(sessionID string) *handle {
@@ -203,93 +124,6 @@ func (s *Supervisor) elsewhere(state *State) error {
 		return &ElsewhereError{Pin: pin}
 	}
 	return nil
-}
-
-// sweep wakes the sessions whose time has come or whose owner is gone.
-func (s *Supervisor) sweep() {
-	at := now()
-	s.mu.Lock()
-	maps.DeleteFunc(s.resting, func(_ string, until time.Time) bool { return !at.Before(until) })
-	s.mu.Unlock()
-	for mark := range s.Store.Marks(at) {
-		if s.Capacity > 0 && s.Working() >= s.Capacity {
-			return
-		}
-		if s.neglected(mark.SessionID) && s.inCharge(mark) {
-			if h, err := s.activate(mark.SessionID); err == nil {
-				s.system.Root.Send(h.pid, wake{mark.Revision})
-			}
-		}
-	}
-}
-
-func (s *Supervisor) neglected(sessionID string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_, resting := s.resting[sessionID]
-	return s.held[sessionID] == nil && !resting
-}
-
-func (s *Supervisor) inCharge(mark journal.Mark) bool {
-	if s.Peers == nil || mark.Owner == s.Node {
-		return true
-	}
-	return (mark.Owner == "" || !s.Peers.Alive(mark.Owner)) && s.Peers.Chosen(mark)
-}
-
-// status asks the actor, whose mailbox puts the answer behind any append in progress, or else replays.
-func (s *Supervisor) status(ctx context.Context, sessionID string) (events.Session, error) {
-	if h := s.find(sessionID); h != nil {
-		if answer, ok := s.ask(ctx, h, "", Status{}); ok && answer.err == nil {
-			return answer.Session, nil
-		}
-	}
-	state, err := Load(ctx, s.Store, sessionID)
-	if err != nil {
-		return events.Session{}, err
-	}
-	return state.View(s.world()), nil
-}
-
-// History returns the messages that the model sees or, with all, every one that it ever saw.
-func (s *Supervisor) History(ctx context.Context, sessionID string, all bool) ([]events.Message, error) {
-	if all {
-		return transcript(ctx, s.Store, sessionID)
-	}
-	state, err := Load(ctx, s.Store, sessionID)
-	if err != nil {
-		return nil, err
-	}
-	return state.History.Messages, nil
-}
-
-// Overlay replaces entries of the index with the present view of the sessions held here.
-func (s *Supervisor) Overlay(ctx context.Context, sessions []events.Session) {
-	var asking sync.WaitGroup
-	for i := range sessions {
-		if h := s.find(sessions[i].ID); h != nil {
-			asking.Go(func() {
-				if answer, ok := s.ask(ctx, h, "", Status{}); ok && answer.err == nil {
-					sessions[i] = answer.Session
-				}
-			})
-		}
-	}
-	asking.Wait()
-}
-
-// Reindex writes a session's entry from its journal.
-func (s *Supervisor) Reindex(ctx context.Context, sessionID string) error {
-	state, err := Load(ctx, s.Store, sessionID)
-	if err != nil {
-		return err
-	}
-	entry := journal.Entry{Session: state.View(s.world())}
-	if state.unfinished() {
-		entry.WakeAt = now()
-	}
-	_, err = s.Store.PutEntry(ctx, entry, 0)
-	return err
 }
 
 // Evict stops a session's actor, tools and jobs on this node, and writes nothing.

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"time"
+
+	"harness-node/internal/clock"
 )
 
 const (
@@ -38,10 +40,5 @@ func (r *reconnector) pause(ctx context.Context, cause error) error {
 	if !r.known || outage > maxOutage {
 		return cause
 	}
-	select {
-	case <-time.After(firstPause + rand.N(min(outage, maxPause)+1)):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return clock.Sleep(ctx, firstPause+rand.N(min(outage, maxPause)+1))
 }

@@ -45,8 +45,8 @@ func (c *Client) Prompt(ctx context.Context, id string, p Prompt) (Accepted, err
 }
 
 // Compact folds an idle session's history, and returns when that is done.
-func (c *Client) Compact(ctx context.Context, id string, how Compact) (Compaction, error) {
-	return call[Compaction](ctx, c, http.MethodPost, sessionPath(id, "/compact"), how)
+func (c *Client) Compact(ctx context.Context, id string, how Compact) (events.Compaction, error) {
+	return call[events.Compaction](ctx, c, http.MethodPost, sessionPath(id, "/compact"), how)
 }
 
 // SetGoal sets a goal or, over an unfinished one, updates the fields that are not zero and resumes it.

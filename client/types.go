@@ -67,15 +67,6 @@ type Compact struct {
 	Model string `json:"model,omitzero"`
 }
 
-// Compaction is what a Compact did. With nothing to fold, it holds only SkipReason.
-type Compaction struct {
-	TurnsFolded int             `json:"turns_folded"`
-	FirstID     string          `json:"first_id,omitzero"`
-	LastID      string          `json:"last_id,omitzero"`
-	Summary     *events.Message `json:"summary,omitzero"`
-	SkipReason  string          `json:"skip_reason,omitzero"`
-}
-
 // Signal ends a session's wait for Name, now or when that wait starts.
 type Signal struct {
 	Name string `json:"name"`

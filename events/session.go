@@ -124,3 +124,12 @@ func (s Session) Status() Status {
 	}
 	return StatusIdle
 }
+
+// Compaction is what came of a request to compact. With nothing to fold, it holds only SkipReason.
+type Compaction struct {
+	TurnsFolded int      `json:"turns_folded"`
+	FirstID     string   `json:"first_id,omitzero"`
+	LastID      string   `json:"last_id,omitzero"`
+	Summary     *Message `json:"summary,omitzero"`
+	SkipReason  string   `json:"skip_reason,omitzero"`
+}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"harness-node/internal/clock"
 )
 
 const (
@@ -98,7 +100,7 @@ func (j *Journal) erase(ctx context.Context, s session, over *Revision) error {
 
 // sweep erases the sessions whose holds lapse, until ctx ends.
 func (j *Journal) sweep(ctx context.Context) {
-	for sleep(ctx, sweepEvery) == nil {
+	for clock.Sleep(ctx, sweepEvery) == nil {
 		j.eraseLapsed(ctx, time.Now())
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"harness-node/events"
+	"harness-node/internal/clock"
 )
 
 // The object stream is made first, and its metadata describes the whole store.
@@ -127,7 +128,7 @@ func (j *Journal) ensure(ctx context.Context, js jetstream.JetStream, config jet
 			logged = time.Now()
 			j.logger.Warn("waiting for the NATS cluster", "stream", config.Name, "replicas", config.Replicas, "error", err)
 		}
-		if ended := sleep(ctx, maxPause); ended != nil {
+		if ended := clock.Sleep(ctx, maxPause); ended != nil {
 			return nil, fmt.Errorf("stream %s: %w (%w)", config.Name, ended, err)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"harness-node/internal/clock"
 )
 
 // mirrorIndex keeps the rows of one partition up to date until ctx ends.
@@ -32,7 +34,7 @@ func (j *Journal) mirrorIndex(ctx context.Context, p *partition) {
 	}
 	for {
 		err := mirror.run(ctx, j.hub)
-		if errors.Is(err, nats.ErrConnectionClosed) || sleep(ctx, slowestLook) != nil {
+		if errors.Is(err, nats.ErrConnectionClosed) || clock.Sleep(ctx, slowestLook) != nil {
 			return
 		}
 		j.logger.Error("cannot read the session index", "stream", p.index.name, "error", err)

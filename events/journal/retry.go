@@ -11,6 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"harness-node/internal/clock"
 )
 
 const (
@@ -65,7 +67,7 @@ func (s *stream) persist(ctx context.Context, timeout time.Duration, attempt fun
 		if time.Since(start) > patience {
 			return fmt.Errorf("%w: stream %s has no leader or cannot be reached (%s)", ErrUnavailable, s.name, err.Error())
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := clock.Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}
@@ -110,13 +112,4 @@ func explain(err error) error {
 func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 	api, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && slices.Contains(codes, api.ErrorCode)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

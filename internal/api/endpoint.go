@@ -13,7 +13,7 @@ import (
 
 	"harness-node/actors"
 	"harness-node/internal/node"
-	"harness-node/internal/wire"
+	"harness-node/internal/protocol"
 )
 
 const (
@@ -126,13 +126,13 @@ func readJSON(r *http.Request, v any) error {
 	} else if size > node.MaxRequestBytes {
 		return tooLarge(r)
 	}
-	return wire.Decode(buf.Bytes(), v)
+	return protocol.Decode(buf.Bytes(), v)
 }
 
 func writeJSON(w http.ResponseWriter, status int, v any) error {
 	buf := buffers.Get().(*bytes.Buffer)
 	defer release(buf)
-	if err := json.MarshalWrite(buf, v, wire.ReplyOptions); err != nil {
+	if err := json.MarshalWrite(buf, v, protocol.ReplyOptions); err != nil {
 		return err
 	}
 	buf.WriteByte('\n')

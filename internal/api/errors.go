@@ -5,11 +5,11 @@ import (
 	"net/http"
 
 	"harness-node/client"
-	"harness-node/internal/wire"
+	"harness-node/internal/protocol"
 )
 
 func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
-	status, refused := wire.Status(err)
+	status, refused := protocol.Status(err)
 	if !refused {
 		s.logFailure(r, err)
 	}

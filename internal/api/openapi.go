@@ -8,7 +8,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"harness-node/client"
-	"harness-node/internal/wire"
+	"harness-node/internal/protocol"
 )
 
 type document struct {
@@ -58,7 +58,7 @@ func (s *Server) openAPI() endpoint {
 }
 
 func describe(routes []route, version string) (doc *document, err error) {
-	schemas := wire.NewCatalog()
+	schemas := protocol.NewCatalog()
 	doc = &document{OpenAPI: "3.1.0", Paths: map[string]map[string]operation{}}
 	doc.Info.Title, doc.Info.Version = "harness-node", version
 	for _, rt := range routes {
@@ -72,7 +72,7 @@ func describe(routes []route, version string) (doc *document, err error) {
 	return doc, err
 }
 
-func (rt route) operation(schemas *wire.Catalog) operation {
+func (rt route) operation(schemas *protocol.Catalog) operation {
 	op := operation{
 		ID: rt.name, Summary: rt.summary,
 		Parameters:  rt.parameters(),
@@ -106,7 +106,7 @@ func (rt route) parameters() (list []parameter) {
 	return list
 }
 
-func (c content) body(description string, schemas *wire.Catalog) body {
+func (c content) body(description string, schemas *protocol.Catalog) body {
 	b := body{Description: description}
 	if c.schema != nil {
 		b.Content = map[string]media{c.mediaType: {schemas.Refer(c.schema)}}

@@ -13,7 +13,7 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/node"
-	"harness-node/internal/wire"
+	"harness-node/internal/protocol"
 )
 
 // param is a query parameter. Its kind is a JSON Schema type; an "array" is repeated strings.
@@ -90,7 +90,7 @@ func (q *query) count(p param) int {
 func (q *query) seconds(p param, absent time.Duration) time.Duration {
 	return parseParam(q, p, absent, "a number of seconds", func(s string) (time.Duration, bool) {
 		n, err := strconv.ParseFloat(s, 32)
-		d, ok := wire.Seconds(n)
+		d, ok := protocol.Seconds(n)
 		return d, ok && err == nil
 	})
 }

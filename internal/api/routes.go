@@ -5,7 +5,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/wire"
+	"harness-node/internal/protocol"
 )
 
 // route is one line of the API. The mux and the OpenAPI document are both made from these.
@@ -93,7 +93,7 @@ func (s *Server) messages(r *http.Request) ([]events.Message, error) {
 
 func (s *Server) wait(r *http.Request) (client.Standing, error) {
 	q := queryOf(r)
-	timeout := q.seconds(timeoutParam, wire.DefaultWait)
+	timeout := q.seconds(timeoutParam, protocol.DefaultWait)
 	if q.err != nil {
 		return client.Standing{}, q.err
 	}

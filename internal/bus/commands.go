@@ -8,7 +8,7 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/node"
-	"harness-node/internal/wire"
+	"harness-node/internal/protocol"
 )
 
 // command is one endpoint of the service. The service and the AsyncAPI document are both made from these.
@@ -104,9 +104,9 @@ func (a adapter) diff(ctx context.Context, to node.Target, _ empty, w io.Writer)
 }
 
 func (a adapter) wait(ctx context.Context, to node.Target, w waiting) (client.Standing, error) {
-	timeout, ok := wire.DefaultWait, true
+	timeout, ok := protocol.DefaultWait, true
 	if w.TimeoutS != nil {
-		timeout, ok = wire.Seconds(*w.TimeoutS)
+		timeout, ok = protocol.Seconds(*w.TimeoutS)
 	}
 	if !ok {
 		return client.Standing{}, actors.Refuse(actors.Invalid, "timeout_s: must be a number of seconds")

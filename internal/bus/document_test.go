@@ -11,7 +11,7 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/events/journal"
-	"harness-node/internal/wire"
+	"harness-node/internal/protocol"
 )
 
 // These types are the parts of AsyncAPI 3 that the document uses.
@@ -62,7 +62,7 @@ var parameters = map[string]parameter{
 
 // describe makes the document from the commands and the Go types of their bodies.
 func describe() *document {
-	schemas := wire.NewCatalog()
+	schemas := protocol.NewCatalog()
 	d := &document{
 		AsyncAPI: "3.0.0", Info: map[string]string{"title": serviceName, "version": interfaceVersion},
 		DefaultContentType: "application/json", Channels: map[string]channel{}, Operations: map[string]operation{},
@@ -82,7 +82,7 @@ func describe() *document {
 }
 
 // messages are those that belong to no one command.
-func messages(schemas *wire.Catalog) map[string]message {
+func messages(schemas *protocol.Catalog) map[string]message {
 	text := &jsonschema.Schema{Type: "string"}
 	return map[string]message{
 		"event": {Payload: schemas.Refer(reflect.TypeFor[events.Event]())},
@@ -100,7 +100,7 @@ func messages(schemas *wire.Catalog) map[string]message {
 	}
 }
 
-func replyOf(c command, schemas *wire.Catalog) message {
+func replyOf(c command, schemas *protocol.Catalog) message {
 	switch {
 	case c.reply == nil:
 		return message{ContentType: "text/x-diff", Payload: &jsonschema.Schema{Type: "string"}}

@@ -9,7 +9,7 @@ import (
 
 	"harness-node/actors"
 	"harness-node/internal/node"
-	"harness-node/internal/wire"
+	"harness-node/internal/protocol"
 )
 
 // endpoint is a handler together with the types that it reads and writes. Both
@@ -61,7 +61,7 @@ func stream[Address address, Body any](run func(context.Context, node.Target, Bo
 			Address Address `json:",embed"`
 			Body    Body    `json:",embed"`
 		}
-		if err := wire.Decode(data, &request); err != nil {
+		if err := protocol.Decode(data, &request); err != nil {
 			return err
 		}
 		to, err := request.Address.target()
@@ -80,7 +80,7 @@ func call[Address address, Body, Reply any](run func(context.Context, node.Targe
 		if err != nil {
 			return err
 		}
-		return json.MarshalWrite(w, &reply, wire.ReplyOptions)
+		return json.MarshalWrite(w, &reply, protocol.ReplyOptions)
 	})
 	e.reply = reflect.TypeFor[Reply]()
 	return e

@@ -14,7 +14,7 @@ import (
 	"harness-node/actors"
 	"harness-node/client"
 	"harness-node/internal/node"
-	"harness-node/internal/wire"
+	"harness-node/internal/protocol"
 )
 
 // Each command has these limits to itself, so that a crowd of one holds up no other.
@@ -68,11 +68,11 @@ func (s *Service) answer(ctx context.Context, r micro.Request, c command) {
 }
 
 func (s *Service) fail(r micro.Request, err error) {
-	status, refused := wire.Status(err)
+	status, refused := protocol.Status(err)
 	if !refused {
 		s.log.Error("request failed", "subject", r.Subject(), "error", err)
 	}
-	body, _ := json.Marshal(client.Error{Message: brief(err)}, wire.ReplyOptions) // a string always encodes
+	body, _ := json.Marshal(client.Error{Message: brief(err)}, protocol.ReplyOptions) // a string always encodes
 	s.respond(r, &nats.Msg{Data: body, Header: nats.Header{
 		micro.ErrorCodeHeader: {strconv.Itoa(status)},
 		micro.ErrorHeader:     {headerLine(err.Error())},

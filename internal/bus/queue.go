@@ -13,7 +13,7 @@ import (
 	"harness-node/client"
 	"harness-node/internal/natsd"
 	"harness-node/internal/node"
-	"harness-node/internal/wire"
+	"harness-node/internal/protocol"
 )
 
 const (
@@ -159,7 +159,7 @@ func (q queue) take(msg jetstream.Msg) {
 		_ = msg.Ack()
 		return
 	}
-	if _, refused := wire.Status(err); !refused && q.alive.Err() == nil {
+	if _, refused := protocol.Status(err); !refused && q.alive.Err() == nil {
 		q.log.Warn("a queued goal did not start, and stays in the queue", "queue_seq", meta.Sequence.Stream, "error", err)
 	}
 	_ = msg.NakWithDelay(min(time.Duration(meta.NumDelivered)*retryStep, maxRetryDelay))
@@ -186,11 +186,11 @@ func (q queue) start(data []byte, meta *jetstream.MsgMetadata) error {
 	// The time tells apart messages of one seq, should the stream ever be made anew.
 	key := fmt.Sprintf("queue/%d/%d", meta.Sequence.Stream, meta.Timestamp.UnixNano())
 	var goal client.Submission
-	err := wire.Decode(data, &goal)
+	err := protocol.Decode(data, &goal)
 	if err == nil {
 		_, err = q.node.Submit(q.alive, node.Target{Key: key}, goal)
 	}
-	status, _ := wire.Status(err)
+	status, _ := protocol.Status(err)
 	if status != http.StatusBadRequest && status != http.StatusRequestEntityTooLarge {
 		return err
 	}
@@ -200,7 +200,7 @@ func (q queue) start(data []byte, meta *jetstream.MsgMetadata) error {
 func (q queue) setAside(key string, r Rejection) error {
 	const headerRoom = 256
 	for {
-		data, err := json.Marshal(r, wire.ReplyOptions)
+		data, err := json.Marshal(r, protocol.ReplyOptions)
 		if err != nil {
 			return err
 		}

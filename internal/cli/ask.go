@@ -11,6 +11,7 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/cli/term"
+	"harness-node/internal/clock"
 )
 
 // attentionPoll is how often a run looks whether it needs its user.
@@ -58,7 +59,7 @@ func nextInNeed(ctx context.Context, c *client.Client) *events.Session {
 				return &s
 			}
 		}
-		if sleep(ctx, attentionPoll) != nil {
+		if clock.Sleep(ctx, attentionPoll) != nil {
 			return nil
 		}
 	}
@@ -83,7 +84,7 @@ func (r *run) decide(ctx context.Context, c *client.Client, keys *keyboard, appr
 		if r.errs.Printf("\n"); asking.Err() == nil {
 			return unanswered
 		}
-		return sleep(ctx, attentionPoll) // the node records the expiry
+		return clock.Sleep(ctx, attentionPoll) // the node records the expiry
 	}
 	decision := client.Decision{Decision: events.DecisionDenied}
 	switch strings.ToLower(answer) {

@@ -7,6 +7,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/clock"
 )
 
 const (
@@ -35,7 +36,7 @@ func (a *app) awaitAll(ctx context.Context, c *client.Client, receipts []receipt
 		case client.StatusOf(err) == http.StatusUnauthorized || time.Since(answered) > maxOutage:
 			return nil, err
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := clock.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 	}
@@ -74,13 +75,4 @@ func poll(ctx context.Context, c *client.Client, receipts []receipt) (map[events
 		counts[status]++
 	}
 	return counts, nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -48,7 +48,7 @@ func exitCodeOf(err error) exitCode {
 		return code
 	}
 	// A node in this process refuses to start on a configuration that only it can judge.
-	if refusal, ok := errors.AsType[*actors.Refusal](err); ok && refusal.Kind == actors.Invalid {
+	if actors.Refused(err, actors.Invalid) {
 		return exitUsage
 	}
 	switch client.StatusOf(err) {

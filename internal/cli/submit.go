@@ -16,6 +16,7 @@ import (
 	"harness-node/events"
 	"harness-node/internal/cli/goalfile"
 	"harness-node/internal/cli/term"
+	"harness-node/internal/clock"
 )
 
 const (
@@ -185,7 +186,7 @@ func submitWhenRoom(ctx context.Context, c *client.Client, s client.Submission) 
 		if client.StatusOf(err) != http.StatusTooManyRequests {
 			return submitted, err
 		}
-		if err := sleep(ctx, fullPause); err != nil {
+		if err := clock.Sleep(ctx, fullPause); err != nil {
 			return submitted, err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"harness-node/actors"
 	"harness-node/events"
+	"harness-node/internal/clock"
 )
 
 const (
@@ -102,10 +103,8 @@ func (r *Router) Send(ctx context.Context, sessionID, key string, command actors
 			return result, actors.Refuse(actors.Unavailable, "the session's node cannot be reached: %v", err)
 		}
 		if hops > 2 {
-			select {
-			case <-time.After(retryEvery):
-			case <-ctx.Done():
-				return result, ctx.Err()
+			if err := clock.Sleep(ctx, retryEvery); err != nil {
+				return result, err
 			}
 		}
 	}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"harness-node/internal/clock"
 )
 
 const (
@@ -87,7 +89,7 @@ func (i *instance) awaitReady(ctx context.Context) error {
 		if ready {
 			return nil
 		}
-		if !pause(ctx, readyPoll) {
+		if clock.Sleep(ctx, readyPoll) != nil {
 			return ctx.Err()
 		}
 	}
@@ -110,7 +112,7 @@ func (e *embedded) keepWritable(ctx context.Context) {
 		}
 		e.Logger.Error("the journal cannot be written; what was acknowledged is safe, and work goes on once its disk has room", "dir", e.Dir)
 		for e.current.Load() == broken {
-			if !pause(ctx, roomPoll) {
+			if clock.Sleep(ctx, roomPoll) != nil {
 				return
 			}
 			if checkRoom(e.Dir) != nil {
@@ -160,7 +162,7 @@ func (e *embedded) stepDown(ctx context.Context) error {
 		if settled || err != nil {
 			return err
 		}
-		if !pause(ctx, 4*readyPoll) {
+		if clock.Sleep(ctx, 4*readyPoll) != nil {
 			return fmt.Errorf("no other node has taken over the streams: %w", ctx.Err())
 		}
 	}
@@ -197,14 +199,4 @@ func (e *embedded) close() {
 	e.stop()
 	e.keeper.Wait()
 	e.current.Load().end()
-}
-
-// pause waits for d, and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -67,18 +67,18 @@ func (n *Node) Prompt(ctx context.Context, to Target, p client.Prompt) (client.A
 }
 
 // Compact folds an idle session's history, and returns when that is done.
-func (n *Node) Compact(ctx context.Context, to Target, c client.Compact) (client.Compaction, error) {
+func (n *Node) Compact(ctx context.Context, to Target, c client.Compact) (events.Compaction, error) {
 	if err := cmp.Or(checkID(to.ID), n.checkModel("model", c.Model)); err != nil {
-		return client.Compaction{}, err
+		return events.Compaction{}, err
 	}
 	request := events.CompactionRequested{Model: c.Model}
 	if c.KeepTurns != nil {
 		if request.KeepTurns = *c.KeepTurns; request.KeepTurns < 1 {
-			return client.Compaction{}, invalid("keep_turns: must be at least 1")
+			return events.Compaction{}, invalid("keep_turns: must be at least 1")
 		}
 	}
 	result, err := n.send(ctx, to, actors.Compact{CompactionRequested: request})
-	return client.Compaction(result.Compaction), err
+	return result.Compaction, err
 }
 
 // SetGoal sets a goal, or updates and resumes an unfinished one.

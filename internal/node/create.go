@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -25,7 +24,7 @@ func (n *Node) Create(ctx context.Context, to Target, s client.NewSession) (even
 	// No submission's ID holds a control character, so the two kinds of key never meet.
 	id := events.SessionIDFor("\x00" + to.Key)
 	defer n.creating.lock(id)()
-	if session, err := n.Session(ctx, id); !refused(err, actors.NotFound) {
+	if session, err := n.Session(ctx, id); !actors.Refused(err, actors.NotFound) {
 		return session, err
 	}
 	return n.create(ctx, id, s)
@@ -43,7 +42,7 @@ func (n *Node) Submit(ctx context.Context, to Target, s client.Submission) (clie
 		id = events.SessionIDFor(key)
 		defer n.creating.lock(id)()
 		session, err := n.Session(ctx, id)
-		if err != nil && !refused(err, actors.NotFound) {
+		if err != nil && !actors.Refused(err, actors.NotFound) {
 			return client.Submitted{}, err
 		}
 		if session.Goal != nil || session.Messages > 0 {
@@ -66,7 +65,7 @@ func (n *Node) Submit(ctx context.Context, to Target, s client.Submission) (clie
 func (n *Node) setFirstGoal(ctx context.Context, id string, terms events.Goal) (client.Submitted, error) {
 	ctx = context.WithoutCancel(ctx)
 	result, err := n.send(ctx, Target{id, "submission"}, actors.PursueGoal{Goal: terms})
-	if refused(err, actors.Invalid) {
+	if actors.Refused(err, actors.Invalid) {
 		n.discard(ctx, id)
 	}
 	return client.Submitted{SessionID: id, Created: !result.Repeated}, err
@@ -99,7 +98,7 @@ func (n *Node) create(ctx context.Context, id string, s client.NewSession) (even
 	if err == nil {
 		result, err = n.send(ctx, Target{ID: id}, actors.Create{Setup: setup})
 	}
-	if place.Repo != "" && refused(err, actors.Invalid) {
+	if place.Repo != "" && actors.Refused(err, actors.Invalid) {
 		n.discard(ctx, id)
 	}
 	return result.Session, err
@@ -142,9 +141,4 @@ func (n *Node) share(system string) events.Text {
 		n.lastSystem.Store(last)
 	}
 	return last.text
-}
-
-func refused(err error, kind actors.Kind) bool {
-	refusal, ok := errors.AsType[*actors.Refusal](err)
-	return ok && refusal.Kind == kind
 }

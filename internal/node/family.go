@@ -41,7 +41,7 @@ func (f family) StartChild(ctx context.Context, parentID string, parent events.S
 	case f.gone(ctx, parentID): // its deletion may not have seen this child yet
 		f.discard(ctx, child.SessionID)
 		return noSession(parentID)
-	case refused(err, actors.Invalid):
+	case actors.Refused(err, actors.Invalid):
 		f.discard(ctx, child.SessionID)
 	case errors.Is(err, workspace.ErrDamaged), errors.Is(err, journal.ErrNotFound): // trying again will not help
 		return actors.Refuse(actors.Conflict, "the workspace cannot be copied: %v", err)
@@ -133,7 +133,7 @@ func (n *Node) releaseParent(ctx context.Context, id string) error {
 		report.Steps, report.Usage, report.Descendants = state.Steps, state.Usage.Usage, state.Tree.Granted
 	}
 	_, err = n.send(ctx, Target{ID: entry.Session.Parent}, actors.Report{ChildReported: report})
-	if errors.Is(err, journal.ErrUnavailable) || refused(err, actors.Unavailable) {
+	if errors.Is(err, journal.ErrUnavailable) || actors.Refused(err, actors.Unavailable) {
 		return err
 	}
 	return nil // the parent has been told, or is itself gone or damaged
@@ -145,5 +145,5 @@ func (n *Node) awaitedByParent(ctx context.Context, s events.Session) bool {
 		return false
 	}
 	parent, err := n.Session(ctx, s.Parent)
-	return !refused(err, actors.NotFound) && (err != nil || parent.State != events.StateIdle)
+	return !actors.Refused(err, actors.NotFound) && (err != nil || parent.State != events.StateIdle)
 }

@@ -31,7 +31,7 @@ func (n *Node) Fork(ctx context.Context, from Target, f client.Fork) (events.Ses
 	// From here on, a caller that hangs up leaves no fork without its goal.
 	ctx = context.WithoutCancel(ctx)
 	result, err := n.send(ctx, Target{id, "fork"}, firstCommand(f))
-	declined := refused(err, actors.Invalid) || refused(err, actors.Conflict)
+	declined := actors.Refused(err, actors.Invalid) || actors.Refused(err, actors.Conflict)
 	switch {
 	case !declined:
 		return result.Session, err

@@ -83,7 +83,7 @@ func TestWithoutAKeyANodeStartsAndSaysWhatToSet(t *testing.T) {
 	}
 	for _, c.Model = range []string{"", "anthropic/any"} {
 		n := start(t, c)
-		if _, err := n.Create(t.Context(), Target{}, client.NewSession{}); !refused(err, actors.Invalid) || !strings.Contains(err.Error(), "ANTHROPIC_API_KEY") {
+		if _, err := n.Create(t.Context(), Target{}, client.NewSession{}); !actors.Refused(err, actors.Invalid) || !strings.Contains(err.Error(), "ANTHROPIC_API_KEY") {
 			t.Errorf("model %q: got %v", c.Model, err)
 		}
 		n.Close()
@@ -128,7 +128,7 @@ func TestRetentionSparesRecentAndPausedSessions(t *testing.T) {
 		t.Fatal(err)
 	}
 	for id, wantGone := range map[string]bool{old: true, paused: false, recent: false} {
-		if session, err := n.Session(ctx, id); refused(err, actors.NotFound) != wantGone {
+		if session, err := n.Session(ctx, id); actors.Refused(err, actors.NotFound) != wantGone {
 			t.Errorf("%s: %v, want gone: %v", session.Status(), err, wantGone)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/clock"
 )
 
 const (
@@ -29,10 +30,7 @@ func (n *Node) every(ctx context.Context, period time.Duration, what string, cho
 	n.chores.Go(func() {
 		for ctx.Err() == nil {
 			n.attempt(ctx, what, chore)
-			select {
-			case <-time.After(period):
-			case <-ctx.Done():
-			}
+			_ = clock.Sleep(ctx, period)
 		}
 	})
 }

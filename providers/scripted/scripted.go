@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"harness-node/events"
+	"harness-node/internal/clock"
 	"harness-node/providers"
 )
 
@@ -24,12 +25,10 @@ type Model struct {
 func (m Model) Stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
 	parts := m.Script(req)
 	for word := range strings.SplitAfterSeq(events.TextOf(parts), " ") {
-		select {
-		case <-time.After(m.Pace):
-			progress(providers.Delta{Text: word})
-		case <-ctx.Done():
-			return providers.Reply{}, ctx.Err()
+		if err := clock.Sleep(ctx, m.Pace); err != nil {
+			return providers.Reply{}, err
 		}
+		progress(providers.Delta{Text: word})
 	}
 	const bytesPerToken = 4
 	usage := events.Usage{Input: req.TextBytes()/bytesPerToken + 1, Output: providers.TextBytes(parts)/bytesPerToken + 1}

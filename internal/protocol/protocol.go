@@ -1,6 +1,6 @@
-// Package wire is what HTTP and the bus have in common: how a request is read, how
+// Package protocol is what HTTP and the bus have in common: how a request is read, how
 // a reply is written, the status of an error, and the schemas that describe them.
-package wire
+package protocol
 
 import (
 	"errors"

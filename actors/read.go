@@ -1,0 +1,64 @@
+package actors
+
+import (
+	"context"
+	"sync"
+
+	"harness-node/events"
+	"harness-node/events/journal"
+)
+
+// status asks the actor, whose mailbox puts the answer behind any append in progress, or else replays.
+func (s *Supervisor) status(ctx context.Context, sessionID string) (events.Session, error) {
+	if h := s.find(sessionID); h != nil {
+		if answer, ok := s.ask(ctx, h, "", Status{}); ok && answer.err == nil {
+			return answer.Session, nil
+		}
+	}
+	state, err := Load(ctx, s.Store, sessionID)
+	if err != nil {
+		return events.Session{}, err
+	}
+	return state.View(s.world()), nil
+}
+
+// History returns the messages that the model sees or, with all, every one that it ever saw.
+func (s *Supervisor) History(ctx context.Context, sessionID string, all bool) ([]events.Message, error) {
+	if all {
+		return transcript(ctx, s.Store, sessionID)
+	}
+	state, err := Load(ctx, s.Store, sessionID)
+	if err != nil {
+		return nil, err
+	}
+	return state.History.Messages, nil
+}
+
+// Overlay replaces entries of the index with the present view of the sessions held here.
+func (s *Supervisor) Overlay(ctx context.Context, sessions []events.Session) {
+	var asking sync.WaitGroup
+	for i := range sessions {
+		if h := s.find(sessions[i].ID); h != nil {
+			asking.Go(func() {
+				if answer, ok := s.ask(ctx, h, "", Status{}); ok && answer.err == nil {
+					sessions[i] = answer.Session
+				}
+			})
+		}
+	}
+	asking.Wait()
+}
+
+// Reindex writes a session's entry from its journal.
+func (s *Supervisor) Reindex(ctx context.Context, sessionID string) error {
+	state, err := Load(ctx, s.Store, sessionID)
+	if err != nil {
+		return err
+	}
+	entry := journal.Entry{Session: state.View(s.world())}
+	if state.unfinished() {
+		entry.WakeAt = now()
+	}
+	_, err = s.Store.PutEntry(ctx, entry, 0)
+	return err
+}
