@@ -3,7 +3,6 @@ package actors_test
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -398,85 +397,6 @@ func (l *lab) require(ok bool, format string, args ...any) {
 	l.t.Helper()
 	if !ok {
 		l.t.Errorf(format+"\n%s", append(args, l.trace())...)
-	}
-}
-
-// effect is the arguments of the lab's tools: what the call is to do.
-type effect struct {
-	// Say opens the output, which filler brings to Bytes. Hidden stands in the middle, reversed.
-	Say    string `json:"say,omitzero"`
-	Bytes  int    `json:"bytes,omitzero"`
-	Filler string `json:"filler,omitzero"`
-	Hidden string `json:"hidden,omitzero"`
-	// Clock adds the time, so that the result changes.
-	Clock   bool `json:"clock,omitzero"`
-	Image   int  `json:"image,omitzero"`
-	Seconds int  `json:"seconds,omitzero"`
-	Panic   bool `json:"panic,omitzero"`
-}
-
-// tools is one node's workspaces.
-type tools struct {
-	lab   *lab
-	mount *mount
-}
-
-func (w *tools) Open(context.Context, string, events.Place, string) (actors.Workspace, error) {
-	return w, nil
-}
-func (w *tools) StopJobs(string)                                    {}
-func (w *tools) HasJobs(string) bool                                { return false }
-func (w *tools) Close()                                             {}
-func (w *tools) Checkpoint(context.Context) (string, string, error) { return "", "", nil }
-
-func (w *tools) Run(ctx context.Context, call events.ToolCall) events.ToolOutput {
-	var e effect
-	if err := json.Unmarshal(call.Arguments, &e); err != nil || w.mount.dead.Load() {
-		return events.ToolOutput{Text: "not run", IsError: true}
-	}
-	if call.Name == "bash" {
-		w.lab.mu.Lock()
-		w.lab.ran = append(w.lab.ran, call)
-		w.lab.mu.Unlock()
-	}
-	if e.Panic {
-		panic("a bug in a tool")
-	}
-	pass(ctx, time.Duration(e.Seconds)*time.Second)
-	if e.Filler == "" {
-		e.Filler = "lorem ipsum "
-	}
-	hidden, half := []rune(e.Hidden), strings.Repeat(e.Filler, e.Bytes/2/len(e.Filler))
-	slices.Reverse(hidden)
-	out := events.ToolOutput{Text: e.Say + half + string(hidden) + half}
-	if e.Clock {
-		out.Text += time.Now().String()
-	}
-	if e.Image > 0 {
-		out.Blobs = []events.Part{{Type: events.PartBlob, MediaType: "image/png", Data: base64.StdEncoding.EncodeToString(make([]byte, e.Image))}}
-	}
-	return out
-}
-
-func (w *tools) Check(ctx context.Context, _ string) (string, bool, error) {
-	pass(ctx, time.Second)
-	w.lab.script.Lock()
-	defer w.lab.script.Unlock()
-	output, passed := w.lab.check()
-	return output, passed, nil
-}
-
-// AwaitJob takes the job's name for how long it runs.
-func (w *tools) AwaitJob(ctx context.Context, job string) events.ToolOutput {
-	d, _ := time.ParseDuration(job) // any other job has already ended
-	pass(ctx, d)
-	return events.ToolOutput{Text: "job " + job + " exited"}
-}
-
-func pass(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }
 

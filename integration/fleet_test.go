@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"harness-node/events"
+	"harness-node/internal/must"
 	"harness-node/providers/providertest"
 )
 
@@ -89,7 +90,7 @@ func (f *fleet) clusterFlags(n *node) []string {
 }
 
 func startNATS(t *testing.T) (address string) {
-	s := must(server.NewServer(&server.Options{
+	s := must.Get(server.NewServer(&server.Options{
 		Host: "127.0.0.1", Port: server.RANDOM_PORT, Authorization: secret, AuthTimeout: patience.Seconds(),
 		JetStream: true, StoreDir: t.TempDir(), SyncAlways: true, NoSigs: true, NoLog: true,
 	}))

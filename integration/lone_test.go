@@ -13,6 +13,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/must"
 	"harness-node/providers/providertest"
 )
 
@@ -110,11 +111,11 @@ func TestAFullDiskFailsACommandAndAcknowledgesNothing(t *testing.T) {
 	const size = 24 << 20
 	f := newFleet(t, lone, 1, chat)
 	n := f.nodes[0]
-	check(os.Mkdir(n.dir, 0o700))
+	must.Do(os.Mkdir(n.dir, 0o700))
 	if err := syscall.Mount("tmpfs", n.dir, "tmpfs", 0, "size=24m"); err != nil {
 		t.Skipf("cannot mount a small disk: %v", err)
 	}
-	t.Cleanup(func() { check(syscall.Unmount(n.dir, syscall.MNT_DETACH)) })
+	t.Cleanup(func() { must.Do(syscall.Unmount(n.dir, syscall.MNT_DETACH)) })
 	n.start()
 	id := n.create()
 	n.converse(id, "before")
@@ -128,7 +129,7 @@ func TestAFullDiskFailsACommandAndAcknowledgesNothing(t *testing.T) {
 	wantError(t, err, http.StatusServiceUnavailable, "full")
 	equal(t, "model calls", f.model.Stats().Answered, 1)
 
-	check(os.Remove(filler))
+	must.Do(os.Remove(filler))
 	eventually(t, "the node takes a prompt again", func() bool {
 		_, err := n.Prompt(client.WithKey(t.Context(), "after"), id, client.Text("after"))
 		return err == nil

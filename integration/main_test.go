@@ -21,6 +21,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"harness-node/client"
+	"harness-node/internal/must"
 )
 
 var prebuilt = flag.String("binary", "", "test this harness-node instead of building one")
@@ -32,8 +33,8 @@ var binary func() string
 
 func TestMain(m *testing.M) {
 	// The tests mostly wait for heartbeats and elections, so more of them can run than there are cores.
-	check(flag.Set("test.parallel", "8"))
-	dir := must(os.MkdirTemp("", "harness-node-integration"))
+	must.Do(flag.Set("test.parallel", "8"))
+	dir := must.Get(os.MkdirTemp("", "harness-node-integration"))
 	defer os.RemoveAll(dir)
 	binary = sync.OnceValue(func() string { return build(dir) })
 	m.Run()
@@ -44,7 +45,7 @@ func build(dir string) string {
 		return *prebuilt
 	}
 	// go test caches a result until something that the test opened has changed, so open the sources.
-	check(filepath.WalkDir("..", func(_ string, entry fs.DirEntry, _ error) error {
+	must.Do(filepath.WalkDir("..", func(_ string, entry fs.DirEntry, _ error) error {
 		if entry.Name() == ".git" && entry.IsDir() {
 			return fs.SkipDir
 		}
@@ -112,18 +113,6 @@ func equal[T any](t *testing.T, what string, got, want T) {
 
 func sameJSON[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
-	spell := func(value T) string { return string(must(json.Marshal(value, json.Deterministic(true)))) }
+	spell := func(value T) string { return string(must.Get(json.Marshal(value, json.Deterministic(true)))) }
 	equal(t, what, spell(got), spell(want))
-}
-
-// check and must are for the tests' own plumbing, and try and ok for the product.
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
 }

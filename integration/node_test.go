@@ -19,6 +19,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"harness-node/client"
+	"harness-node/internal/must"
 	"harness-node/internal/sandbox"
 )
 
@@ -72,7 +73,7 @@ func (n *node) logFile() string { return filepath.Join(n.home, "log") }
 
 // sandboxMode is the default wherever the kernel allows it.
 var sandboxMode = sync.OnceValue(func() sandbox.Mode {
-	box := must(sandbox.New(sandbox.Config{}))
+	box := must.Get(sandbox.New(sandbox.Config{}))
 	defer box.Close()
 	if box.Status().Refusal != "" {
 		return sandbox.ModeOff
@@ -82,15 +83,15 @@ var sandboxMode = sync.OnceValue(func() sandbox.Mode {
 
 func (n *node) launch() {
 	config := filepath.Join(n.home, "config.json")
-	check(os.WriteFile(config, must(json.Marshal(n.fleet.configuration(n))), 0o600))
-	log := must(os.OpenFile(n.logFile(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
+	must.Do(os.WriteFile(config, must.Get(json.Marshal(n.fleet.configuration(n))), 0o600))
+	log := must.Get(os.OpenFile(n.logFile(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
 	defer log.Close()
 
 	cmd := exec.Command(binary(), append([]string{"serve", "--addr", n.at(apiPort), "--name", n.name}, n.flags...)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = n.work, log, log
 	cmd.Env = []string{"PATH=/usr/bin:/bin", "HOME=" + n.home, "HARNESS_CONFIG=" + config, "HARNESS_RUN_TOKEN=" + token, "HARNESS_NATS_TOKEN=" + secret}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	check(cmd.Start())
+	must.Do(cmd.Start())
 	exited := make(chan struct{})
 	n.process, n.exited = cmd.Process, exited
 	go func() {

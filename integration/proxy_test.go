@@ -9,6 +9,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"harness-node/internal/must"
 )
 
 // proxy carries TCP between nodes, or to NATS. While a node at either end is isolated
@@ -24,7 +26,7 @@ type proxy struct {
 type copier func(to io.Writer, from io.Reader) (int64, error)
 
 func (p proxy) start(t *testing.T) (address string) {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
 	if p.life = t.Context(); p.sieve == nil {
 		p.sieve = io.Copy

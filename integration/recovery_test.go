@@ -18,6 +18,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/must"
 )
 
 // cutter lets each session's journal grow to a length of its own, and loses every append beyond it.
@@ -37,7 +38,7 @@ func (c *cutter) sieve(to io.Writer, from io.Reader) (int64, error) {
 			return 0, err
 		}
 		if words := strings.Fields(string(frame)); len(words) > 2 && strings.HasSuffix(words[0], "PUB") {
-			body := make([]byte, must(strconv.Atoi(words[len(words)-1]))+len("\r\n"))
+			body := make([]byte, must.Get(strconv.Atoi(words[len(words)-1]))+len("\r\n"))
 			if _, err := io.ReadFull(in, body); err != nil {
 				return 0, err
 			}
@@ -55,7 +56,7 @@ func (c *cutter) sieve(to io.Writer, from io.Reader) (int64, error) {
 func (c *cutter) loses(body []byte) bool {
 	_, data, _ := bytes.Cut(body, []byte("\r\n\r\n"))
 	var e events.Event
-	check(e.UnmarshalJSON(data))
+	must.Do(e.UnmarshalJSON(data))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.lengths[e.SessionID] == 0 {
@@ -219,9 +220,9 @@ func TestTheStoreGrowsInStepWithTheWork(t *testing.T) {
 }
 
 func bytesUnder(dir string) (total int64) {
-	check(filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+	must.Do(filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
-			total += must(entry.Info()).Size()
+			total += must.Get(entry.Info()).Size()
 		}
 		return err
 	}))

@@ -12,12 +12,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"harness-node/events/journal"
+	"harness-node/internal/must"
 	"harness-node/internal/natsd"
 )
 
 // raftGroups asks an embedded server, as an observer, who holds the journal's streams.
 func (n *node) raftGroups() (groups []jetstream.ClusterInfo, err error) {
-	login := must(natsd.Config{Listen: n.at(busPort), Secret: secret}.Credentials(n.dir, natsd.Observer))
+	login := must.Get(natsd.Config{Listen: n.at(busPort), Secret: secret}.Credentials(n.dir, natsd.Observer))
 	conn, err := nats.Connect(login.URL, nats.UserInfo(login.User, login.Password))
 	if err != nil {
 		return nil, err
@@ -25,7 +26,7 @@ func (n *node) raftGroups() (groups []jetstream.ClusterInfo, err error) {
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(n.t.Context(), 2*time.Second)
 	defer cancel()
-	for js := must(jetstream.New(conn)); ; {
+	for js := must.Get(jetstream.New(conn)); ; {
 		stream, err := js.Stream(ctx, journal.StreamName(journal.DefaultPrefix, len(groups)))
 		if errors.Is(err, jetstream.ErrStreamNotFound) && len(groups) > 0 {
 			return groups, nil

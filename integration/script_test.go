@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"harness-node/events"
+	"harness-node/internal/must"
 	"harness-node/providers/providertest"
 )
 
@@ -27,7 +28,7 @@ type (
 var done = reply{Text: "Done."}
 
 func call(tool string, arguments settings) reply {
-	return reply{Calls: []providertest.Call{{Name: tool, Arguments: string(must(json.Marshal(arguments)))}}}
+	return reply{Calls: []providertest.Call{{Name: tool, Arguments: string(must.Get(json.Marshal(arguments)))}}}
 }
 
 func bash(command string) reply { return call("bash", settings{"command": command}) }
@@ -42,7 +43,7 @@ func tag(step int) string { return "step-" + strconv.Itoa(step) }
 
 func lastStep(r request) (last int) {
 	for _, match := range stepTag.FindAllSubmatch(r.Body, -1) {
-		last = max(last, must(strconv.Atoi(string(match[1]))))
+		last = max(last, must.Get(strconv.Atoi(string(match[1]))))
 	}
 	return last
 }
@@ -85,7 +86,7 @@ func record(effect string) string { return fmt.Sprintf(`echo "%s $NODE" >> "$LED
 // untilOpened is a command that lasts until the test opens the gate.
 const untilOpened = `until test -e "$LEDGER/gate"; do sleep 0.1; done`
 
-func (l ledger) open() { check(os.WriteFile(filepath.Join(l.dir, "gate"), nil, 0o644)) }
+func (l ledger) open() { must.Do(os.WriteFile(filepath.Join(l.dir, "gate"), nil, 0o644)) }
 
 func (l ledger) opened() bool {
 	_, err := os.Stat(filepath.Join(l.dir, "gate"))

@@ -16,6 +16,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/must"
 )
 
 // worker leaves a file and a stored output, and waits before it finishes.
@@ -28,7 +29,7 @@ func (s *site) waitingWorker(workdir string) string {
 }
 
 func (s *site) finish(id string) {
-	must(s.Signal(s.t.Context(), id, client.Signal{Name: "go"}))
+	must.Get(s.Signal(s.t.Context(), id, client.Signal{Name: "go"}))
 	s.reaches(id, events.StatusAchieved)
 }
 
@@ -44,11 +45,11 @@ func rewrite(archive []byte, change func(name string, content []byte) []byte) []
 	eachEntry(archive, func(header *tar.Header, content []byte) {
 		if content = change(header.Name, content); content != nil {
 			header.Size = int64(len(content))
-			check(entries.WriteHeader(header))
-			must(entries.Write(content))
+			must.Do(entries.WriteHeader(header))
+			must.Get(entries.Write(content))
 		}
 	})
-	check(errors.Join(entries.Close(), zipped.Close()))
+	must.Do(errors.Join(entries.Close(), zipped.Close()))
 	return out.Bytes()
 }
 
@@ -59,14 +60,14 @@ func TestBackupMovesAStoreAndItsWorkGoesOn(t *testing.T) {
 	old.finish(finished)
 	backup := download(old.Backup(t.Context()))
 
-	equal(t, "imported", must(fresh.restore(backup)).Sessions, []string{finished, waiting})
+	equal(t, "imported", must.Get(fresh.restore(backup)).Sessions, []string{finished, waiting})
 	equal(t, "journal", fresh.journal(finished), old.journal(finished))
 	equal(t, "files", fresh.files(finished), old.files(finished))
 	equal(t, "listed", len(fresh.sessions("")), 2)
 	fresh.finish(waiting)
-	equal(t, "damage", len(must(fresh.Verify(t.Context(), client.Verify{})).Damaged), 0)
+	equal(t, "damage", len(must.Get(fresh.Verify(t.Context(), client.Verify{})).Damaged), 0)
 
-	equal(t, "skipped", must(fresh.restore(backup)).Skipped, []string{finished, waiting})
+	equal(t, "skipped", must.Get(fresh.restore(backup)).Skipped, []string{finished, waiting})
 	equal(t, "status", fresh.session(waiting).Status(), events.StatusAchieved)
 }
 
@@ -80,16 +81,16 @@ func TestBackupOfABusyStoreRestores(t *testing.T) {
 	deleted := make(chan error, 1)
 	go func() { deleted <- busy.Delete(t.Context(), doomed) }()
 	var backup []byte
-	busy.eventually("the backup holds checkpoints", func() bool {
+	must.Eventually(busy.t, "the backup holds checkpoints", func() bool {
 		backup = download(busy.Backup(t.Context()))
 		return busy.model.Stats().Answered > 10
 	})
-	check(<-deleted)
+	must.Do(<-deleted)
 	fresh := newSite(t, inOrder())
-	if imported := must(fresh.restore(backup)); len(imported.Sessions) < 2 {
+	if imported := must.Get(fresh.restore(backup)); len(imported.Sessions) < 2 {
 		t.Errorf("imported %v", imported)
 	}
-	equal(t, "damage", len(must(fresh.Verify(t.Context(), client.Verify{})).Damaged), 0)
+	equal(t, "damage", len(must.Get(fresh.Verify(t.Context(), client.Verify{})).Damaged), 0)
 }
 
 func TestImportAfterDeleteGoesBackInTime(t *testing.T) {
@@ -98,10 +99,10 @@ func TestImportAfterDeleteGoesBackInTime(t *testing.T) {
 	id := s.waitingWorker("")
 	export := download(s.Export(t.Context(), id))
 	s.finish(id)
-	check(s.Delete(t.Context(), id))
+	must.Do(s.Delete(t.Context(), id))
 	_, err := s.Export(t.Context(), id)
 	wantError(t, err, http.StatusNotFound, "no session")
-	must(s.restore(export))
+	must.Get(s.restore(export))
 	equal(t, "files", s.files(id), map[string]string{"file": "kept\n"})
 	s.finish(id)
 }
@@ -109,7 +110,7 @@ func TestImportAfterDeleteGoesBackInTime(t *testing.T) {
 func TestBadArchiveChangesNothing(t *testing.T) {
 	t.Parallel()
 	old, fresh := newSite(t, worker), newSite(t, worker)
-	must(old.Create(t.Context(), client.NewSession{}))
+	must.Get(old.Create(t.Context(), client.NewSession{}))
 	last := old.waitingWorker("")
 	backup := download(old.Backup(t.Context()))
 	change := func(entry string, with func([]byte) []byte) []byte {
@@ -137,7 +138,7 @@ func TestBadArchiveChangesNothing(t *testing.T) {
 		_, err := fresh.restore(archive)
 		wantError(t, err, http.StatusBadRequest, want)
 	}
-	equal(t, "sessions", must(fresh.Verify(t.Context(), client.Verify{})).Sessions, 0)
+	equal(t, "sessions", must.Get(fresh.Verify(t.Context(), client.Verify{})).Sessions, 0)
 }
 
 func TestImportedWorkdirHasToPassThisNodesRules(t *testing.T) {
@@ -145,8 +146,8 @@ func TestImportedWorkdirHasToPassThisNodesRules(t *testing.T) {
 	old, fresh := newSite(t, worker), newSite(t, worker)
 	dir := old.workdir("file", "")
 	id := old.waitingWorker(dir)
-	must(fresh.restore(download(old.Export(t.Context(), id))))
-	must(fresh.Signal(t.Context(), id, client.Signal{Name: "go"}))
+	must.Get(fresh.restore(download(old.Export(t.Context(), id))))
+	must.Get(fresh.Signal(t.Context(), id, client.Signal{Name: "go"}))
 	if goal := fresh.reaches(id, events.StatusPaused).Goal; !strings.Contains(goal.PauseDetail, "workdir_roots") {
 		t.Errorf("paused with %q", goal.PauseDetail)
 	}
@@ -162,9 +163,9 @@ func TestRetentionDeletesOnlyOldFinishedSessions(t *testing.T) {
 	old, s := newSite(t, worker), newSite(t, worker)
 	finished, paused, waiting := old.waitingWorker(""), old.waitingWorker(""), old.waitingWorker("")
 	old.finish(finished)
-	check(old.Abort(t.Context(), paused))
+	must.Do(old.Abort(t.Context(), paused))
 	year := regexp.MustCompile(`"time":"\d{4}`)
-	must(s.restore(rewrite(download(old.Backup(t.Context())), func(name string, content []byte) []byte {
+	must.Get(s.restore(rewrite(download(old.Backup(t.Context())), func(name string, content []byte) []byte {
 		if strings.Contains(name, "/events/") {
 			return year.ReplaceAll(content, []byte(`"time":"2004`))
 		}
@@ -175,7 +176,7 @@ func TestRetentionDeletesOnlyOldFinishedSessions(t *testing.T) {
 
 	s.config.RetentionDays = 30
 	s.restart()
-	s.eventually("the old session is gone", func() bool { _, err := s.Session(t.Context(), finished); return err != nil })
+	must.Eventually(s.t, "the old session is gone", func() bool { _, err := s.Session(t.Context(), finished); return err != nil })
 	s.restart()
 	for _, id := range []string{paused, waiting, recent} {
 		s.session(id)

@@ -15,6 +15,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/must"
 )
 
 func delegate(conditions ...string) reply {
@@ -45,7 +46,7 @@ func foreman(r request) reply {
 
 func (s *site) waitingChildren(parent string, count int) (children []events.Session) {
 	s.t.Helper()
-	s.eventually("the children exist", func() bool { children = s.sessions(parent); return len(children) == count })
+	must.Eventually(s.t, "the children exist", func() bool { children = s.sessions(parent); return len(children) == count })
 	for _, child := range children {
 		s.reaches(child.ID, events.StatusWaiting)
 	}
@@ -64,13 +65,13 @@ func TestParentAppliesItsChildrensPatches(t *testing.T) {
 			children := s.waitingChildren(id, 2)
 			s.restart()
 			for _, child := range children {
-				must(s.Signal(t.Context(), child.ID, client.Signal{Name: "go"}))
+				must.Get(s.Signal(t.Context(), child.ID, client.Signal{Name: "go"}))
 			}
 			s.reaches(id, events.StatusAchieved)
 			equal(t, "sessions", len(s.sessions("")), 3)
 			if dir != "" {
-				equal(t, "entries in the workdir", len(must(os.ReadDir(dir))), 3)
-				equal(t, "left", string(must(os.ReadFile(filepath.Join(dir, "left")))), "sown\n")
+				equal(t, "entries in the workdir", len(must.Get(os.ReadDir(dir))), 3)
+				equal(t, "left", string(must.Get(os.ReadFile(filepath.Join(dir, "left")))), "sown\n")
 			} else if patch := string(download(s.Diff(t.Context(), id))); strings.Count(patch, "diff --git") != 3 {
 				t.Errorf("the parent's patch:\n%s", patch)
 			}
@@ -120,7 +121,7 @@ func TestAbortReachesTheWholeTree(t *testing.T) {
 	t.Parallel()
 	s, root := grow(t)
 	calls := s.model.Stats().Answered
-	check(s.Abort(t.Context(), root))
+	must.Do(s.Abort(t.Context(), root))
 	for _, session := range s.sessions("") {
 		equal(t, "pause", s.reaches(session.ID, events.StatusPaused).Goal.PauseReason, events.PauseAborted)
 	}
@@ -130,11 +131,11 @@ func TestAbortReachesTheWholeTree(t *testing.T) {
 func TestDeleteTakesTheWholeTreeButNoFork(t *testing.T) {
 	t.Parallel()
 	s, root := grow(t)
-	fork := must(s.Fork(t.Context(), root, client.Fork{}))
+	fork := must.Get(s.Fork(t.Context(), root, client.Fork{}))
 	s.reaches(fork.ID, events.StatusWaiting)
 	equal(t, "the original's children", len(s.waitingChildren(root, 3)), 3)
-	check(s.Delete(t.Context(), root))
-	equal(t, "sessions", must(s.Verify(t.Context(), client.Verify{})).Sessions, 1)
+	must.Do(s.Delete(t.Context(), root))
+	equal(t, "sessions", must.Get(s.Verify(t.Context(), client.Verify{})).Sessions, 1)
 	_, err := s.Session(t.Context(), root)
 	wantError(t, err, http.StatusNotFound, "no session")
 }
@@ -148,6 +149,6 @@ func TestDeletedChildReleasesItsParent(t *testing.T) {
 		return inOrder(delegate("Linger."))(r)
 	})
 	id := s.submit(checked("Hand it on.", "true"), "")
-	check(s.Delete(t.Context(), s.waitingChildren(id, 1)[0].ID))
+	must.Do(s.Delete(t.Context(), s.waitingChildren(id, 1)[0].ID))
 	equal(t, "steps, the child's included", s.reaches(id, events.StatusAchieved).Goal.Steps, 3)
 }

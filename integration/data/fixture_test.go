@@ -9,13 +9,11 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
-	"log/slog"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/google/go-cmp/cmp"
@@ -24,7 +22,9 @@ import (
 	"harness-node/events"
 	"harness-node/internal/api"
 	"harness-node/internal/config"
+	"harness-node/internal/must"
 	"harness-node/internal/node"
+	"harness-node/internal/node/nodetest"
 	"harness-node/internal/sandbox"
 	"harness-node/providers/providertest"
 	"harness-node/providers/registry"
@@ -39,7 +39,6 @@ type (
 type site struct {
 	*client.Client
 	t      *testing.T
-	url    string
 	config config.Config
 	model  *providertest.Server
 	stop   func()
@@ -48,16 +47,16 @@ type site struct {
 const token = "test-token"
 
 func newSite(t *testing.T, answer func(request) reply) *site {
-	s := &site{t: t, config: config.Default(), model: &providertest.Server{Answer: answer}}
-	models := httptest.NewServer(s.model)
-	t.Cleanup(models.Close)
-	s.config.Model, s.config.SessionDir, s.config.WorkdirRoots = "test/first", t.TempDir(), []string{t.TempDir()}
-	s.config.JournalSync, s.config.DrainGraceS = config.SyncInterval, 1
-	s.config.Providers = map[string]registry.ProviderConfig{"test": {Type: registry.TypeCompat, BaseURL: models.URL + "/v1"}}
-	box := must(sandbox.New(sandbox.Config{}))
+	s := &site{t: t, model: &providertest.Server{Answer: answer}}
+	s.config = nodetest.Config(t, s.model)
+	s.config.Model, s.config.DrainGraceS = "test/first", 1
+	defaults := config.Default()
+	s.config.ContextWindowTokens = defaults.ContextWindowTokens
+	s.config.Providers["test"] = registry.ProviderConfig{Type: registry.TypeCompat, BaseURL: s.config.Providers["test"].BaseURL + "/v1"}
+	box := must.Get(sandbox.New(sandbox.Config{}))
 	defer box.Close()
-	if box.Status().Refusal != "" {
-		s.config.Sandbox.Mode = sandbox.ModeOff
+	if box.Status().Refusal == "" {
+		s.config.Sandbox = defaults.Sandbox
 	}
 	s.start()
 	t.Cleanup(func() {
@@ -70,10 +69,10 @@ func newSite(t *testing.T, answer func(request) reply) *site {
 }
 
 func (s *site) start() {
-	log := slog.New(slog.NewTextHandler(s.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	n := must(node.Start(s.t.Context(), s.config, node.Options{Logger: log}))
+	log := nodetest.Logger(s.t)
+	n := must.Get(node.Start(s.t.Context(), s.config, node.Options{Logger: log}))
 	server := httptest.NewServer(api.New(n, token, log))
-	s.Client, s.url = client.New(server.URL, token), server.URL
+	s.Client = client.New(server.URL, token)
 	s.stop = func() { server.Close(); n.Close() }
 }
 
@@ -84,8 +83,8 @@ func (s *site) restart() {
 
 // workdir makes a folder that holds one file.
 func (s *site) workdir(name, content string) string {
-	dir := must(os.MkdirTemp(s.config.WorkdirRoots[0], ""))
-	check(os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
+	dir := must.Get(os.MkdirTemp(s.config.WorkdirRoots[0], ""))
+	must.Do(os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
 	return dir
 }
 
@@ -94,31 +93,22 @@ func checked(condition, command string) events.Goal {
 }
 
 func (s *site) submit(goal events.Goal, workdir string) string {
-	return must(s.Submit(s.t.Context(), client.Submission{Goal: goal, NewSession: client.NewSession{Workdir: workdir}})).SessionID
+	return must.Get(s.Submit(s.t.Context(), client.Submission{Goal: goal, NewSession: client.NewSession{Workdir: workdir}})).SessionID
 }
 
-func (s *site) session(id string) events.Session { return must(s.Session(s.t.Context(), id)) }
+func (s *site) session(id string) events.Session { return must.Get(s.Session(s.t.Context(), id)) }
 
 func (s *site) sessions(parent string) (all []events.Session) {
 	for session, err := range s.Sessions(s.t.Context(), client.Filter{Parent: parent}) {
-		all = append(all, must(session, err))
+		all = append(all, must.Get(session, err))
 	}
 	return all
-}
-
-func (s *site) eventually(what string, holds func() bool) {
-	s.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			s.t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
 
 // reaches waits for a session to have a status.
 func (s *site) reaches(id string, status events.Status) (session events.Session) {
 	s.t.Helper()
-	s.eventually(id+" is "+string(status), func() bool {
+	must.Eventually(s.t, id+" is "+string(status), func() bool {
 		session = s.session(id)
 		if now := session.Status(); now != status && (now == events.StatusPaused || now == events.StatusAchieved) {
 			s.t.Fatalf("the goal is %s, not %s: %+v", now, status, session.Goal)
@@ -130,7 +120,7 @@ func (s *site) reaches(id string, status events.Status) (session events.Session)
 
 func (s *site) journal(id string) (all []events.Event) {
 	for update, err := range s.Follow(s.t.Context(), client.Stream{Session: id, StoredOnly: true}) {
-		all = append(all, must(update, err).Event)
+		all = append(all, must.Get(update, err).Event)
 	}
 	return all
 }
@@ -147,26 +137,26 @@ func (s *site) files(id string) map[string]string {
 }
 
 func eachEntry(archive []byte, visit func(*tar.Header, []byte)) {
-	entries := tar.NewReader(must(gzip.NewReader(bytes.NewReader(archive))))
+	entries := tar.NewReader(must.Get(gzip.NewReader(bytes.NewReader(archive))))
 	for {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			return
 		}
-		visit(must(header, err), must(io.ReadAll(entries)))
+		visit(must.Get(header, err), must.Get(io.ReadAll(entries)))
 	}
 }
 
 func download(body io.ReadCloser, err error) []byte {
-	defer must(body, err).Close()
-	return must(io.ReadAll(body))
+	defer must.Get(body, err).Close()
+	return must.Get(io.ReadAll(body))
 }
 
 // step counts the replies so far.
 func step(r request) int { return len(r.Messages) / 2 }
 
 func call(tool string, arguments any) reply {
-	return reply{Calls: []providertest.Call{{Name: tool, Arguments: string(must(json.Marshal(arguments)))}}}
+	return reply{Calls: []providertest.Call{{Name: tool, Arguments: string(must.Get(json.Marshal(arguments)))}}}
 }
 
 func bash(command string) reply { return call("bash", map[string]string{"command": command}) }
@@ -198,15 +188,4 @@ func equal[T any](t *testing.T, what string, got, want T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("%s (-want +got):\n%.2000s", what, diff)
 	}
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
 }

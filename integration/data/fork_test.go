@@ -17,6 +17,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/must"
 )
 
 func TestForkOfEveryStepHasThatStepsFiles(t *testing.T) {
@@ -35,18 +36,18 @@ func TestForkOfEveryStepHasThatStepsFiles(t *testing.T) {
 		if savesFiles(e) {
 			files[strconv.Itoa(len(files))] = ""
 		}
-		fork := must(s.Fork(t.Context(), id, client.Fork{Seq: e.Seq, Model: "test/second", Goal: &stop}))
+		fork := must.Get(s.Fork(t.Context(), id, client.Fork{Seq: e.Seq, Model: "test/second", Goal: &stop}))
 		forks[fork.ID] = maps.Clone(files)
 		equal(t, "origin", fork.ForkedFrom, id)
 	}
 	equal(t, "checkpoints", len(files), 3)
 	equal(t, "the original's journal", s.journal(id), original)
-	check(s.Delete(t.Context(), id))
+	must.Do(s.Delete(t.Context(), id))
 	for fork, want := range forks {
 		s.reaches(fork, events.StatusAchieved)
 		equal(t, "files", s.files(fork), want)
 	}
-	equal(t, "damage", len(must(s.Verify(t.Context(), client.Verify{})).Damaged), 0)
+	equal(t, "damage", len(must.Get(s.Verify(t.Context(), client.Verify{})).Damaged), 0)
 }
 
 func savesFiles(e events.Event) bool {
@@ -70,14 +71,14 @@ func TestForkGoesOnWithAnotherModel(t *testing.T) {
 	id := s.submit(checked("Work.", "test -f seen"), "")
 	s.reaches(id, events.StatusAchieved)
 	at := slices.IndexFunc(s.journal(id), savesFiles)
-	fork := must(s.Fork(t.Context(), id, client.Fork{Seq: uint64(at + 1), Model: "test/second"}))
-	check(s.Delete(t.Context(), id))
+	fork := must.Get(s.Fork(t.Context(), id, client.Fork{Seq: uint64(at + 1), Model: "test/second"}))
+	must.Do(s.Delete(t.Context(), id))
 	s.reaches(fork.ID, events.StatusAchieved)
 	equal(t, "files", s.files(fork.ID), map[string]string{"file": "early\n", "seen": "early\n"})
 	if patch := string(download(s.Diff(t.Context(), fork.ID))); !strings.Contains(patch, "+++ b/file") {
 		t.Errorf("the patch lacks what was done before the fork:\n%s", patch)
 	}
-	equal(t, "damage", len(must(s.Verify(t.Context(), client.Verify{})).Damaged), 0)
+	equal(t, "damage", len(must.Get(s.Verify(t.Context(), client.Verify{})).Damaged), 0)
 }
 
 func TestForkOfAWorkdirWorksOnACopy(t *testing.T) {
@@ -86,9 +87,9 @@ func TestForkOfAWorkdirWorksOnACopy(t *testing.T) {
 	dir := s.workdir("file", "mine\n")
 	id := s.submit(checked("Change it.", "grep changed file"), dir)
 	s.reaches(id, events.StatusWaiting)
-	fork := s.reaches(must(s.Fork(t.Context(), id, client.Fork{})).ID, events.StatusAchieved)
+	fork := s.reaches(must.Get(s.Fork(t.Context(), id, client.Fork{})).ID, events.StatusAchieved)
 	equal(t, "the fork's workdir and pin", fork.Workdir+fork.Pin, "")
-	equal(t, "the operator's file", string(must(os.ReadFile(filepath.Join(dir, "file")))), "mine\n")
+	equal(t, "the operator's file", string(must.Get(os.ReadFile(filepath.Join(dir, "file")))), "mine\n")
 	equal(t, "the original", s.session(id).Status(), events.StatusWaiting)
 	if patch := string(download(s.Diff(t.Context(), fork.ID))); !strings.Contains(patch, "-mine\n+changed\n") {
 		t.Errorf("patch:\n%s", patch)
@@ -102,17 +103,17 @@ func TestForkWithASpentBudgetStaysPaused(t *testing.T) {
 	goal.MaxSteps = 1
 	id := s.submit(goal, "")
 	s.reaches(id, events.StatusPaused)
-	fork := must(s.Fork(t.Context(), id, client.Fork{}))
+	fork := must.Get(s.Fork(t.Context(), id, client.Fork{}))
 	equal(t, "pause", fork.Goal.PauseReason, events.PauseBudget)
 	equal(t, "listed", len(s.sessions("")), 2)
-	must(s.ResumeGoal(t.Context(), fork.ID, events.Limits{MaxSteps: 10}))
+	must.Get(s.ResumeGoal(t.Context(), fork.ID, events.Limits{MaxSteps: 10}))
 	s.reaches(fork.ID, events.StatusAchieved)
 }
 
 func TestRefusedForkLeavesNothing(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, inOrder())
-	id := must(s.Create(t.Context(), client.NewSession{})).ID
+	id := must.Get(s.Create(t.Context(), client.NewSession{})).ID
 	for want, fork := range map[string]client.Fork{
 		"seq: ":       {Seq: 99},
 		"model: ":     {Model: "nobody/model"},
@@ -123,7 +124,7 @@ func TestRefusedForkLeavesNothing(t *testing.T) {
 	}
 	_, err := s.Fork(t.Context(), events.NewSessionID(), client.Fork{})
 	wantError(t, err, http.StatusNotFound, "no session")
-	equal(t, "sessions", must(s.Verify(t.Context(), client.Verify{})).Sessions, 1)
+	equal(t, "sessions", must.Get(s.Verify(t.Context(), client.Verify{})).Sessions, 1)
 }
 
 func TestRepeatedForkIsTheSameOne(t *testing.T) {
@@ -133,10 +134,10 @@ func TestRepeatedForkIsTheSameOne(t *testing.T) {
 	s.reaches(id, events.StatusWaiting)
 	var forks [2]events.Session
 	for i := range forks {
-		r := must(http.NewRequestWithContext(t.Context(), http.MethodPost, s.url+"/session/"+id+"/fork", nil))
+		r := must.Get(http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+"/session/"+id+"/fork", nil))
 		r.Header = http.Header{"Authorization": {"Bearer " + token}, "Idempotency-Key": {"once"}}
 		res, err := http.DefaultClient.Do(r)
-		check(errors.Join(err, json.UnmarshalRead(res.Body, &forks[i]), res.Body.Close()))
+		must.Do(errors.Join(err, json.UnmarshalRead(res.Body, &forks[i]), res.Body.Close()))
 		forks[i] = s.reaches(forks[i].ID, events.StatusWaiting)
 	}
 	equal(t, "the second fork", []any{forks[1].ID, forks[1].Messages}, []any{forks[0].ID, forks[0].Messages})

@@ -11,6 +11,7 @@ import (
 	"harness-node/events"
 	"harness-node/internal/approval"
 	"harness-node/internal/config"
+	"harness-node/internal/must"
 )
 
 func TestASubmissionRunsOnceHoweverOftenItIsSent(t *testing.T) {
@@ -23,7 +24,7 @@ func TestASubmissionRunsOnceHoweverOftenItIsSent(t *testing.T) {
 	var senders sync.WaitGroup
 	for range 8 {
 		senders.Go(func() {
-			if got := must(l.Submit(l.ctx, submission)); got.SessionID != id {
+			if got := must.Get(l.Submit(l.ctx, submission)); got.SessionID != id {
 				t.Errorf("got %+v", got)
 			} else if got.Created {
 				created.Add(1)
@@ -31,12 +32,12 @@ func TestASubmissionRunsOnceHoweverOftenItIsSent(t *testing.T) {
 		})
 	}
 	senders.Wait()
-	if end := must(l.Wait(l.ctx, id, client.UntilGoalDone)); created.Load() != 1 || !end.Goal.Achieved || !end.Goal.Checked {
+	if end := must.Get(l.Wait(l.ctx, id, client.UntilGoalDone)); created.Load() != 1 || !end.Goal.Achieved || !end.Goal.Checked {
 		t.Fatalf("created %d times, ending %+v", created.Load(), end.Goal)
 	}
 	l.ok(l.ClearGoal(l.ctx, id))
 	l.restart()
-	if again := must(l.Submit(l.ctx, submission)); again.Created || must(l.Session(l.ctx, id)).Goal != nil {
+	if again := must.Get(l.Submit(l.ctx, submission)); again.Created || must.Get(l.Session(l.ctx, id)).Goal != nil {
 		t.Error("a cleared goal was started again")
 	}
 	for _, update := range all(l.Follow(l.ctx, client.Stream{Session: id, StoredOnly: true})) {
@@ -49,20 +50,20 @@ func TestASubmissionRunsOnceHoweverOftenItIsSent(t *testing.T) {
 func TestAGoalIsPausedResumedAbortedAndCleared(t *testing.T) {
 	l := newLab(t)
 	id := l.create()
-	must(l.SetGoal(l.ctx, id, events.Goal{Condition: "HANG"}))
-	must(l.PauseGoal(l.ctx, id))
-	if end := must(l.Wait(l.ctx, id, client.UntilGoalDone)); !end.Goal.Paused {
+	must.Get(l.SetGoal(l.ctx, id, events.Goal{Condition: "HANG"}))
+	must.Get(l.PauseGoal(l.ctx, id))
+	if end := must.Get(l.Wait(l.ctx, id, client.UntilGoalDone)); !end.Goal.Paused {
 		t.Fatalf("after a pause: %+v", end.Goal)
 	}
-	if resumed := must(l.ResumeGoal(l.ctx, id, events.Limits{MaxTurns: 7})); resumed.Status != events.StatusRunning {
+	if resumed := must.Get(l.ResumeGoal(l.ctx, id, events.Limits{MaxTurns: 7})); resumed.Status != events.StatusRunning {
 		t.Errorf("after resuming: %+v", resumed)
 	}
 	l.ok(l.Abort(l.ctx, id))
-	if end := must(l.Wait(l.ctx, id, client.UntilIdle)); end.Goal.PauseReason != events.PauseAborted || end.Goal.MaxTurns != 7 {
+	if end := must.Get(l.Wait(l.ctx, id, client.UntilIdle)); end.Goal.PauseReason != events.PauseAborted || end.Goal.MaxTurns != 7 {
 		t.Errorf("after an abort: %+v", end.Goal)
 	}
 	l.ok(l.ClearGoal(l.ctx, id))
-	if end := must(l.Wait(l.ctx, id, client.UntilGoalDone)); end.Goal != nil {
+	if end := must.Get(l.Wait(l.ctx, id, client.UntilGoalDone)); end.Goal != nil {
 		t.Errorf("after clearing: %+v", end.Goal)
 	}
 }
@@ -70,9 +71,9 @@ func TestAGoalIsPausedResumedAbortedAndCleared(t *testing.T) {
 func TestASignalEndsAWait(t *testing.T) {
 	l := newLab(t)
 	id := l.create()
-	must(l.Prompt(l.ctx, id, client.Text(`TOOL wait {"signal":"ci"}`)))
+	must.Get(l.Prompt(l.ctx, id, client.Text(`TOOL wait {"signal":"ci"}`)))
 	l.await(id, events.TypeWaitStarted)
-	must(l.Signal(l.ctx, id, client.Signal{Name: "ci", Text: "all green"}))
+	must.Get(l.Signal(l.ctx, id, client.Signal{Name: "ci", Text: "all green"}))
 	if said := l.settle(id); !strings.Contains(said, "all green") {
 		t.Errorf("the model said %q", said)
 	}
@@ -81,7 +82,7 @@ func TestASignalEndsAWait(t *testing.T) {
 func TestAnApprovalOutlastsARestartAndIsAnsweredOnce(t *testing.T) {
 	l := newLab(t, func(c *config.Config) { c.Approvals = []approval.Rule{{Tool: "bash"}} })
 	id := l.create()
-	must(l.Prompt(l.ctx, id, client.Text(`TOOL bash {"command":"echo ran"}`)))
+	must.Get(l.Prompt(l.ctx, id, client.Text(`TOOL bash {"command":"echo ran"}`)))
 	l.await(id, events.TypeApprovalRequested)
 	l.restart()
 	pending := all(l.Approvals(l.ctx))
@@ -89,7 +90,7 @@ func TestAnApprovalOutlastsARestartAndIsAnsweredOnce(t *testing.T) {
 		t.Fatalf("got %+v", pending)
 	}
 	approve := client.Decision{Decision: events.DecisionApproved}
-	must(l.Decide(l.ctx, pending[0].ID, approve))
+	must.Get(l.Decide(l.ctx, pending[0].ID, approve))
 	l.refused(errOf(l.Decide(l.ctx, pending[0].ID, approve)), http.StatusConflict, "not pending")
 	if said := l.settle(id); !strings.Contains(said, "ran") || len(all(l.Approvals(l.ctx))) != 0 {
 		t.Errorf("the model said %q", said)

@@ -3,12 +3,9 @@ package api_test
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,10 +16,10 @@ import (
 	"harness-node/events"
 	"harness-node/internal/api"
 	"harness-node/internal/config"
+	"harness-node/internal/must"
 	"harness-node/internal/node"
-	"harness-node/internal/sandbox"
+	"harness-node/internal/node/nodetest"
 	"harness-node/providers/providertest"
-	"harness-node/providers/registry"
 )
 
 const token = "a-token-for-tests"
@@ -39,46 +36,20 @@ type lab struct {
 	stop   func()
 }
 
-// obey is a model that does what the last message says: "TOOL NAME ARGUMENTS" on
-// a line is a call, and "HANG" never answers. As an evaluator it is always content.
-func obey(r providertest.Request) providertest.Reply {
-	last := r.Last()
-	switch _, order, calls := strings.Cut(last.Text, "TOOL "); {
-	case r.Purpose == string(events.PurposeEvaluation):
-		return providertest.Reply{Text: "MET: it is done"}
-	case r.Purpose == string(events.PurposeSummary):
-		return providertest.Reply{Text: "They talked."}
-	case strings.Contains(last.Text, "HANG"):
-		return providertest.Reply{Text: "thinking", Hang: true}
-	case calls:
-		order, _, _ = strings.Cut(order, "\n")
-		name, arguments, _ := strings.Cut(order, " ")
-		return providertest.Reply{Calls: []providertest.Call{{Name: name, Arguments: arguments}}}
-	case len(last.Results) > 0:
-		return providertest.Reply{Text: "got " + last.Results[0].Text}
-	}
-	return providertest.Reply{Text: fmt.Sprintf("heard %d images", last.Images)}
-}
-
 func newLab(t *testing.T, adjust ...func(*config.Config)) *lab {
 	t.Parallel()
-	model := httptest.NewServer(&providertest.Server{Answer: obey})
-	t.Cleanup(model.Close)
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	t.Cleanup(cancel)
 
-	l := &lab{t: t, ctx: ctx, config: config.Default(), root: t.TempDir()}
-	l.config.SessionDir, l.config.WorkdirRoots = t.TempDir(), []string{l.root}
-	l.config.JournalSync, l.config.Sandbox.Mode = config.SyncInterval, sandbox.ModeOff
-	l.config.Model, l.config.ContextWindowTokens = "test/worker", 100_000
-	l.config.Providers = map[string]registry.ProviderConfig{
-		"test":   {Type: registry.TypeAnthropic, BaseURL: model.URL},
-		"locked": {Type: registry.TypeAnthropic, BaseURL: model.URL, APIKeyEnv: "KEY_THAT_IS_NOT_SET"},
-	}
+	l := &lab{t: t, ctx: ctx, config: nodetest.Config(t, &providertest.Server{Answer: nodetest.Obey})}
+	l.root = l.config.WorkdirRoots[0]
+	locked := l.config.Providers["test"]
+	locked.APIKeyEnv = "KEY_THAT_IS_NOT_SET"
+	l.config.Providers["locked"] = locked
 	for _, change := range adjust {
 		change(&l.config)
 	}
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	l.Client = client.New(listener.Addr().String(), token)
 	l.start(listener)
 	t.Cleanup(func() { l.stop() })
@@ -87,8 +58,8 @@ func newLab(t *testing.T, adjust ...func(*config.Config)) *lab {
 }
 
 func (l *lab) start(listener net.Listener) {
-	log := slog.New(slog.NewTextHandler(l.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	l.node = must(node.Start(l.ctx, l.config, node.Options{Version: "test", Logger: log}))
+	log := nodetest.Logger(l.t)
+	l.node = must.Get(node.Start(l.ctx, l.config, node.Options{Version: "test", Logger: log}))
 	server := api.New(l.node, token, log)
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
@@ -104,14 +75,7 @@ func (l *lab) start(listener net.Listener) {
 func (l *lab) restart() {
 	l.HTTP.CloseIdleConnections()
 	l.stop()
-	l.start(must(net.Listen("tcp", strings.TrimPrefix(l.URL, "http://"))))
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
+	l.start(must.Get(net.Listen("tcp", strings.TrimPrefix(l.URL, "http://"))))
 }
 
 func (l *lab) ok(err error) {
@@ -132,14 +96,14 @@ func errOf[T any](_ T, err error) error { return err }
 
 func all[T any](items func(func(T, error) bool)) (list []T) {
 	for item, err := range items {
-		list = append(list, must(item, err))
+		list = append(list, must.Get(item, err))
 	}
 	return list
 }
 
 // raw sends a request as it is given, with the token unless headers replace it.
 func (l *lab) raw(method, path, body string, headers ...string) (status int, reply string) {
-	req := must(http.NewRequestWithContext(l.ctx, method, l.URL+path, bytes.NewReader([]byte(body))))
+	req := must.Get(http.NewRequestWithContext(l.ctx, method, l.URL+path, bytes.NewReader([]byte(body))))
 	req.Header.Set("Authorization", "Bearer "+token)
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
@@ -147,46 +111,36 @@ func (l *lab) raw(method, path, body string, headers ...string) (status int, rep
 	res, err := l.HTTP.Do(req)
 	l.ok(err)
 	defer res.Body.Close()
-	return res.StatusCode, string(must(io.ReadAll(res.Body)))
+	return res.StatusCode, string(must.Get(io.ReadAll(res.Body)))
 }
 
-func (l *lab) create() string { return must(l.Create(l.ctx, client.NewSession{})).ID }
+func (l *lab) create() string { return must.Get(l.Create(l.ctx, client.NewSession{})).ID }
 
 // turn sends a prompt, and returns the model's last words once the session is idle.
 func (l *lab) turn(id, text string) string {
-	must(l.Prompt(l.ctx, id, client.Text(text)))
+	must.Get(l.Prompt(l.ctx, id, client.Text(text)))
 	return l.settle(id)
 }
 
 func (l *lab) settle(id string) string {
-	must(l.Wait(l.ctx, id, client.UntilIdle))
-	history := must(l.Messages(l.ctx, id, false))
+	must.Get(l.Wait(l.ctx, id, client.UntilIdle))
+	history := must.Get(l.Messages(l.ctx, id, false))
 	return history[len(history)-1].Text()
 }
 
 // await follows a session up to its first event of a type.
 func (l *lab) await(id string, t events.Type) events.Event {
 	for update, err := range l.Follow(l.ctx, client.Stream{Session: id}) {
-		if must(update, err).Event.Body.Type() == t {
+		if must.Get(update, err).Event.Body.Type() == t {
 			return update.Event
 		}
 	}
 	panic("the stream ended")
 }
 
-// eventually waits for the index, which trails the journal.
-func (l *lab) eventually(what string, done func() bool) {
-	l.t.Helper()
-	for !done() {
-		if time.Sleep(10 * time.Millisecond); l.ctx.Err() != nil {
-			l.t.Fatal("waited in vain for " + what)
-		}
-	}
-}
-
 // folder makes a workdir that holds the given names and texts.
 func (l *lab) folder(files ...string) string {
-	dir := must(os.MkdirTemp(l.root, ""))
+	dir := must.Get(os.MkdirTemp(l.root, ""))
 	for i := 0; i < len(files); i += 2 {
 		l.ok(os.WriteFile(filepath.Join(dir, files[i]), []byte(files[i+1]), 0o600))
 	}

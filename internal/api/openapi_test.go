@@ -13,6 +13,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"harness-node/events"
+	"harness-node/internal/must"
 )
 
 // document is what these tests read of the OpenAPI document.
@@ -54,7 +55,7 @@ func conforms(schema *jsonschema.Schema, data []byte) error {
 	defer published.Unlock()
 	if published.resolved[schema] == nil {
 		root := &jsonschema.Schema{AllOf: []*jsonschema.Schema{schema}, Defs: published.Components.Schemas}
-		published.resolved[schema] = must(root.Resolve(nil))
+		published.resolved[schema] = must.Get(root.Resolve(nil))
 	}
 	var value any
 	if err := json.Unmarshal(data, &value); err != nil {
@@ -102,7 +103,7 @@ func (c *contract) RoundTrip(req *http.Request) (*http.Response, error) {
 		c.t.Errorf("%s: the document has no %s %s", pattern, status, mediaType)
 	}
 	if mediaType == "application/json" && content.Schema != nil {
-		data := must(io.ReadAll(res.Body))
+		data := must.Get(io.ReadAll(res.Body))
 		res.Body = io.NopCloser(bytes.NewReader(data))
 		if err := conforms(content.Schema, data); err != nil {
 			c.t.Errorf("%s: %v in %s", pattern, err, data)
@@ -121,11 +122,11 @@ func TestTheDocumentDescribesEveryEventAndNoOther(t *testing.T) {
 		case *events.InputQueued:
 			b.Delivery = events.DeliverSteer
 		}
-		if err := conforms(eventSchema, must(events.Event{Body: body}.MarshalJSON())); err != nil {
+		if err := conforms(eventSchema, must.Get(events.Event{Body: body}.MarshalJSON())); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	if conforms(eventSchema, must(events.Event{Body: &events.Unknown{Name: "turn.end"}}.MarshalJSON())) == nil {
+	if conforms(eventSchema, must.Get(events.Event{Body: &events.Unknown{Name: "turn.end"}}.MarshalJSON())) == nil {
 		t.Error("a turn.end without an outcome passed")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/config"
+	"harness-node/internal/must"
 	"harness-node/internal/node"
 )
 
@@ -53,7 +54,7 @@ func TestAnUnknownOrMalformedIDIsNotFound(t *testing.T) {
 			t.Errorf("following %q: %d %s", id, status, reply)
 		}
 	}
-	if stats := must(l.Stats(l.ctx)); stats.Sessions != 0 {
+	if stats := must.Get(l.Stats(l.ctx)); stats.Sessions != 0 {
 		t.Errorf("the requests left %d sessions", stats.Sessions)
 	}
 }
@@ -127,7 +128,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 	if left := all(l.Sessions(l.ctx, client.Filter{})); len(left) != 1 || left[0].Seq != 1 {
 		t.Errorf("the refusals left %+v", left)
 	}
-	if again := must(l.Submit(l.ctx, client.Submission{ID: "unpriced", Goal: events.Goal{Condition: "x"}})); !again.Created {
+	if again := must.Get(l.Submit(l.ctx, client.Submission{ID: "unpriced", Goal: events.Goal{Condition: "x"}})); !again.Created {
 		t.Error("a refused submission used up its ID")
 	}
 }
@@ -143,11 +144,11 @@ func TestTheSenderOfAnOversizedBodyHearsWhy(t *testing.T) {
 func TestAFullNodeRefusesOnlyNewWork(t *testing.T) {
 	l := newLab(t, func(c *config.Config) { c.MaxActiveSessions = 1 })
 	busy := l.create()
-	must(l.Prompt(l.ctx, busy, client.Text("HANG")))
+	must.Get(l.Prompt(l.ctx, busy, client.Text("HANG")))
 	idle := l.create()
 	l.refused(errOf(l.Prompt(l.ctx, idle, client.Text("hi"))), http.StatusTooManyRequests, "max_active_sessions")
 	l.refused(errOf(l.Submit(l.ctx, client.Submission{Goal: events.Goal{Condition: "x"}})), http.StatusTooManyRequests, "max_active_sessions")
-	must(l.Prompt(l.ctx, busy, client.Text("and mind the tabs")))
+	must.Get(l.Prompt(l.ctx, busy, client.Text("and mind the tabs")))
 }
 
 func TestADrainingNodeStillReadsButTakesNoWork(t *testing.T) {
@@ -157,7 +158,7 @@ func TestADrainingNodeStillReadsButTakesNoWork(t *testing.T) {
 	l.refused(errOf(l.Health(l.ctx)), http.StatusServiceUnavailable, "draining")
 	l.refused(errOf(l.Create(l.ctx, client.NewSession{})), http.StatusServiceUnavailable, "draining")
 	l.refused(errOf(l.Prompt(l.ctx, id, client.Text("hi"))), http.StatusServiceUnavailable, "draining")
-	if must(l.Session(l.ctx, id)).ID != id || !must(l.Nodes(l.ctx))[0].Draining {
+	if must.Get(l.Session(l.ctx, id)).ID != id || !must.Get(l.Nodes(l.ctx))[0].Draining {
 		t.Error("a draining node does not report")
 	}
 }

@@ -18,27 +18,28 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/config"
+	"harness-node/internal/must"
 )
 
 func TestAConversationIsStoredCompactedAndDeleted(t *testing.T) {
 	l := newLab(t)
 	id := l.create()
-	if skipped := must(l.Compact(l.ctx, id, client.Compact{})); skipped.TurnsFolded != 0 || skipped.SkipReason == "" {
+	if skipped := must.Get(l.Compact(l.ctx, id, client.Compact{})); skipped.TurnsFolded != 0 || skipped.SkipReason == "" {
 		t.Errorf("compacting nothing: %+v", skipped)
 	}
 	for range 3 {
 		l.turn(id, strings.Repeat("a long remark ", 300))
 	}
-	folded := must(l.Compact(l.ctx, id, client.Compact{KeepTurns: new(1)}))
-	seen, everything := must(l.Messages(l.ctx, id, false)), must(l.Messages(l.ctx, id, true))
+	folded := must.Get(l.Compact(l.ctx, id, client.Compact{KeepTurns: new(1)}))
+	seen, everything := must.Get(l.Messages(l.ctx, id, false)), must.Get(l.Messages(l.ctx, id, true))
 	if folded.TurnsFolded != 2 || len(seen) != 3 || seen[0].ID != folded.Summary.ID || len(everything) != 7 {
 		t.Errorf("folded %+v, leaving %d of %d messages", folded, len(seen), len(everything))
 	}
-	if s := must(l.Session(l.ctx, id)); s.CompactionCount != 1 || s.Usage.Output == 0 || s.Context.Window != 100_000 {
+	if s := must.Get(l.Session(l.ctx, id)); s.CompactionCount != 1 || s.Usage.Output == 0 || s.Context.Window != 100_000 {
 		t.Errorf("got %+v", s)
 	}
 
-	must(l.Prompt(l.ctx, id, client.Text("HANG")))
+	must.Get(l.Prompt(l.ctx, id, client.Text("HANG")))
 	l.refused(errOf(l.Compact(l.ctx, id, client.Compact{})), http.StatusConflict, "busy")
 	if status, reply := l.raw(http.MethodGet, "/session/"+id+"/wait?timeout_s=0.01", ""); status != http.StatusOK || !strings.Contains(reply, `"busy"`) {
 		t.Errorf("a wait that times out: %d %s", status, reply)
@@ -53,19 +54,19 @@ func TestAConversationIsStoredCompactedAndDeleted(t *testing.T) {
 func TestAPromptTakesEffectOnceAndMayHoldAnImage(t *testing.T) {
 	l := newLab(t)
 	keyed := client.WithKey(l.ctx, "once")
-	id := must(l.Create(keyed, client.NewSession{})).ID
-	if again := must(l.Create(keyed, client.NewSession{})).ID; again != id {
+	id := must.Get(l.Create(keyed, client.NewSession{})).ID
+	if again := must.Get(l.Create(keyed, client.NewSession{})).ID; again != id {
 		t.Errorf("one key made %s and %s", id, again)
 	}
 	var picture bytes.Buffer
 	l.ok(png.Encode(&picture, image.NewGray(image.Rect(0, 0, 8, 8))))
 	wrapped := base64.StdEncoding.EncodeToString(picture.Bytes()) + "\r\n"
 	prompt := client.Prompt{Parts: []events.Part{events.TextPart(""), {Type: events.PartBlob, MediaType: "image/png", Data: wrapped}}}
-	first, second := must(l.Prompt(keyed, id, prompt)), must(l.Prompt(keyed, id, prompt))
+	first, second := must.Get(l.Prompt(keyed, id, prompt)), must.Get(l.Prompt(keyed, id, prompt))
 	if first.Repeated || first.Status != events.StatusRunning || !second.Repeated || second.Seq != first.Seq {
 		t.Errorf("got %+v, then %+v", first, second)
 	}
-	if said := l.settle(id); said != "heard 1 images" || must(l.Session(l.ctx, id)).Messages != 2 {
+	if said := l.settle(id); said != "heard 1 images" || must.Get(l.Session(l.ctx, id)).Messages != 2 {
 		t.Errorf("the model said %q", said)
 	}
 }
@@ -73,8 +74,8 @@ func TestAPromptTakesEffectOnceAndMayHoldAnImage(t *testing.T) {
 func TestAWorkdirBringsItsSettingsAndInstructions(t *testing.T) {
 	l := newLab(t)
 	dir := l.folder(config.ProjectFile, `{"model":"test/other","context_window_tokens":50000}`, "AGENTS.md", "Use tabs.", "note", "hello")
-	s := must(l.Create(l.ctx, client.NewSession{Workdir: dir}))
-	if s.Model != "test/other" || s.Context.Window != 50_000 || s.Pin != must(l.Health(l.ctx)).Node {
+	s := must.Get(l.Create(l.ctx, client.NewSession{Workdir: dir}))
+	if s.Model != "test/other" || s.Context.Window != 50_000 || s.Pin != must.Get(l.Health(l.ctx)).Node {
 		t.Errorf("got %+v", s)
 	}
 	if setup := l.await(s.ID, events.TypeSessionCreated).Body.(*events.SessionCreated); !strings.Contains(setup.System.String(), "Use tabs.") {
@@ -83,7 +84,7 @@ func TestAWorkdirBringsItsSettingsAndInstructions(t *testing.T) {
 	if said := l.turn(s.ID, `TOOL read_file {"path":"note"}`); !strings.Contains(said, "hello") {
 		t.Errorf("the model said %q", said)
 	}
-	if asked := must(l.Create(l.ctx, client.NewSession{Workdir: dir, Model: "test/asked"})); asked.Model != "test/asked" {
+	if asked := must.Get(l.Create(l.ctx, client.NewSession{Workdir: dir, Model: "test/asked"})); asked.Model != "test/asked" {
 		t.Errorf("the request lost to %s", asked.Model)
 	}
 	l.refused(errOf(l.Diff(l.ctx, s.ID)), http.StatusConflict, "managed workspace")
@@ -93,15 +94,15 @@ func TestAManagedWorkspaceComesBackAsAPatchOrAnArchive(t *testing.T) {
 	l := newLab(t)
 	id := l.create()
 	l.turn(id, `TOOL write_file {"path":"made.txt","content":"by the agent\n"}`)
-	patch := must(l.Diff(l.ctx, id))
+	patch := must.Get(l.Diff(l.ctx, id))
 	defer patch.Close()
-	if text := string(must(io.ReadAll(patch))); !strings.Contains(text, "+++ b/made.txt\n@@ -0,0 +1 @@\n+by the agent\n") {
+	if text := string(must.Get(io.ReadAll(patch))); !strings.Contains(text, "+++ b/made.txt\n@@ -0,0 +1 @@\n+by the agent\n") {
 		t.Errorf("the patch is %q", text)
 	}
-	archive := must(l.Archive(l.ctx, id))
+	archive := must.Get(l.Archive(l.ctx, id))
 	defer archive.Close()
-	files := tar.NewReader(must(gzip.NewReader(archive)))
-	if name, text := must(files.Next()).Name, string(must(io.ReadAll(files))); name != "made.txt" || text != "by the agent\n" {
+	files := tar.NewReader(must.Get(gzip.NewReader(archive)))
+	if name, text := must.Get(files.Next()).Name, string(must.Get(io.ReadAll(files))); name != "made.txt" || text != "by the agent\n" {
 		t.Errorf("the archive holds %s: %q", name, text)
 	}
 }
@@ -110,11 +111,11 @@ func TestListsArePagedAndFiltered(t *testing.T) {
 	l := newLab(t)
 	var ids []string
 	for _, team := range []string{"a", "b&c=d", "a", "a", "b&c=d"} {
-		ids = append(ids, must(l.Create(l.ctx, client.NewSession{Labels: map[string]string{"team": team}})).ID)
+		ids = append(ids, must.Get(l.Create(l.ctx, client.NewSession{Labels: map[string]string{"team": team}})).ID)
 	}
 	slices.Reverse(ids)
-	must(l.Prompt(l.ctx, ids[2], client.Text("HANG")))
-	l.eventually("the running session", func() bool { return must(l.Stats(l.ctx)).ByStatus[events.StatusRunning] == 1 })
+	must.Get(l.Prompt(l.ctx, ids[2], client.Text("HANG")))
+	must.Eventually(l.t, "the running session", func() bool { return must.Get(l.Stats(l.ctx)).ByStatus[events.StatusRunning] == 1 })
 	for _, c := range []struct {
 		filter client.Filter
 		want   []string
@@ -133,17 +134,17 @@ func TestListsArePagedAndFiltered(t *testing.T) {
 			t.Errorf("%+v: %s", c.filter, diff)
 		}
 	}
-	if stats := must(l.Stats(l.ctx)); stats.Sessions != 5 || len(stats.ByStatus) != len(events.Statuses()) {
+	if stats := must.Get(l.Stats(l.ctx)); stats.Sessions != 5 || len(stats.ByStatus) != len(events.Statuses()) {
 		t.Errorf("got %+v", stats)
 	}
 }
 
 func TestANodeDescribesItselfAndItsModels(t *testing.T) {
 	l := newLab(t, func(c *config.Config) { c.GoalEvaluatorModel, c.CompactionModel = "test/worker", "locked/small" })
-	if n := must(l.Nodes(l.ctx))[0]; n.ID.Name() != n.Name || n.Version != "test" || n.Capacity != l.config.MaxActiveSessions {
+	if n := must.Get(l.Nodes(l.ctx))[0]; n.ID.Name() != n.Name || n.Version != "test" || n.Capacity != l.config.MaxActiveSessions {
 		t.Errorf("got %+v", n)
 	}
-	models := must(l.Models(l.ctx))
+	models := must.Get(l.Models(l.ctx))
 	want := client.Model{Name: "test/worker", Roles: []string{"model", "goal_evaluator_model"}, Window: 100_000, WindowSource: "config", CompactsAt: 80_000}
 	if diff := cmp.Diff(want, models[0]); diff != "" || !strings.Contains(models[1].Error, "KEY_THAT_IS_NOT_SET") {
 		t.Errorf("%s%+v", diff, models[1])

@@ -8,6 +8,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/must"
 )
 
 // pull reads a stream one update at a time.
@@ -16,7 +17,7 @@ func (l *lab) pull(s client.Stream) func() client.Update {
 	l.t.Cleanup(stop)
 	return func() client.Update {
 		update, err, _ := next()
-		return must(update, err)
+		return must.Get(update, err)
 	}
 }
 
@@ -27,7 +28,7 @@ func TestStreamsResumeAcrossARestartWithNoGapOrRepeat(t *testing.T) {
 	var seen uint64
 	for range 3 {
 		l.turn(id, "hello")
-		last := must(l.Session(l.ctx, id)).Seq
+		last := must.Get(l.Session(l.ctx, id)).Seq
 		for _, next := range streams {
 			for want := seen + 1; want <= last; want++ {
 				if got := next().Event; got.Seq != want || got.SessionID != id {
@@ -60,7 +61,7 @@ func TestALiveStreamCarriesTextBeforeItIsStored(t *testing.T) {
 	id := l.create()
 	next := l.pull(client.Stream{Session: id, Live: true})
 	next()
-	must(l.Prompt(l.ctx, id, client.Text("HANG")))
+	must.Get(l.Prompt(l.ctx, id, client.Text("HANG")))
 	nextDelta := func() *events.Delta {
 		for {
 			if delta := next().Delta; delta != nil {
@@ -98,7 +99,7 @@ func TestTheStoredEventsOfAllSessionsCanBeReadToTheirEnd(t *testing.T) {
 	for range 3 {
 		id := l.create()
 		l.turn(id, "hello")
-		stored += must(l.Session(l.ctx, id)).Seq
+		stored += must.Get(l.Session(l.ctx, id)).Seq
 	}
 	if got := all(l.Follow(l.ctx, client.Stream{StoredOnly: true})); uint64(len(got)) != stored {
 		t.Errorf("got %d of %d events", len(got), stored)

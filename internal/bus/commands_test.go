@@ -13,12 +13,13 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/config"
+	"harness-node/internal/must"
 	"harness-node/internal/node"
 )
 
 func TestTheServiceIsFoundAndAGoalIsSubmittedOnce(t *testing.T) {
 	onEitherNATS(t, func(l *lab) {
-		info := must(l.conn.RequestWithContext(l.ctx, "$SRV.INFO."+serviceName, nil))
+		info := must.Get(l.conn.RequestWithContext(l.ctx, "$SRV.INFO."+serviceName, nil))
 		if got := decode[micro.Info](info.Data).Endpoints; len(got) != len(commands(nil)) || got[0].Subject != "lab.goals.submit" {
 			l.Errorf("the endpoints are %v", got)
 		}
@@ -71,7 +72,7 @@ func TestASessionIsReadOverTheBus(t *testing.T) {
 	if history := decode[[]events.Message](l.do("messages", object{"session_id": id, "all": true})); len(history) != 4 {
 		t.Errorf("got %d messages", len(history))
 	}
-	l.eventually("the session is listed", func() bool {
+	must.Eventually(l, "the session is listed", func() bool {
 		return len(decode[node.Page[events.Session]](l.do("list", object{"labels": object{"team": "a.>"}})).Items) == 1
 	})
 	if fork := decode[events.Session](l.do("fork", session)); fork.ID == id || fork.Messages != 4 {
@@ -140,7 +141,7 @@ func TestNoReplyGoesToTheNodesOwnSubjects(t *testing.T) {
 	l.service.Close(patience)
 	conn, _ := l.node.Bus()
 	l.ok(conn.Publish(own.Subject, []byte("the end")))
-	if first := must(own.NextMsgWithContext(l.ctx)); string(first.Data) != "the end" {
+	if first := must.Get(own.NextMsgWithContext(l.ctx)); string(first.Data) != "the end" {
 		t.Errorf("the node wrote %s", first.Data)
 	}
 }
@@ -159,7 +160,7 @@ func TestLongPollsHoldUpNothingAndEndAtAStop(t *testing.T) {
 	}
 	l.service.Stop()
 	for range polls {
-		l.refused(must(replies.NextMsgWithContext(l.ctx)), http.StatusServiceUnavailable, "draining")
+		l.refused(must.Get(replies.NextMsgWithContext(l.ctx)), http.StatusServiceUnavailable, "draining")
 	}
 }
 
@@ -175,9 +176,9 @@ func TestAPanicFailsOnlyItsRequest(t *testing.T) {
 
 func TestANodeWithNoPortHasNoBus(t *testing.T) {
 	t.Parallel()
-	n := must(node.Start(t.Context(), configure(t), node.Options{}))
+	n := must.Get(node.Start(t.Context(), configure(t), node.Options{}))
 	defer n.Close()
-	s := must(Start(t.Context(), n, nil))
+	s := must.Get(Start(t.Context(), n, nil))
 	defer s.Close(0)
 	if s.micro != nil {
 		t.Error("the service was registered")

@@ -11,6 +11,7 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/must"
 	"harness-node/internal/protocol"
 )
 
@@ -77,7 +78,7 @@ func describe() *document {
 	d.send("events", "Each event, once it is stored", "events.{session}.{type}", "event", "large_event")
 	d.send("live", "Text as the model writes it", "live.{session}", "delta")
 	d.send("rejected", "What the queue set aside", rejectedSubject, "rejection")
-	d.Components.Schemas = must(schemas.Schemas())
+	d.Components.Schemas = must.Get(schemas.Schemas())
 	return d
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/must"
 	"harness-node/internal/natsd"
 )
 
@@ -16,11 +17,11 @@ import (
 func (l *lab) audit(seen map[string]uint64, sessions []string) {
 	conn := connect(l, l.config, natsd.Observer)
 	defer conn.Close()
-	js := must(jetstream.New(conn))
-	l.eventually("the subscriber catches up", func() bool {
+	js := must.Get(jetstream.New(conn))
+	must.Eventually(l, "the subscriber catches up", func() bool {
 		for n := range journal.DefaultPartitions {
 			config := jetstream.ConsumerConfig{Durable: "audit", AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: 1}
-			batch := must(must(js.CreateOrUpdateConsumer(l.ctx, journal.StreamName(prefix, n), config)).FetchNoWait(1))
+			batch := must.Get(must.Get(js.CreateOrUpdateConsumer(l.ctx, journal.StreamName(prefix, n), config)).FetchNoWait(1))
 			for msg := range batch.Messages() {
 				e := decode[events.Event](msg.Data())
 				if e.Seq > seen[e.SessionID]+1 {
@@ -31,7 +32,7 @@ func (l *lab) audit(seen map[string]uint64, sessions []string) {
 			}
 		}
 		for _, id := range sessions {
-			if seen[id] < must(l.node.Session(l.ctx, id)).Seq {
+			if seen[id] < must.Get(l.node.Session(l.ctx, id)).Seq {
 				return false
 			}
 		}

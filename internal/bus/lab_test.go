@@ -3,9 +3,7 @@ package bus
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net"
-	"net/http/httptest"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,11 +18,11 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/config"
+	"harness-node/internal/must"
 	"harness-node/internal/natsd"
 	"harness-node/internal/node"
-	"harness-node/internal/sandbox"
+	"harness-node/internal/node/nodetest"
 	"harness-node/providers/providertest"
-	"harness-node/providers/registry"
 )
 
 const (
@@ -45,34 +43,17 @@ type lab struct {
 	conn    *nats.Conn
 }
 
-// obey is a model that does what the last message says: "TOOL NAME ARGUMENTS" on
-// a line is a call, and "HANG" never answers. As an evaluator it is always content.
-func obey(r providertest.Request) providertest.Reply {
-	_, order, calls := strings.Cut(r.Last().Text, "TOOL ")
-	switch {
-	case r.Purpose == string(events.PurposeEvaluation):
-		return providertest.Reply{Text: "MET: it is done"}
-	case r.Purpose == string(events.PurposeSummary):
-		return providertest.Reply{Text: "They talked."}
-	case calls:
-		order, _, _ = strings.Cut(order, "\n")
-		name, arguments, _ := strings.Cut(order, " ")
-		return providertest.Reply{Calls: []providertest.Call{{Name: name, Arguments: arguments}}}
-	}
-	return providertest.Reply{Text: "working", Hang: strings.Contains(r.Last().Text, "HANG")}
-}
-
 // A setting chooses the lab's NATS, or changes its configuration.
 type setting func(testing.TB, *config.Config)
 
 func embedded(_ testing.TB, c *config.Config) {
-	free := must(net.Listen("tcp", "127.0.0.1:0"))
+	free := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	defer free.Close()
 	c.NATS.Listen = free.Addr().String()
 }
 
 func external(t testing.TB, c *config.Config) {
-	s := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, Authorization: c.NATS.Secret}))
+	s := must.Get(server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, Authorization: c.NATS.Secret}))
 	s.Start()
 	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
 	if !s.ReadyForConnections(patience) {
@@ -82,13 +63,7 @@ func external(t testing.TB, c *config.Config) {
 }
 
 func configure(t testing.TB, settings ...setting) config.Config {
-	model := httptest.NewServer(&providertest.Server{Answer: obey})
-	t.Cleanup(model.Close)
-	c := config.Default()
-	c.SessionDir, c.WorkdirRoots = t.TempDir(), []string{t.TempDir()}
-	c.JournalSync, c.Sandbox.Mode = config.SyncInterval, sandbox.ModeOff
-	c.Model, c.ContextWindowTokens = "test/worker", 100_000
-	c.Providers = map[string]registry.ProviderConfig{"test": {Type: registry.TypeAnthropic, BaseURL: model.URL}}
+	c := nodetest.Config(t, &providertest.Server{Answer: nodetest.Obey})
 	c.NATS = natsd.Config{Prefix: prefix, Secret: "a-secret-for-these-tests"}
 	for _, apply := range settings {
 		apply(t, &c)
@@ -116,9 +91,9 @@ func onEitherNATS(t *testing.T, test func(*lab)) {
 }
 
 func (l *lab) start() {
-	log := slog.New(slog.NewTextHandler(l.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
-	l.node = must(node.Start(l.ctx, l.config, node.Options{Version: "test", Logger: log}))
-	l.service = must(Start(l.ctx, l.node, log))
+	log := nodetest.Logger(l.T)
+	l.node = must.Get(node.Start(l.ctx, l.config, node.Options{Version: "test", Logger: log}))
+	l.service = must.Get(Start(l.ctx, l.node, log))
 }
 
 func (l *lab) stop() {
@@ -129,19 +104,12 @@ func (l *lab) stop() {
 func connect(t testing.TB, c config.Config, role natsd.Role) *nats.Conn {
 	url, login := c.NATS.URL, nats.Token(c.NATS.Secret)
 	if url == "" {
-		user := must(c.NATS.Credentials(c.SessionDir, role))
+		user := must.Get(c.NATS.Credentials(c.SessionDir, role))
 		url, login = user.URL, nats.UserInfo(user.User, user.Password)
 	}
-	conn := must(nats.Connect(url, login, nats.Timeout(patience), nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond)))
+	conn := must.Get(nats.Connect(url, login, nats.Timeout(patience), nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond)))
 	t.Cleanup(conn.Close)
 	return conn
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }
 
 func (l *lab) ok(err error) {
@@ -151,16 +119,16 @@ func (l *lab) ok(err error) {
 	}
 }
 
-func decode[T any](data []byte) (v T) { return must(v, json.Unmarshal(data, &v)) }
+func decode[T any](data []byte) (v T) { return must.Get(v, json.Unmarshal(data, &v)) }
 
 func (l *lab) request(subject, body string) *nats.Msg {
-	return must(l.conn.RequestWithContext(l.ctx, prefix+"."+subject, []byte(body)))
+	return must.Get(l.conn.RequestWithContext(l.ctx, prefix+"."+subject, []byte(body)))
 }
 
 // do sends a command that has to succeed.
 func (l *lab) do(name string, body object) []byte {
 	l.Helper()
-	subject, request := "cmd."+name, must(json.Marshal(body))
+	subject, request := "cmd."+name, must.Get(json.Marshal(body))
 	if name == "submit" {
 		subject = "goals.submit"
 	}
@@ -206,29 +174,20 @@ func goalCalled(id, condition string) string {
 	return fmt.Sprintf(`{"id":%q,"condition":%q}`, id, condition)
 }
 
-func (l *lab) eventually(what string, done func() bool) {
-	l.Helper()
-	for !done() {
-		if time.Sleep(10 * time.Millisecond); l.ctx.Err() != nil {
-			l.Fatal("waited in vain for " + what)
-		}
-	}
-}
-
 func (l *lab) awaitAchieved(key string) {
 	l.Helper()
-	l.eventually("the goal "+key, func() bool {
+	must.Eventually(l, "the goal "+key, func() bool {
 		s, _ := l.node.Session(l.ctx, events.SessionIDFor(key))
 		return s.Goal != nil && s.Goal.Achieved
 	})
 }
 
 func (l *lab) queued() uint64 {
-	return must(must(jetstream.New(l.conn)).Stream(l.ctx, natsd.QueueStream(prefix))).CachedInfo().State.Msgs
+	return must.Get(must.Get(jetstream.New(l.conn)).Stream(l.ctx, natsd.QueueStream(prefix))).CachedInfo().State.Msgs
 }
 
 func (l *lab) subscribe(conn *nats.Conn, subject string) *nats.Subscription {
-	sub := must(conn.SubscribeSync(subject))
+	sub := must.Get(conn.SubscribeSync(subject))
 	l.ok(conn.Flush())
 	return sub
 }

@@ -14,6 +14,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/internal/config"
+	"harness-node/internal/must"
 	"harness-node/internal/natsd"
 	"harness-node/internal/node"
 )
@@ -27,7 +28,7 @@ func TestTheQueueHoldsGoalsWhileNoNodeIsUp(t *testing.T) {
 	l.start()
 	l.awaitAchieved("a")
 	l.awaitAchieved("b")
-	l.eventually("an empty queue", func() bool { return l.queued() == 0 })
+	must.Eventually(l, "an empty queue", func() bool { return l.queued() == 0 })
 }
 
 func TestTheQueueHoldsGoalsWhileTheNodeIsFull(t *testing.T) {
@@ -50,23 +51,23 @@ func TestTheQueueHoldsGoalsWhileTheNodeIsFull(t *testing.T) {
 
 func TestAGoalWithoutAnIDStartsOnceThoughItIsDeliveredTwice(t *testing.T) {
 	l := newLab(t, external)
-	js := must(jetstream.New(l.conn))
+	js := must.Get(jetstream.New(l.conn))
 	l.service.Close(patience)
 	created := l.subscribe(l.conn, "lab.events.*.session.created")
 	l.enqueue(`{"condition":"done"}`)
 
 	// This is a node that dies between storing the goal and acknowledging its message.
 	config := jetstream.ConsumerConfig{Durable: "nodes", AckWait: 100 * time.Millisecond}
-	msg := must(must(js.CreateOrUpdateConsumer(l.ctx, natsd.QueueStream(prefix), config)).Next(jetstream.FetchContext(l.ctx)))
+	msg := must.Get(must.Get(js.CreateOrUpdateConsumer(l.ctx, natsd.QueueStream(prefix), config)).Next(jetstream.FetchContext(l.ctx)))
 	dying := queue{Service: &Service{node: l.node, alive: l.ctx}}
-	l.ok(dying.start(msg.Data(), must(msg.Metadata())))
+	l.ok(dying.start(msg.Data(), must.Get(msg.Metadata())))
 	l.ok(msg.Nak())
 
-	l.service = must(Start(l.ctx, l.node, l.service.log))
-	l.eventually("an empty queue", func() bool { return l.queued() == 0 })
+	l.service = must.Get(Start(l.ctx, l.node, l.service.log))
+	must.Eventually(l, "an empty queue", func() bool { return l.queued() == 0 })
 	last := l.create()
-	must(created.NextMsgWithContext(l.ctx))
-	if second := must(created.NextMsgWithContext(l.ctx)); !strings.Contains(second.Subject, last) {
+	must.Get(created.NextMsgWithContext(l.ctx))
+	if second := must.Get(created.NextMsgWithContext(l.ctx)); !strings.Contains(second.Subject, last) {
 		t.Error("the goal got a second session")
 	}
 }
@@ -88,14 +89,14 @@ func TestBadMessagesAreSetAsideAndBlockNothing(t *testing.T) {
 		}
 		l.enqueue(goalCalled("good", "done"))
 		l.awaitAchieved("good")
-		l.eventually("an empty queue", func() bool { return l.queued() == 0 })
-		l.ok(conforms("rejection", must(live.NextMsgWithContext(l.ctx)).Data))
+		must.Eventually(l, "an empty queue", func() bool { return l.queued() == 0 })
+		l.ok(conforms("rejection", must.Get(live.NextMsgWithContext(l.ctx)).Data))
 
 		for _, role := range []natsd.Role{natsd.Observer, natsd.Submitter} {
-			js := must(jetstream.New(connect(l, l.config, role)))
-			reader := must(js.CreateConsumer(l.ctx, natsd.RejectedStream(prefix), jetstream.ConsumerConfig{}))
+			js := must.Get(jetstream.New(connect(l, l.config, role)))
+			reader := must.Get(js.CreateConsumer(l.ctx, natsd.RejectedStream(prefix), jetstream.ConsumerConfig{}))
 			for range bad {
-				r := decode[Rejection](must(reader.Next(jetstream.FetchContext(l.ctx))).Data())
+				r := decode[Rejection](must.Get(reader.Next(jetstream.FetchContext(l.ctx))).Data())
 				c := bad[r.QueueSeq-1]
 				if !strings.Contains(r.Error, c.words) || !strings.HasPrefix(c.body, r.Payload) || r.Truncated == (r.Payload == c.body) {
 					l.Errorf("%.50q was set aside as %.200v", c.body, r)
@@ -111,11 +112,11 @@ func BenchmarkSubmissions(b *testing.B) {
 		b.Run(subject, func(b *testing.B) {
 			c := configure(b, embedded, withRoomFor(b.N))
 			c.JournalSync = config.Default().JournalSync
-			n := must(node.Start(b.Context(), c, node.Options{}))
+			n := must.Get(node.Start(b.Context(), c, node.Options{}))
 			defer n.Close()
-			defer must(Start(b.Context(), n, slog.Default())).Close(0)
+			defer must.Get(Start(b.Context(), n, slog.Default())).Close(0)
 			conn := connect(b, c, natsd.Submitter)
-			stored := must(conn.SubscribeSync("lab.events.*.goal.set"))
+			stored := must.Get(conn.SubscribeSync("lab.events.*.goal.set"))
 
 			b.ResetTimer()
 			var sent atomic.Int64
@@ -123,14 +124,14 @@ func BenchmarkSubmissions(b *testing.B) {
 			for range 32 {
 				senders.Go(func() {
 					for i := sent.Add(1); i <= int64(b.N); i = sent.Add(1) {
-						must(conn.Request(prefix+"."+subject, []byte(goalCalled(fmt.Sprint(i), "HANG")), patience))
+						must.Get(conn.Request(prefix+"."+subject, []byte(goalCalled(fmt.Sprint(i), "HANG")), patience))
 					}
 				})
 			}
 			senders.Wait()
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "acknowledged/s")
 			for range b.N {
-				must(stored.NextMsg(patience))
+				must.Get(stored.NextMsg(patience))
 			}
 			b.StopTimer()
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "started/s")

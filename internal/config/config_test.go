@@ -12,6 +12,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/internal/config"
+	"harness-node/internal/must"
 )
 
 func home(t *testing.T) string {
@@ -32,20 +33,13 @@ func write(t *testing.T, dir, name, text string) string {
 	return path
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func TestNoFileGivesTheDefaults(t *testing.T) {
 	dir := home(t)
 	want := config.Default()
 	want.File = filepath.Join(dir, ".harness", "config.json")
 	want.SessionDir = filepath.Join(dir, ".harness", "data")
-	want.WorkdirRoots = []string{must(os.Getwd())}
-	if diff := cmp.Diff(want, must(config.Load())); diff != "" {
+	want.WorkdirRoots = []string{must.Get(os.Getwd())}
+	if diff := cmp.Diff(want, must.Get(config.Load())); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -61,20 +55,20 @@ func TestANamedFileHasToExist(t *testing.T) {
 func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	dir := home(t)
 	const clean = "{\n\"model\": \"ollama/é\",\n\"max_subgoals\": 0\n}"
-	want := must(config.Read(write(t, dir, "c.json", clean)))
+	want := must.Get(config.Read(write(t, dir, "c.json", clean)))
 	if want.Model != "ollama/é" || want.MaxSubgoals != 0 || want.JournalSync != config.SyncAlways {
 		t.Fatalf("got %+v", want)
 	}
 	for _, saved := range []string{
 		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n") + "\r\n\r\n",
-		must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)),
+		must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)),
 	} {
-		if diff := cmp.Diff(want, must(config.Read(write(t, dir, "c.json", saved)))); diff != "" {
+		if diff := cmp.Diff(want, must.Get(config.Read(write(t, dir, "c.json", saved)))); diff != "" {
 			t.Error(diff)
 		}
 	}
 	for _, empty := range []string{"", "\ufeff\r\n"} {
-		if got := must(config.Read(write(t, dir, "c.json", empty))); got.MaxSubgoals != 16 || got.CompactionThreshold != 0 {
+		if got := must.Get(config.Read(write(t, dir, "c.json", empty))); got.MaxSubgoals != 16 || got.CompactionThreshold != 0 {
 			t.Errorf("%q: got %+v", empty, got)
 		}
 	}
@@ -82,12 +76,12 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 
 func TestPathsStartFromTheFileOrTheHome(t *testing.T) {
 	home, dir := home(t), t.TempDir()
-	c := must(config.Read(write(t, dir, "c.json", `{"session_dir": "data", "workdir_roots": ["~/src", "a/../b"]}`)))
+	c := must.Get(config.Read(write(t, dir, "c.json", `{"session_dir": "data", "workdir_roots": ["~/src", "a/../b"]}`)))
 	want := []string{filepath.Join(dir, "data"), filepath.Join(home, "src"), filepath.Join(dir, "b")}
 	if diff := cmp.Diff(want, append([]string{c.SessionDir}, c.WorkdirRoots...)); diff != "" {
 		t.Error(diff)
 	}
-	if c := must(config.Read(write(t, dir, "c.json", `{"workdir_roots": []}`))); len(c.WorkdirRoots) != 0 {
+	if c := must.Get(config.Read(write(t, dir, "c.json", `{"workdir_roots": []}`))); len(c.WorkdirRoots) != 0 {
 		t.Errorf("no roots became %v", c.WorkdirRoots)
 	}
 }
@@ -126,11 +120,11 @@ func TestABadKeyIsNamed(t *testing.T) {
 
 func TestAProjectSetsOnlyItsOwnKeys(t *testing.T) {
 	dir := t.TempDir()
-	if diff := cmp.Diff(events.Settings{}, must(config.Project(dir))); diff != "" {
+	if diff := cmp.Diff(events.Settings{}, must.Get(config.Project(dir))); diff != "" {
 		t.Errorf("without a file: %s", diff)
 	}
 	write(t, dir, config.ProjectFile, "\ufeff{\"model\": \"a/b\", \"compaction_threshold\": 0.5}\r\n")
-	if diff := cmp.Diff(events.Settings{Model: "a/b", CompactionThreshold: 0.5}, must(config.Project(dir))); diff != "" {
+	if diff := cmp.Diff(events.Settings{Model: "a/b", CompactionThreshold: 0.5}, must.Get(config.Project(dir))); diff != "" {
 		t.Error(diff)
 	}
 	for key, value := range map[string]string{
@@ -155,29 +149,29 @@ func TestAProjectFileCannotLeadOutside(t *testing.T) {
 
 func TestTheCLIFindsTheLocalServe(t *testing.T) {
 	home(t)
-	c := must(config.Load())
+	c := must.Get(config.Load())
 	if url, token := c.Local(); url != "" || token != "" {
 		t.Errorf("before any serve: %q, %q", url, token)
 	}
-	made := must(c.Token())
+	made := must.Get(c.Token())
 	if err := c.Announce("http://127.0.0.1:7777"); err != nil {
 		t.Fatal(err)
 	}
-	if url, token := c.Local(); url != "http://127.0.0.1:7777" || token != made || len(made) < 26 || must(c.Token()) != made {
+	if url, token := c.Local(); url != "http://127.0.0.1:7777" || token != made || len(made) < 26 || must.Get(c.Token()) != made {
 		t.Errorf("got %q and %q, after making %q", url, token, made)
 	}
-	if mode := must(os.Stat(filepath.Join(c.SessionDir, "token"))).Mode(); mode != 0o600 && runtime.GOOS != "windows" {
+	if mode := must.Get(os.Stat(filepath.Join(c.SessionDir, "token"))).Mode(); mode != 0o600 && runtime.GOOS != "windows" {
 		t.Errorf("the token's mode is %v", mode)
 	}
 	t.Setenv(config.TokenVariable, "chosen\r\n")
-	if _, token := c.Local(); token != "chosen" || must(c.Token()) != "chosen" {
+	if _, token := c.Local(); token != "chosen" || must.Get(c.Token()) != "chosen" {
 		t.Errorf("the environment's token lost to %q", token)
 	}
 }
 
 func TestANodeKeepsItsName(t *testing.T) {
 	dir := t.TempDir()
-	if name := must(config.NodeName(dir)); name != must(config.NodeName(dir)) || name == must(config.NodeName(t.TempDir())) {
+	if name := must.Get(config.NodeName(dir)); name != must.Get(config.NodeName(dir)) || name == must.Get(config.NodeName(t.TempDir())) {
 		t.Errorf("%q is not lasting, or not unique", name)
 	}
 	write(t, dir, "node-name", "a.>")

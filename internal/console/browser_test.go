@@ -11,6 +11,8 @@ import (
 
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
+
+	"harness-node/internal/must"
 )
 
 // stopBrowser is set once a test has started the one browser that all share.
@@ -114,7 +116,7 @@ func eval[T any](b *tab, format string, args ...any) T {
 // until waits for an expression to be true.
 func (b *tab) until(format string, args ...any) {
 	b.Helper()
-	b.eventually(fmt.Sprintf(format, args...), func() bool { return eval[bool](b, "Boolean("+format+")", args...) })
+	must.Eventually(b, fmt.Sprintf(format, args...), func() bool { return eval[bool](b, "Boolean("+format+")", args...) })
 }
 
 const find = `[...document.querySelectorAll(%q)].find((e) => e.checkVisibility() && e.textContent.includes(%q))`

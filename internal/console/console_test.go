@@ -10,6 +10,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"harness-node/events"
+	"harness-node/internal/must"
 )
 
 func TestOnlyTheFilesNeedNoToken(t *testing.T) {
@@ -71,7 +72,7 @@ func TestBoardPutsWhatNeedsAttentionFirstAndActsOnIt(t *testing.T) {
 	waiting := b.pursue(goalOf("Await"), events.StatusWaiting, awaitSignal("ci"), done)
 	b.pursue(goalOf("Rest"), events.StatusAchieved)
 	b.see(".row.achieved", "Rest")
-	b.eventually("the board is in order of urgency", func() bool {
+	must.Eventually(b, "the board is in order of urgency", func() bool {
 		return slices.Equal(b.texts(".row .title"), []string{"Publish", "Count", "Await", "Rest"})
 	})
 	b.press("jj")

@@ -19,6 +19,7 @@ import (
 	"harness-node/events"
 	"harness-node/internal/api"
 	"harness-node/internal/config"
+	"harness-node/internal/must"
 	"harness-node/internal/node"
 	"harness-node/providers/providertest"
 )
@@ -151,18 +152,9 @@ func (l *lab) pursue(goal events.Goal, until events.Status, replies ...reply) st
 	return submitted.SessionID
 }
 
-func (l *lab) eventually(what string, holds func() bool) {
-	l.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(15 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			l.Fatal("never true:", what)
-		}
-	}
-}
-
 func (l *lab) await(id string, status events.Status) (session events.Session) {
 	l.Helper()
-	l.eventually("the session is "+string(status), func() bool {
+	must.Eventually(l, "the session is "+string(status), func() bool {
 		var err error
 		session, err = l.node.Session(l.Context(), id)
 		l.must(err)

@@ -13,6 +13,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/must"
 	"harness-node/internal/node"
 	"harness-node/providers/providertest"
 )
@@ -81,7 +82,7 @@ func TestAHiddenTabGivesUpItsStreamAndCatchesUp(t *testing.T) {
 	b.see(".entry", "for the signal ci")
 	const setHidden = `Object.defineProperty(document, "hidden", {value: %t, configurable: true}).dispatchEvent(new Event("visibilitychange"))`
 	eval[bool](b, setHidden, true)
-	b.eventually("no request is open", func() bool { return b.serving.Load() == 0 })
+	must.Eventually(b, "no request is open", func() bool { return b.serving.Load() == 0 })
 	_, err := b.node.Signal(t.Context(), node.Target{ID: id}, client.Signal{Name: "ci"})
 	b.must(err)
 	eval[bool](b, setHidden, false)
@@ -159,7 +160,7 @@ func TestPatchAndFork(t *testing.T) {
 	b.must(err)
 	b.open(id)
 	b.click("header button", "Download patch")
-	b.eventually("the patch is saved", func() bool {
+	must.Eventually(b, "the patch is saved", func() bool {
 		patch, _ := os.ReadFile(filepath.Join(downloads, id+".patch"))
 		return strings.Contains(string(patch), "+hello")
 	})

@@ -13,6 +13,7 @@ import (
 	"harness-node/events"
 	"harness-node/events/journal"
 	"harness-node/internal/config"
+	"harness-node/internal/must"
 	"harness-node/providers"
 	"harness-node/providers/scripted"
 )
@@ -33,42 +34,26 @@ func testConfig(t *testing.T) config.Config {
 }
 
 func start(t *testing.T, c config.Config) *Node {
-	n := must(Start(t.Context(), c, testOptions))
+	n := must.Get(Start(t.Context(), c, testOptions))
 	t.Cleanup(n.Close)
 	return n
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func pursue(ctx context.Context, n *Node, key, condition string) client.Submitted {
-	submitted := must(n.Submit(ctx, Target{Key: key}, client.Submission{Goal: events.Goal{Condition: condition}}))
-	must(n.Wait(ctx, submitted.SessionID, client.UntilGoalDone, time.Minute))
+	submitted := must.Get(n.Submit(ctx, Target{Key: key}, client.Submission{Goal: events.Goal{Condition: condition}}))
+	must.Get(n.Wait(ctx, submitted.SessionID, client.UntilGoalDone, time.Minute))
 	return submitted
-}
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for end := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatal("waited in vain for " + what)
-		}
-	}
 }
 
 func TestASubmissionThatWasCutShortIsFinished(t *testing.T) {
 	t.Parallel()
 	c, id := testConfig(t), events.SessionIDFor("k")
 	first := start(t, c)
-	must(first.create(t.Context(), id, client.NewSession{}))
+	must.Get(first.create(t.Context(), id, client.NewSession{}))
 	first.Close()
 
 	n := start(t, c)
-	if got := pursue(t.Context(), n, "k", "easy"); got != (client.Submitted{SessionID: id, Created: true}) || !must(n.Session(t.Context(), id)).Goal.Achieved {
+	if got := pursue(t.Context(), n, "k", "easy"); got != (client.Submitted{SessionID: id, Created: true}) || !must.Get(n.Session(t.Context(), id)).Goal.Achieved {
 		t.Errorf("got %+v", got)
 	}
 	if n.id == first.id || n.id.Name() != first.id.Name() {
@@ -114,7 +99,7 @@ func TestALostIndexIsRebuilt(t *testing.T) {
 	}
 	n.Close()
 	n = start(t, c)
-	eventually(t, "the entry", func() bool { return must(n.Stats(t.Context())).ByStatus[events.StatusAchieved] == 1 })
+	must.Eventually(t, "the entry", func() bool { return must.Get(n.Stats(t.Context())).ByStatus[events.StatusAchieved] == 1 })
 }
 
 func TestRetentionSparesRecentAndPausedSessions(t *testing.T) {
@@ -123,7 +108,7 @@ func TestRetentionSparesRecentAndPausedSessions(t *testing.T) {
 	old, paused := pursue(ctx, n, "", "easy").SessionID, pursue(ctx, n, "", "impossible").SessionID
 	cutoff := time.Now()
 	recent := pursue(ctx, n, "", "easy").SessionID
-	eventually(t, "the sessions to leave memory", func() bool { return n.sessions.Held() == 0 })
+	must.Eventually(t, "the sessions to leave memory", func() bool { return n.sessions.Held() == 0 })
 	if err := n.expire(ctx, cutoff); err != nil {
 		t.Fatal(err)
 	}
@@ -137,39 +122,39 @@ func TestRetentionSparesRecentAndPausedSessions(t *testing.T) {
 func TestDeltasAreBuiltOnlyForWatchedSessions(t *testing.T) {
 	t.Parallel()
 	n := start(t, testConfig(t))
-	id := must(n.Create(t.Context(), Target{}, client.NewSession{})).ID
+	id := must.Get(n.Create(t.Context(), Target{}, client.NewSession{})).ID
 	ctx, leave := context.WithCancel(t.Context())
-	must(n.Follow(ctx, client.Stream{Session: id}))
+	must.Get(n.Follow(ctx, client.Stream{Session: id}))
 	if n.live.watched(id) {
 		t.Error("a reader of events counts as a watcher")
 	}
-	must(n.Follow(ctx, client.Stream{Session: id, Live: true}))
+	must.Get(n.Follow(ctx, client.Stream{Session: id, Live: true}))
 	if !n.live.watched(id) || n.live.watched(events.NewSessionID()) {
 		t.Error("the wrong session is watched")
 	}
 	leave()
-	eventually(t, "the watcher to be forgotten", func() bool { return !n.live.watched(id) })
+	must.Eventually(t, "the watcher to be forgotten", func() bool { return !n.live.watched(id) })
 }
 
 func TestAFeedOfAllSessionsResumesAndOutlastsAStalledReader(t *testing.T) {
 	t.Parallel()
 	ctx, n := t.Context(), start(t, testConfig(t))
 	pursue(ctx, n, "", "before the feed")
-	stalled := must(n.Follow(ctx, client.Stream{From: client.FromNow}))
+	stalled := must.Get(n.Follow(ctx, client.Stream{From: client.FromNow}))
 	want := map[string]uint64{}
 	for range 30 {
 		id := pursue(ctx, n, "", "easy").SessionID
-		want[id] = must(n.Session(ctx, id)).Seq
+		want[id] = must.Get(n.Session(ctx, id)).Seq
 	}
 	seen := map[string]uint64{}
 	for feed, count := stalled, 1; !maps.Equal(seen, want); count++ {
 		update := <-feed.Updates
-		e := must(journal.Record{Data: update.JSON}.Event())
+		e := must.Get(journal.Record{Data: update.JSON}.Event())
 		if seen[e.SessionID]++; e.Seq != seen[e.SessionID] || e.Seq > want[e.SessionID] {
 			t.Fatalf("got event %d of %s, want %d of %d", e.Seq, e.SessionID, seen[e.SessionID], want[e.SessionID])
 		}
 		if count == 200 {
-			feed = must(n.Follow(ctx, client.Stream{From: update.Cursor}))
+			feed = must.Get(n.Follow(ctx, client.Stream{From: update.Cursor}))
 		}
 	}
 }
@@ -178,10 +163,10 @@ func TestAListByStatusIsNeverBehindItsOwnNode(t *testing.T) {
 	t.Parallel()
 	n := start(t, testConfig(t))
 	id := pursue(t.Context(), n, "", "easy").SessionID
-	if page := must(n.Sessions(t.Context(), client.Filter{Statuses: []events.Status{events.StatusAchieved}}, "")); len(page.Items) != 1 || page.Items[0].ID != id {
+	if page := must.Get(n.Sessions(t.Context(), client.Filter{Statuses: []events.Status{events.StatusAchieved}}, "")); len(page.Items) != 1 || page.Items[0].ID != id {
 		t.Errorf("got %+v", page.Items)
 	}
-	if stats := must(n.Stats(t.Context())); stats.Sessions != 1 || stats.ByStatus[events.StatusAchieved] != 1 {
+	if stats := must.Get(n.Stats(t.Context())); stats.Sessions != 1 || stats.ByStatus[events.StatusAchieved] != 1 {
 		t.Errorf("got %+v", stats)
 	}
 }

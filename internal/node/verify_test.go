@@ -11,6 +11,7 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/must"
 )
 
 func TestVerifyReportsEachSessionsDamage(t *testing.T) {
@@ -20,7 +21,7 @@ func TestVerifyReportsEachSessionsDamage(t *testing.T) {
 	harms := map[string]func(id string, last journal.Record) error{
 		"": func(string, journal.Record) error { return nil },
 		"object": func(id string, _ journal.Record) error {
-			return n.journal.DeleteObject(ctx, id, must(n.journal.ListObjects(ctx, id))[0])
+			return n.journal.DeleteObject(ctx, id, must.Get(n.journal.ListObjects(ctx, id))[0])
 		},
 		"index": func(id string, _ journal.Record) error { return n.journal.DeleteEntry(ctx, id) },
 		"snapshot": func(id string, last journal.Record) error {
@@ -33,16 +34,16 @@ func TestVerifyReportsEachSessionsDamage(t *testing.T) {
 	}
 	want := map[string]string{}
 	for text, harm := range harms {
-		id := must(n.Submit(ctx, Target{}, client.Submission{Goal: goal})).SessionID
-		eventually(t, "the goal", func() bool { return must(n.Session(ctx, id)).Goal.Achieved })
-		if err := errors.Join(n.sessions.Evict(ctx, id), n.sessions.Reindex(ctx, id), harm(id, must(n.journal.Last(ctx, id)))); err != nil {
+		id := must.Get(n.Submit(ctx, Target{}, client.Submission{Goal: goal})).SessionID
+		must.Eventually(t, "the goal", func() bool { return must.Get(n.Session(ctx, id)).Goal.Achieved })
+		if err := errors.Join(n.sessions.Evict(ctx, id), n.sessions.Reindex(ctx, id), harm(id, must.Get(n.journal.Last(ctx, id)))); err != nil {
 			t.Fatal(err)
 		}
 		if text != "" {
 			want[id] = text
 		}
 	}
-	verified := must(n.Verify(ctx, Target{}, client.Verify{}))
+	verified := must.Get(n.Verify(ctx, Target{}, client.Verify{}))
 	if verified.Sessions != len(harms) || len(verified.Damaged) != len(want) {
 		t.Fatalf("got %+v", verified)
 	}

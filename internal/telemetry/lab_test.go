@@ -13,9 +13,9 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/api"
-	"harness-node/internal/config"
+	"harness-node/internal/must"
 	"harness-node/internal/node"
-	"harness-node/internal/sandbox"
+	"harness-node/internal/node/nodetest"
 	"harness-node/providers/providertest"
 	"harness-node/providers/registry"
 )
@@ -54,20 +54,17 @@ func answer(r providertest.Request) providertest.Reply {
 
 func newLab(t *testing.T) *lab {
 	t.Setenv("TEST_KEY", private+"-key")
-	model := httptest.NewServer(&providertest.Server{Answer: answer})
-	t.Cleanup(model.Close)
-
-	c := config.Default()
-	c.SessionDir, c.JournalSync, c.Sandbox.Mode = t.TempDir(), config.SyncInterval, sandbox.ModeOff
-	c.Model, c.ContextWindowTokens = "test/worker", 100_000
-	c.Providers = map[string]registry.ProviderConfig{"test": {Type: registry.TypeAnthropic, BaseURL: model.URL, APIKeyEnv: "TEST_KEY"}}
+	c := nodetest.Config(t, &providertest.Server{Answer: answer})
+	keyed := c.Providers["test"]
+	keyed.APIKeyEnv = "TEST_KEY"
+	c.Providers["test"] = keyed
 	const dollarEach = 1e6
 	c.Models = map[string]registry.ModelConfig{c.Model: {Price: &registry.PriceConfig{Input: new(0.0), Output: new(dollarEach)}}}
 
-	logs := must(os.Create(filepath.Join(t.TempDir(), "log")))
+	logs := must.Get(os.Create(filepath.Join(t.TempDir(), "log")))
 	t.Cleanup(func() { logs.Close() })
 	log := slog.New(slog.NewTextHandler(logs, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	n := must(node.Start(t.Context(), c, node.Options{Version: "v1.2.3", Logger: log}))
+	n := must.Get(node.Start(t.Context(), c, node.Options{Version: "v1.2.3", Logger: log}))
 	t.Cleanup(n.Close)
 	server := httptest.NewServer(api.New(n, token, log))
 	t.Cleanup(server.Close)
@@ -77,22 +74,22 @@ func newLab(t *testing.T) *lab {
 // work achieves a goal in three model calls, and has another pause at its first.
 func (l *lab) work() (achieved, paused string) {
 	pursue := func(condition string) string {
-		id := must(l.Submit(l.t.Context(), client.Submission{Goal: events.Goal{Condition: condition}})).SessionID
-		must(l.Wait(l.t.Context(), id, client.UntilIdle))
+		id := must.Get(l.Submit(l.t.Context(), client.Submission{Goal: events.Goal{Condition: condition}})).SessionID
+		must.Get(l.Wait(l.t.Context(), id, client.UntilIdle))
 		return id
 	}
 	return pursue(private + " errand"), pursue(private + " doomed")
 }
 
 func (l *lab) get(path, token string) (status int, body string) {
-	req := must(http.NewRequestWithContext(l.t.Context(), http.MethodGet, l.URL+path, nil))
+	req := must.Get(http.NewRequestWithContext(l.t.Context(), http.MethodGet, l.URL+path, nil))
 	req.Header.Set("Authorization", "Bearer "+token)
 	res, err := http.DefaultClient.Do(req)
 	if err != nil {
 		l.t.Fatal(err)
 	}
 	defer res.Body.Close()
-	return res.StatusCode, string(must(io.ReadAll(res.Body)))
+	return res.StatusCode, string(must.Get(io.ReadAll(res.Body)))
 }
 
 func (l *lab) scrape() string {
@@ -103,14 +100,7 @@ func (l *lab) scrape() string {
 // stop closes the node, and returns all that it logged.
 func (l *lab) stop() string {
 	l.node.Close()
-	return string(must(os.ReadFile(l.logFile)))
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
+	return string(must.Get(os.ReadFile(l.logFile)))
 }
 
 func wantAll(t *testing.T, text string, parts ...string) {

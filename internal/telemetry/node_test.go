@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
+
+	"harness-node/internal/must"
 )
 
 func TestMetricsAccountForTheWork(t *testing.T) {
@@ -35,7 +37,7 @@ func TestMetricsAccountForTheWork(t *testing.T) {
 	} {
 		wantAll(t, text, "\n"+line+"\n")
 	}
-	if problems := must(promlint.New(strings.NewReader(text)).Lint()); len(problems) > 0 {
+	if problems := must.Get(promlint.New(strings.NewReader(text)).Lint()); len(problems) > 0 {
 		t.Errorf("Prometheus's linter found %v", problems)
 	}
 	if strings.Contains(text, "ses_0") || strings.Contains(text, private) {
@@ -48,7 +50,7 @@ func TestEveryMetricThatIsNamedExists(t *testing.T) {
 	l.work()
 	text := l.scrape()
 	for _, file := range []string{"deploy/alerts.yaml", "deploy/dashboard.json", "docs/telemetry.md"} {
-		names := regexp.MustCompile(`\b(harness|process|go)_\w+`).FindAllString(string(must(os.ReadFile("../../"+file))), -1)
+		names := regexp.MustCompile(`\b(harness|process|go)_\w+`).FindAllString(string(must.Get(os.ReadFile("../../"+file))), -1)
 		if len(names) == 0 {
 			t.Errorf("%s names no metric", file)
 		}

@@ -15,6 +15,7 @@ import (
 	"harness-node/actors"
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/must"
 	"harness-node/internal/telemetry"
 	"harness-node/providers"
 )
@@ -54,7 +55,7 @@ func measure(t testing.TB, parts *instant) measured {
 	m := measured{telemetry: telemetry.Start(t.Context(), "a~1", "test", log)}
 	t.Cleanup(m.telemetry.Close)
 	m.Config = m.telemetry.Instrument(actors.Config{Models: parts, Workspaces: parts, Store: parts, Logger: log})
-	m.workspace = must(m.Workspaces.Open(t.Context(), "", events.Place{}, ""))
+	m.workspace = must.Get(m.Workspaces.Open(t.Context(), "", events.Place{}, ""))
 	return m
 }
 

@@ -13,6 +13,8 @@ import (
 	otlp "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	trace "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
+
+	"harness-node/internal/must"
 )
 
 // receiver takes OTLP over HTTP.
@@ -32,7 +34,7 @@ func receive(t *testing.T) *receiver {
 
 func (r *receiver) ServeHTTP(_ http.ResponseWriter, req *http.Request) {
 	var export otlp.ExportTraceServiceRequest
-	body := must(io.ReadAll(req.Body))
+	body := must.Get(io.ReadAll(req.Body))
 	if err := proto.Unmarshal(body, &export); err != nil || req.URL.Path != "/v1/traces" {
 		r.t.Errorf("%s: %v", req.URL, err)
 	}

@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"testing"
+
+	"harness-node/internal/must"
 )
 
 // BenchmarkLargeWorkspace works on 10,000 files of 2,000 bytes, in 100 folders.
@@ -34,9 +36,9 @@ func BenchmarkLargeWorkspace(b *testing.B) {
 			b.ReportMetric(float64(c.store.puts.Load()+c.store.gets.Load())/float64(b.N), "objects/op")
 		})
 	}
-	remove := func() { check(other.Remove(s.id)) }
-	restore := func() { must(other.Open(b.Context(), s.id, s.place, s.checkpoint)).Close() }
-	measure("first", func() {}, func() { must(m.saveWhole(b.Context(), s.id, "repo", s.dir, m.scratchDir())) })
+	remove := func() { must.Do(other.Remove(s.id)) }
+	restore := func() { must.Get(other.Open(b.Context(), s.id, s.place, s.checkpoint)).Close() }
+	measure("first", func() {}, func() { must.Get(m.saveWhole(b.Context(), s.id, "repo", s.dir, m.scratchDir())) })
 	measure("restore", remove, restore)
 	measure("unchanged", func() {}, func() { s.save() })
 	measure("edit", edit, func() { s.save() })
@@ -46,9 +48,9 @@ func BenchmarkLargeWorkspace(b *testing.B) {
 	for _, p := range tracked.saved.files.paths()[:2000] {
 		if e := tracked.saved.files[p]; e.Kind == kindFile {
 			packer := newPacker(b.Context(), tracked.blobs, nil)
-			e.Chunks = must(packer.add(rand.Reader, 2000))
-			check(packer.finish())
-			check(tracked.saved.extend(b.Context(), tracked.blobs, tree{p: e}))
+			e.Chunks = must.Get(packer.add(rand.Reader, 2000))
+			must.Do(packer.finish())
+			must.Do(tracked.saved.extend(b.Context(), tracked.blobs, tree{p: e}))
 		}
 	}
 	s.checkpoint = tracked.saved.id()

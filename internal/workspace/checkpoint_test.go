@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"harness-node/events"
+	"harness-node/internal/must"
 )
 
 const everyKind = `
@@ -43,11 +44,11 @@ func TestFilesFollowTheSessionToAnotherNode(t *testing.T) {
 	_ = os.WriteFile(filepath.Join(s.dir, "latin1-\xe9"), nil, 0o644) // not every file system takes the name
 	s.step(everyKind + "git init -q . && git add src && git commit -qm first")
 	s.step("rm twin.bin blank; mkdir blank; rm link; echo now-a-file >link; touch -t 200102030405 tool")
-	want, modified := listing(s.dir), must(os.Stat(filepath.Join(s.dir, "tool"))).ModTime()
+	want, modified := listing(s.dir), must.Get(os.Stat(filepath.Join(s.dir, "tool"))).ModTime()
 
 	s.moveTo(c.node())
 	sameFiles(t, want, listing(s.dir))
-	if got := must(os.Stat(filepath.Join(s.dir, "tool"))).ModTime(); !got.Equal(modified) {
+	if got := must.Get(os.Stat(filepath.Join(s.dir, "tool"))).ModTime(); !got.Equal(modified) {
 		t.Errorf("time of modification = %v, want %v", got, modified)
 	}
 	c.store.reset()
@@ -95,7 +96,7 @@ func TestEditsThatKeepSizeAndTimeAreSeen(t *testing.T) {
 	for i := range 30 {
 		before := s.checkpoint
 		s.write("file", fmt.Appendf(nil, "%02d", i))
-		check(os.Chtimes(filepath.Join(s.dir, "file"), time.Time{}, time.Unix(1e9, 0)))
+		must.Do(os.Chtimes(filepath.Join(s.dir, "file"), time.Time{}, time.Unix(1e9, 0)))
 		if s.save(); s.checkpoint == before {
 			t.Fatalf("edit %d went unnoticed", i)
 		}
@@ -125,9 +126,9 @@ func TestEveryCheckpointOfALongHistoryRestoresFromFewObjects(t *testing.T) {
 		name := fmt.Sprintf("d%d/f%d", random.IntN(3), random.IntN(8))
 		switch random.IntN(10) {
 		case 0:
-			check(os.RemoveAll(filepath.Join(s.dir, filepath.Dir(name))))
+			must.Do(os.RemoveAll(filepath.Join(s.dir, filepath.Dir(name))))
 		case 1:
-			check(os.RemoveAll(filepath.Join(s.dir, name)))
+			must.Do(os.RemoveAll(filepath.Join(s.dir, name)))
 		default:
 			s.write(name, fmt.Append(nil, random.IntN(50)))
 		}
@@ -137,7 +138,7 @@ func TestEveryCheckpointOfALongHistoryRestoresFromFewObjects(t *testing.T) {
 	}
 	other := c.node()
 	for id, want := range kept {
-		check(other.Remove(s.id))
+		must.Do(other.Remove(s.id))
 		c.store.reset()
 		s.checkpoint = id
 		s.moveTo(other)
@@ -177,7 +178,7 @@ func TestLinksAreSavedAndNotFollowed(t *testing.T) {
 	m, outside := c.node(), c.project("echo secret >key")
 	s := start(t, m, "")
 	s.step("ln -s " + outside + " folder; ln -s " + outside + "/key file")
-	for p, e := range must(m.load(t.Context(), s.id, s.checkpoint)).files {
+	for p, e := range must.Get(m.load(t.Context(), s.id, s.checkpoint)).files {
 		if e.Kind != kindLink {
 			t.Errorf("%s was saved as a %s", p, e.Kind)
 		}
@@ -203,9 +204,9 @@ func TestBadStoredTreesAreRefusedAndWriteNothing(t *testing.T) {
 		"missing pack":    {"file": file(chunk{Size: 4})},
 		"too large":       {"file": file(chunk{Pack: good.Pack, Size: 1001})},
 	} {
-		b, plain := m.blobs(events.NewSessionID()), must(json.Marshal(manifest{Changes: changes}))
+		b, plain := m.blobs(events.NewSessionID()), must.Get(json.Marshal(manifest{Changes: changes}))
 		id := digest(sha256.Sum256(plain))
-		check(errors.Join(b.put(t.Context(), good.Pack, content), b.put(t.Context(), id, plain)))
+		must.Do(errors.Join(b.put(t.Context(), good.Pack, content), b.put(t.Context(), id, plain)))
 		for range 2 {
 			if _, err := m.Open(t.Context(), b.sessionID, events.Place{}, id.String()); err == nil {
 				t.Errorf("%s: restored", what)
@@ -220,7 +221,7 @@ func TestAlteredObjectIsReportedAsDamage(t *testing.T) {
 	s := start(t, c.node(), "")
 	s.step("echo data >file")
 	pack := digest(sha256.Sum256([]byte("data\n")))
-	check(blobs{c.store, s.id}.put(t.Context(), pack, []byte("DATA\n")))
+	must.Do(blobs{c.store, s.id}.put(t.Context(), pack, []byte("DATA\n")))
 	if _, err := c.node().Open(t.Context(), s.id, s.place, s.checkpoint); !errors.Is(err, ErrDamaged) {
 		t.Errorf("Open = %v", err)
 	}

@@ -16,6 +16,8 @@ import (
 
 	"harness-node/actors"
 	"harness-node/events"
+	"harness-node/events/journal/journaltest"
+	"harness-node/internal/must"
 	"harness-node/internal/sandbox"
 	"harness-node/internal/tools"
 )
@@ -52,27 +54,27 @@ type cluster struct {
 }
 
 func newCluster(t testing.TB) *cluster {
-	return &cluster{t: t, store: &meter{Objects: newStore(t)}, projects: resolve(t.TempDir())}
+	return &cluster{t: t, store: &meter{Objects: journaltest.Open(t)}, projects: resolve(t.TempDir())}
 }
 
 func (c *cluster) node() *Manager { return c.nodeIn(c.t.TempDir()) }
 
 func (c *cluster) nodeIn(dir string) *Manager {
 	c.t.Cleanup(func() { _ = removeAll(dir) })
-	box := must(sandbox.New(sandbox.Config{}))
+	box := must.Get(sandbox.New(sandbox.Config{}))
 	if box.Status().Refusal != "" {
-		box = must(sandbox.New(sandbox.Config{Mode: sandbox.ModeOff}))
+		box = must.Get(sandbox.New(sandbox.Config{Mode: sandbox.ModeOff}))
 	}
 	c.t.Cleanup(box.Close)
-	toolbox := must(tools.New(tools.Options{Sandbox: box}))
+	toolbox := must.Get(tools.New(tools.Options{Sandbox: box}))
 	c.t.Cleanup(toolbox.Close)
 	rules := Rules{Roots: []string{c.projects}, SessionDir: dir}
-	return must(New(Config{Dir: filepath.Join(dir, "workspaces"), Rules: rules, Limits: c.limits, Objects: c.store, Sandbox: box, Tools: toolbox}))
+	return must.Get(New(Config{Dir: filepath.Join(dir, "workspaces"), Rules: rules, Limits: c.limits, Objects: c.store, Sandbox: box, Tools: toolbox}))
 }
 
 // project makes a folder under the roots with a shell script.
 func (c *cluster) project(script string) string {
-	dir := must(os.MkdirTemp(c.projects, ""))
+	dir := must.Get(os.MkdirTemp(c.projects, ""))
 	shell(c.t, dir, script)
 	return dir
 }
@@ -90,7 +92,7 @@ type session struct {
 func start(t testing.TB, m *Manager, repo string) *session {
 	t.Helper()
 	s := &session{t: t, id: events.NewSessionID()}
-	s.place = must(m.Create(t.Context(), s.id, "", repo))
+	s.place = must.Get(m.Create(t.Context(), s.id, "", repo))
 	s.checkpoint = s.place.Base
 	s.moveTo(m)
 	return s
@@ -101,7 +103,7 @@ func (s *session) moveTo(m *Manager) {
 	if s.Workspace != nil {
 		s.Close()
 	}
-	s.Workspace, s.dir = must(m.Open(s.t.Context(), s.id, s.place, s.checkpoint)), m.Dir(s.id, s.place)
+	s.Workspace, s.dir = must.Get(m.Open(s.t.Context(), s.id, s.place, s.checkpoint)), m.Dir(s.id, s.place)
 	s.t.Cleanup(s.Close)
 }
 
@@ -125,8 +127,8 @@ func (s *session) step(script string) (note string) {
 
 func (s *session) write(name string, data []byte) {
 	path := filepath.Join(s.dir, name)
-	check(os.MkdirAll(filepath.Dir(path), 0o755))
-	check(os.WriteFile(path, data, 0o644))
+	must.Do(os.MkdirAll(filepath.Dir(path), 0o755))
+	must.Do(os.WriteFile(path, data, 0o644))
 }
 
 func shell(t testing.TB, dir, script string) string {
@@ -144,8 +146,8 @@ func shell(t testing.TB, dir, script string) string {
 // listing describes everything under dir but the paths to skip.
 func listing(dir string, skip ...string) map[string]string {
 	found := map[string]string{}
-	check(filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
-		name := must(filepath.Rel(dir, path))
+	must.Do(filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+		name := must.Get(filepath.Rel(dir, path))
 		for _, skipped := range skip {
 			if within(name, skipped) {
 				return nil
@@ -154,9 +156,9 @@ func listing(dir string, skip ...string) map[string]string {
 		switch {
 		case err != nil || name == ".":
 		case info.Mode().IsRegular():
-			found[name] = fmt.Sprintf("%v %s", info.Mode(), must(os.ReadFile(path)))
+			found[name] = fmt.Sprintf("%v %s", info.Mode(), must.Get(os.ReadFile(path)))
 		case info.Mode()&fs.ModeSymlink != 0:
-			found[name] = "-> " + must(os.Readlink(path))
+			found[name] = "-> " + must.Get(os.Readlink(path))
 		default:
 			found[name] = info.Mode().String()
 		}
@@ -170,15 +172,4 @@ func sameFiles(t testing.TB, want, got map[string]string) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Fatalf("files differ (-want +got):\n%.3000s", diff)
 	}
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
 }

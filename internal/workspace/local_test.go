@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"harness-node/events"
+	"harness-node/internal/must"
 )
 
 func TestStaleCopyIsReplaced(t *testing.T) {
@@ -51,7 +52,7 @@ func TestCopyIsRestoredAfterAReboot(t *testing.T) {
 	s.step("echo data >file")
 	s.write("file", nil)
 	earlier := marker{At: s.checkpoint, Boot: "an earlier boot"}
-	check(os.WriteFile(markerIn(filepath.Dir(s.dir)), must(json.Marshal(earlier)), 0o600))
+	must.Do(os.WriteFile(markerIn(filepath.Dir(s.dir)), must.Get(json.Marshal(earlier)), 0o600))
 	s.moveTo(c.nodeIn(dir))
 	if got := shell(t, s.dir, "cat file"); got != "data\n" {
 		t.Errorf("file = %q", got)
@@ -71,7 +72,7 @@ func TestSweepRemovesOnlyWhatIsNotNeeded(t *testing.T) {
 	}
 	sweep := func(after time.Duration, want ...bool) {
 		t.Helper()
-		check(m.Sweep(time.Now().Add(after), func(id string) bool { return id == deleted.id }))
+		must.Do(m.Sweep(time.Now().Add(after), func(id string) bool { return id == deleted.id }))
 		for i, s := range []*session{open, idle, deleted, unsaved} {
 			if _, err := os.Stat(s.dir); (err == nil) != want[i] {
 				t.Errorf("after %v, copy %d: %v", after, i, err)
@@ -88,17 +89,17 @@ func TestSweepRemovesOnlyWhatIsNotNeeded(t *testing.T) {
 func TestWorkdirIsNeverSavedOrRemoved(t *testing.T) {
 	c := newCluster(t)
 	m, s := c.node(), &session{t: t, id: events.NewSessionID()}
-	s.place = must(m.Create(t.Context(), s.id, c.project("echo mine >file"), ""))
+	s.place = must.Get(m.Create(t.Context(), s.id, c.project("echo mine >file"), ""))
 	s.moveTo(m)
 	if out, passed, err := s.Check(t.Context(), "echo more >>file"); !passed {
 		t.Fatal(out, err)
 	}
-	path := must(m.Deliver(t.Context(), s.id, s.place, "", "note.txt", []byte("hello")))
+	path := must.Get(m.Deliver(t.Context(), s.id, s.place, "", "note.txt", []byte("hello")))
 	if out, _, _ := s.Check(t.Context(), "cat "+path); out != "hello" {
 		t.Errorf("delivered file = %q", out)
 	}
 	s.save()
-	check(m.Remove(s.id))
+	must.Do(m.Remove(s.id))
 	if got := shell(t, s.dir, "ls -A; cat file"); got != "file\nmine\nmore\n" || c.store.puts.Load() != 0 {
 		t.Errorf("workdir = %q after %d writes", got, c.store.puts.Load())
 	}
@@ -112,13 +113,13 @@ func TestCopiesOutliveTheirSource(t *testing.T) {
 	s.step("echo then >file")
 	fork, want := &session{t: t, id: events.NewSessionID(), checkpoint: s.checkpoint}, listing(s.dir)
 	s.step("echo later >file")
-	check(m.Copy(t.Context(), s.id, fork.id, fork.checkpoint))
-	check(m.Remove(s.id))
+	must.Do(m.Copy(t.Context(), s.id, fork.id, fork.checkpoint))
+	must.Do(m.Remove(s.id))
 	fork.moveTo(m)
 	sameFiles(t, want, listing(fork.dir))
 
 	workdir, child := c.project(everyKind+"chmod 755 locked"), &session{t: t, id: events.NewSessionID()}
-	child.checkpoint = must(m.CopyWorkdir(t.Context(), workdir, child.id))
+	child.checkpoint = must.Get(m.CopyWorkdir(t.Context(), workdir, child.id))
 	child.moveTo(m)
 	sameFiles(t, listing(workdir), listing(child.dir))
 }
@@ -131,7 +132,7 @@ func TestSweepDropsBuildCachesLongBeforeFiles(t *testing.T) {
 	}
 	s.save()
 	s.Close()
-	check(m.Sweep(time.Now().Add(time.Hour), func(string) bool { return false }))
+	must.Do(m.Sweep(time.Now().Add(time.Hour), func(string) bool { return false }))
 	s.moveTo(m)
 	if out, _, _ := s.Check(t.Context(), `cat file; ls "$XDG_CACHE_HOME"`); out != "work\n" {
 		t.Errorf("got %q", out)

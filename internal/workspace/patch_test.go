@@ -8,18 +8,20 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"harness-node/internal/must"
 )
 
 func (s *session) patch(m *Manager) string {
 	var patch bytes.Buffer
-	check(m.Patch(s.t.Context(), s.id, s.place.Base, s.checkpoint, &patch))
+	must.Do(m.Patch(s.t.Context(), s.id, s.place.Base, s.checkpoint, &patch))
 	return patch.String()
 }
 
 func apply(t *testing.T, dir, patch string) {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "patch")
-	check(os.WriteFile(file, []byte(patch), 0o600))
+	must.Do(os.WriteFile(file, []byte(patch), 0o600))
 	shell(t, dir, "git apply "+file)
 }
 
@@ -36,7 +38,7 @@ func TestPatchReproducesTheWork(t *testing.T) {
 		echo junk >build/out; echo junk >debug.log; echo new >forced.log; git add -f forced.log
 		mkdir nested; git -C nested init -q; echo new >nested/file`)
 	other := c.node()
-	must(other.Deliver(t.Context(), s.id, s.place, s.checkpoint, "note.txt", []byte("no part of the work")))
+	must.Get(other.Deliver(t.Context(), s.id, s.place, s.checkpoint, "note.txt", []byte("no part of the work")))
 	s.moveTo(other)
 	s.save()
 
@@ -88,9 +90,9 @@ func TestArchiveUnpacksToTheSameFiles(t *testing.T) {
 	s := start(t, c.node(), c.project(smallRepo))
 	s.step(everyKind + "chmod 755 locked")
 	var archive bytes.Buffer
-	check(c.node().Archive(t.Context(), s.id, s.checkpoint, &archive))
+	must.Do(c.node().Archive(t.Context(), s.id, s.checkpoint, &archive))
 	target := t.TempDir()
-	check(os.WriteFile(filepath.Join(target, "archive"), archive.Bytes(), 0o600))
+	must.Do(os.WriteFile(filepath.Join(target, "archive"), archive.Bytes(), 0o600))
 	shell(t, target, "tar -xzpf archive; rm archive")
 	sameFiles(t, listing(s.dir), listing(target))
 }

@@ -15,6 +15,7 @@ import (
 
 	"harness-node/actors"
 	"harness-node/events"
+	"harness-node/internal/must"
 )
 
 func wantRefusal(t *testing.T, err error, kind actors.Kind, parts ...string) {
@@ -51,7 +52,7 @@ func TestFoldersAreCheckedAgainstTheRules(t *testing.T) {
 			wantRefusal(t, err, actors.Invalid, "repo: ", want)
 		}
 	}
-	if got := must(g.check("workdir", root+"in")); got != root+"users/home/app" {
+	if got := must.Get(g.check("workdir", root+"in")); got != root+"users/home/app" {
 		t.Errorf("resolved to %s", got)
 	}
 }
@@ -77,7 +78,7 @@ func TestRepoIsAnAddressAndNothingElse(t *testing.T) {
 		"ssh://git:hunter2@example.com/app":   "ssh://git@example.com/app",
 		"https://hunter2@example.com/app.git": "https://example.com/app.git",
 	} {
-		if got := must(guard{}.parseRepo(repo)).address; got != want {
+		if got := must.Get(guard{}.parseRepo(repo)).address; got != want {
 			t.Errorf("%s gives %s", repo, got)
 		}
 	}
@@ -88,7 +89,7 @@ const smallRepo = "git init -q .; echo hello >README; git add .; git commit -qm 
 func TestCloneLogsInAndKeepsNoPassword(t *testing.T) {
 	c := newCluster(t)
 	m, repo := c.node(), c.project(smallRepo)
-	backend := &cgi.Handler{Path: must(exec.LookPath("git")), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + c.projects, "GIT_HTTP_EXPORT_ALL=1"}}
+	backend := &cgi.Handler{Path: must.Get(exec.LookPath("git")), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + c.projects, "GIT_HTTP_EXPORT_ALL=1"}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if user, password, _ := r.BasicAuth(); user != "me" || password != "hunter2 $'" {
 			w.Header().Set("WWW-Authenticate", "Basic")
@@ -126,7 +127,7 @@ func TestRepeatedCreateKeepsTheSessionsFiles(t *testing.T) {
 	m, repo := c.node(), c.project(smallRepo)
 	s := start(t, m, repo)
 	s.step("echo work >README")
-	must(m.Create(t.Context(), s.id, "", repo))
+	must.Get(m.Create(t.Context(), s.id, "", repo))
 	if got := shell(t, s.dir, "cat README"); got != "work\n" {
 		t.Errorf("README = %q", got)
 	}

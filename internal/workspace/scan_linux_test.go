@@ -6,13 +6,15 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"harness-node/internal/must"
 )
 
 func TestAFolderThatCannotBeReadKeepsItsSavedFiles(t *testing.T) {
 	// Without capabilities, modes bind root too. The thread ends with the test.
 	runtime.LockOSThread()
 	var none [2]unix.CapUserData
-	check(unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]))
+	must.Do(unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]))
 
 	c := newCluster(t)
 	s := start(t, c.node(), "")
