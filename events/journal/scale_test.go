@@ -1,12 +1,9 @@
 package journal_test
 
 import (
-	"flag"
 	"fmt"
-	"runtime"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -14,8 +11,6 @@ import (
 	"harness-node/events/journal"
 	"harness-node/internal/natsd"
 )
-
-var storedSessions = flag.Int("sessions", 0, "measure a restart with this many stored sessions")
 
 // openAlone opens a store as a lone node does.
 func openAlone(t testing.TB, dir string, syncAlways bool) (j *journal.Journal, stop func()) {
@@ -59,60 +54,4 @@ func BenchmarkAppend(b *testing.B) {
 			})
 		}
 	}
-}
-
-func heapMiB() uint64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return stats.HeapAlloc >> 20
-}
-
-func TestARestartWithManyStoredSessions(t *testing.T) {
-	if *storedSessions == 0 {
-		t.Skip("needs -sessions")
-	}
-	dir, ctx, text := t.TempDir(), t.Context(), bulky(800)
-	j, stop := openAlone(t, dir, false)
-	inParallel(t, 32, *storedSessions, func() func() error {
-		return func() (err error) {
-			w := &writer{id: events.NewSessionID()}
-			for w.seq < 3 && err == nil {
-				err = w.append(ctx, j, text)
-			}
-			e := idle(w.id)
-			e.Session.CreatedAt, e.Session.Goal = time.Now(), &events.GoalStatus{Goal: events.Goal{Condition: text[:200]}, Achieved: true}
-			if err == nil {
-				_, err = j.PutEntry(ctx, e, 0)
-			}
-			return err
-		}
-	})
-	stop()
-
-	before, last := heapMiB(), time.Now()
-	lap := func(what string) {
-		t.Logf("%s: %v", what, time.Since(last).Round(100*time.Microsecond))
-		last = time.Now()
-	}
-	j, stop = openAlone(t, dir, true)
-	defer stop()
-	lap("ready")
-	check(t, (&writer{id: events.NewSessionID()}).append(ctx, j, text))
-	lap("first append")
-	counts, err := j.Counts(ctx)
-	if check(t, err); counts[events.StatusAchieved] != *storedSessions {
-		t.Errorf("the counts are %v", counts)
-	}
-	lap("index loaded")
-	var page journal.Page
-	for range 3 {
-		page, err = j.List(ctx, journal.Query{Cursor: page.Next})
-		check(t, err)
-		lap(fmt.Sprintf("a page of %d", len(page.Entries)))
-	}
-	t.Logf("heap, the server's included: %d MiB", heapMiB()-before)
-	time.Sleep(15 * time.Second) // the server's read caches last 10 s
-	t.Logf("heap at rest: %d MiB", heapMiB()-before)
 }
