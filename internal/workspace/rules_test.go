@@ -66,7 +66,7 @@ func TestRepoIsAnAddressAndNothingElse(t *testing.T) {
 	for _, repo := range []string{
 		"--upload-pack=true", "ext::true", "fd::3", "ssh://-oOption=x/app", "ssh://-o@example.com/app", "-o@example.com:app",
 		"helper://example.com/app", "https://example.com/app?token=hunter2", "https://me:hunter2@example.com/\n",
-		"https://me:hunter2%zz@example.com/", "me:hunter2@example.com:app", "file://example.com/app", strings.Repeat("a", 3000),
+		"https://me:hunter2%zz@example.com/", "me:hunter2@example.com:app", "file://example.com/app", strings.Repeat("a", maxRepo+1),
 	} {
 		_, err := guard{}.parseRepo(repo)
 		if wantRefusal(t, err, actors.Invalid, "repo: must be"); err != nil && strings.Contains(err.Error(), "hunter2") {
