@@ -15,6 +15,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/must"
 	"harness-node/internal/natsd"
 )
 
@@ -71,7 +72,7 @@ func TestAppendsAndFollowersOutlastTheDeathOfTheLeader(t *testing.T) {
 	js, err := jetstream.New(link.Conn)
 	check(t, err)
 	var leader *os.Process
-	eventually(t, "another process leads", func() bool {
+	must.Eventually(t, "another process leads", func() bool {
 		_ = link.StepDown(ctx) // who leads is checked next
 		if stream, err := js.Stream(ctx, journal.StreamName(j.Prefix(), 0)); err == nil {
 			leader = others[stream.CachedInfo().Cluster.Leader]

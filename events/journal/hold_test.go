@@ -9,6 +9,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/must"
 )
 
 // history yields n events, and then asks ending, if there is one, for an error.
@@ -94,7 +95,7 @@ func TestAnotherNodeUndoesTheImportOfOneThatDied(t *testing.T) {
 	if l.stored("JOURNAL") == 0 {
 		t.Fatal("the import left nothing to undo")
 	}
-	eventually(t, "it is undone", func() bool { l.SweepLater(l.ctx); return l.stored("JOURNAL") == 0 })
+	must.Eventually(t, "it is undone", func() bool { l.SweepLater(l.ctx); return l.stored("JOURNAL") == 0 })
 	check(t, errOf(l.Import(l.ctx, id, history(id, 2, nil))))
 	if ids, err := l.Sessions(l.ctx); !slices.Equal(ids, []string{id}) {
 		t.Errorf("the sessions are %v (%v)", ids, err)

@@ -12,6 +12,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/must"
 )
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -47,14 +48,14 @@ func TestEveryNodeSeesTheMarksThatAreDue(t *testing.T) {
 
 	nodes := []*journal.Journal{l.Journal, before, l.anotherNode()}
 	for _, j := range nodes {
-		eventually(t, "both are marked", func() bool { return len(slices.Collect(j.Marks(asleep.WakeAt))) == 2 })
+		must.Eventually(t, "both are marked", func() bool { return len(slices.Collect(j.Marks(asleep.WakeAt))) == 2 })
 		if diff := cmp.Diff([]journal.Mark{{SessionID: owned.Session.ID, Revision: revision, Owner: "a~1", Pin: "a"}}, slices.Collect(j.Marks(epoch))); diff != "" {
 			t.Error(diff)
 		}
 	}
 	check(t, errors.Join(errOf(l.PutEntry(l.ctx, idle(owned.Session.ID), revision)), l.DeleteEntry(l.ctx, asleep.Session.ID)))
 	for _, j := range nodes {
-		eventually(t, "the marks are cleared", func() bool { return len(slices.Collect(j.Marks(asleep.WakeAt))) == 0 })
+		must.Eventually(t, "the marks are cleared", func() bool { return len(slices.Collect(j.Marks(asleep.WakeAt))) == 0 })
 	}
 }
 

@@ -194,12 +194,3 @@ func wantErr(t testing.TB, err, want error) {
 
 // errOf drops a call's value.
 func errOf[T any](_ T, err error) error { return err }
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(longEnough); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}

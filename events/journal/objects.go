@@ -37,16 +37,6 @@ func (j *Journal) GetObject(ctx context.Context, sessionID, name string) ([]byte
 	return j.load(ctx, o)
 }
 
-// OpenObject returns an object's size and a reader that fetches it piece by piece
-// under ctx, or ErrNotFound. The reader needs no closing.
-func (j *Journal) OpenObject(ctx context.Context, sessionID, name string) (r io.Reader, size int64, err error) {
-	o, err := j.named(sessionID, name)
-	if err != nil {
-		return nil, 0, err
-	}
-	return j.open(ctx, o)
-}
-
 // DeleteObject removes an object, if it is there.
 func (j *Journal) DeleteObject(ctx context.Context, sessionID, name string) error {
 	o, err := j.named(sessionID, name)
