@@ -23,10 +23,6 @@ func soak() {
 	s.Workdir, s.Check = "", "test -s log.txt"
 
 	header("After", "Goals", "Heap", "Goroutines", "Descriptors", "Disk")
-	report := func(when string, goals int) {
-		web.CloseIdleConnections()
-		row(when, count(goals), mebibytes(n.heap()), count(n.metric("go_goroutines")), count(n.metric("process_open_fds")), mebibytes(n.diskBytes()))
-	}
 	began, goals := time.Now(), int(*soakFor/samples/every)
 	for sample := 1; sample <= samples; sample++ {
 		due := time.Now()
@@ -34,10 +30,10 @@ func soak() {
 			pause(time.Until(due.Add(time.Duration(i) * every)))
 			n.pursueAndDelete(s)
 		})
-		report(time.Since(began).Round(time.Second).String(), sample*goals)
+		web.CloseIdleConnections()
+		row(time.Since(began).Round(time.Second).String(), count(sample*goals), mebibytes(n.heap()),
+			count(n.metric("go_goroutines")), count(n.metric("process_open_fds")), mebibytes(n.diskBytes()))
 	}
-	pause(settle)
-	report("At rest", samples*goals)
 }
 
 func (n *node) pursueAndDelete(s client.Submission) {
