@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"slices"
 
+	"harness-node/compaction"
 	"harness-node/events"
 	"harness-node/goal"
 )
 
-// maxQueued bounds a session's inbox.
-const maxQueued = 256
+// A session's inbox is bounded in prompts and in bytes. One prompt is always let in.
+const (
+	maxQueued      = 256
+	maxQueuedBytes = 32 << 20
+)
 
 // decide is pure: it gives the event that a command causes, nil if the command
 // changes nothing, or a *Refusal.
@@ -67,8 +71,12 @@ func (s *State) create(w World, setup events.SessionCreated) (events.Body, error
 }
 
 func (s *State) prompt(w World, input events.InputQueued) (events.Body, error) {
-	if len(s.Inbox) >= maxQueued {
-		return nil, Refuse(Full, "the session already has %d prompts queued", maxQueued)
+	size := compaction.Weigh(input.Parts).Bytes
+	for _, queued := range s.Inbox {
+		size += compaction.Weigh(queued.Parts).Bytes
+	}
+	if len(s.Inbox) >= maxQueued || len(s.Inbox) > 0 && size > maxQueuedBytes {
+		return nil, Refuse(Full, "the session's queue holds at most %d prompts and %d MiB: try again later", maxQueued, maxQueuedBytes>>20)
 	}
 	if input.Model != "" {
 		if err := s.budget(w, input.Model).Validate(); err != nil {

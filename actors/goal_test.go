@@ -354,3 +354,16 @@ func TestAForkAtAnyEventComesToRest(t *testing.T) {
 		}
 	})
 }
+
+func TestTheInboxIsBoundedInBytes(t *testing.T) {
+	inLab(t, 32_000, func(l *lab) {
+		l.worker = func(request) reply { return reply{Hang: true} }
+		l.start()
+		l.send(prompt("first"))
+		time.Sleep(time.Second)
+		large := prompt(strings.Repeat("x", 17<<20))
+		l.send(large)
+		l.refused(large, actors.Full, "32 MiB")
+		l.send(prompt("small"))
+	})
+}

@@ -32,6 +32,7 @@ type Server struct {
 	mux       *http.ServeMux
 	http      *http.Server
 	document  func() (*document, error)
+	bulky     chan struct{}
 	// closing ends when Shutdown starts, and takes streams and long polls with it.
 	closing    context.Context
 	endStreams context.CancelFunc
@@ -39,7 +40,7 @@ type Server struct {
 
 // New returns the API of n, for callers that hold token. An empty token lets nobody in.
 func New(n *node.Node, token string, log *slog.Logger) *Server {
-	s := &Server{node: n, tokenHash: sha256.Sum256([]byte(token)), log: log, mux: http.NewServeMux()}
+	s := &Server{node: n, tokenHash: sha256.Sum256([]byte(token)), log: log, mux: http.NewServeMux(), bulky: make(chan struct{}, maxBulky)}
 	s.closing, s.endStreams = context.WithCancel(context.Background())
 	s.http = &http.Server{
 		Handler:           s,
@@ -95,6 +96,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) handler(rt route) http.HandlerFunc {
 	serve := func(w http.ResponseWriter, r *http.Request) {
+		if rt.request.schema != nil {
+			body := &turnstile{ReadCloser: r.Body, w: w, request: r, slots: s.bulky}
+			defer body.leave()
+			r.Body = body
+		}
 		err := rt.checkQuery(r)
 		if err == nil {
 			err = rt.serve(w, r)
