@@ -240,7 +240,7 @@ func (s *simulation) operate() {
 			s.say(d)
 		case d.oneIn(6):
 			s.crash()
-		case d.oneIn(6):
+		case d.oneIn(6): //nolint:gocritic // a second roll
 			s.restart()
 		default:
 			s.insist(pick[actors.Command](d, actors.Abort{}, actors.PauseGoal{}, actors.ResumeGoal{}, actors.ClearGoal{}, actors.Compact{},
