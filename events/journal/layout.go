@@ -95,6 +95,8 @@ func (j *Journal) objectsConfig(partitions int) jetstream.StreamConfig {
 func (j *Journal) eventsConfig(n int) jetstream.StreamConfig {
 	config := j.streamConfig(StreamName(j.prefix, n), "journal."+strconv.Itoa(n))
 	config.AllowAtomicPublish = true
+	// No session reaches this. Any such limit halves the server's blocks, the last of which it keeps in memory.
+	config.MaxMsgsPerSubject = 1 << 50
 	config.RePublish = &jetstream.RePublish{Source: config.Subjects[0], Destination: j.prefix + ".events.>"}
 	return config
 }

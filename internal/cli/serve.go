@@ -65,6 +65,7 @@ at the next start. A second one exits at once, and loses nothing that was acknow
 }
 
 func (a *app) serve(ctx context.Context, cfg config.Config, options node.Options, addr string) error {
+	tuneRuntime()
 	// The port comes first: a node that could not serve should not take up any session.
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {

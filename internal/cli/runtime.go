@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// garbageRoom is how much garbage a node lets gather between two collections.
+const garbageRoom = 48 << 20
+
+// tuneRuntime fits Go's defaults to a node that serves, wherever the operator has set none.
+func tuneRuntime() {
+	// A thread that syncs the journal keeps its processor until the runtime notices. One more covers for it.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
+	}
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		paceCollector()
+	}
+}
+
+// paceCollector replaces Go's rule of letting the heap double. A small node would
+// collect all the time, and a large one, whose heap is mostly text that needs no
+// scanning, would hold twice its contexts.
+func paceCollector() {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	metrics.Read(samples)
+	debug.SetGCPercent(gcPercent(samples[0].Value.Uint64() + samples[1].Value.Uint64()))
+	// The cleanup of an object that nothing holds runs after the next collection.
+	runtime.AddCleanup(new([32]byte), func(struct{}) { paceCollector() }, struct{}{})
+}
+
+// gcPercent gives garbageRoom to a heap of this size, but never less than half of it or more than eight times.
+func gcPercent(live uint64) int { return int(min(800, max(50, 100*garbageRoom/max(1, live)))) }
