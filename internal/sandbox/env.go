@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -63,11 +64,11 @@ func goSetup(home string) (env []string, downloads string) {
 	get := goSettings()
 	gopath := filepath.SplitList(cmp.Or(get("GOPATH"), filepath.Join(home, "go")))[0]
 	downloads = filepath.Join(cmp.Or(get("GOMODCACHE"), filepath.Join(gopath, "pkg", "mod")), "cache", "download")
-	local := url.URL{Scheme: "file", Path: downloads}
-	env = []string{
-		"GOPROXY=" + local.String() + "," + withoutPasswords(cmp.Or(get("GOPROXY"), "https://proxy.golang.org,direct")),
-		// Without this flag, a session's folders could not be removed.
-		"GOFLAGS=" + strings.TrimSpace(get("GOFLAGS")+" -modcacherw"),
+	// Without this flag, a session's folders could not be removed.
+	env = []string{"GOFLAGS=" + strings.TrimSpace(get("GOFLAGS")+" -modcacherw")}
+	if proxies := get("GOPROXY"); proxies != "" {
+		local := url.URL{Scheme: "file", Path: downloads}
+		env = append(env, "GOPROXY="+local.String()+","+withoutPasswords(proxies))
 	}
 	for _, name := range []string{"GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOSUMDB", "GOTOOLCHAIN", "GOEXPERIMENT"} {
 		if value := get(name); value != "" {
@@ -77,12 +78,26 @@ func goSetup(home string) (env []string, downloads string) {
 	return env, downloads
 }
 
-// goSettings looks in the environment, then in the file that "go env -w" writes.
+// goDefaults is the go.env of the toolchain on PATH, if there is one.
+func goDefaults() string {
+	program, err := exec.LookPath("go")
+	if err == nil {
+		program, err = filepath.EvalSymlinks(program)
+	}
+	if err != nil {
+		return ""
+	}
+	data, _ := os.ReadFile(filepath.Join(filepath.Dir(program), "..", "go.env")) // a version manager's shim has none
+	return string(data)
+}
+
+// goSettings looks where Go does: in the environment, in the file that "go env -w" writes, and in
+// the toolchain's defaults. It does not run go, since a folder on PATH may be an agent's to write.
 func goSettings() func(name string) string {
 	dir, _ := os.UserConfigDir()
-	data, _ := os.ReadFile(cmp.Or(os.Getenv("GOENV"), filepath.Join(dir, "go", "env"))) // most users have none
+	own, _ := os.ReadFile(cmp.Or(os.Getenv("GOENV"), filepath.Join(dir, "go", "env"))) // most users have none
 	saved := map[string]string{}
-	for line := range strings.Lines(string(data)) {
+	for line := range strings.Lines(goDefaults() + "\n" + string(own)) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		saved[name] = value
 	}
