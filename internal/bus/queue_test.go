@@ -1,22 +1,16 @@
 package bus
 
 import (
-	"fmt"
-	"log/slog"
 	"net/http"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"harness-node/client"
-	"harness-node/internal/config"
 	"harness-node/internal/must"
 	"harness-node/internal/natsd"
-	"harness-node/internal/node"
 )
 
 func TestTheQueueHoldsGoalsWhileNoNodeIsUp(t *testing.T) {
@@ -104,37 +98,4 @@ func TestBadMessagesAreSetAsideAndBlockNothing(t *testing.T) {
 			}
 		}
 	})
-}
-
-// BenchmarkSubmissions times goals from the first request until the last is stored, while their first model calls are made.
-func BenchmarkSubmissions(b *testing.B) {
-	for _, subject := range []string{"goals.submit", queueSubject} {
-		b.Run(subject, func(b *testing.B) {
-			c := configure(b, embedded, withRoomFor(b.N))
-			c.JournalSync = config.Default().JournalSync
-			n := must.Get(node.Start(b.Context(), c, node.Options{}))
-			defer n.Close()
-			defer must.Get(Start(b.Context(), n, slog.Default())).Close(0)
-			conn := connect(b, c, natsd.Submitter)
-			stored := must.Get(conn.SubscribeSync("lab.events.*.goal.set"))
-
-			b.ResetTimer()
-			var sent atomic.Int64
-			var senders sync.WaitGroup
-			for range 32 {
-				senders.Go(func() {
-					for i := sent.Add(1); i <= int64(b.N); i = sent.Add(1) {
-						must.Get(conn.Request(prefix+"."+subject, []byte(goalCalled(fmt.Sprint(i), "HANG")), patience))
-					}
-				})
-			}
-			senders.Wait()
-			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "acknowledged/s")
-			for range b.N {
-				must.Get(stored.NextMsg(patience))
-			}
-			b.StopTimer()
-			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "started/s")
-		})
-	}
 }
