@@ -33,6 +33,8 @@ const (
 	// pullFor bounds one request for goals, which an election can lose.
 	pullFor     = 2 * time.Second
 	lookForRoom = 100 * time.Millisecond
+	// warnAfter outlasts an election, which every cluster holds as it starts.
+	warnAfter = 15 * time.Second
 	// A goal that did not start waits retryStep longer each time.
 	retryStep     = 250 * time.Millisecond
 	maxRetryDelay = 30 * time.Second
@@ -80,17 +82,20 @@ func (s *Service) openQueue(ctx context.Context) error {
 
 // run outlasts any outage, and the deletion of its consumer.
 func (q queue) run() {
-	for {
-		err := q.consume()
+	for wellAt := time.Now(); ; {
+		err := q.consume(func() { wellAt = time.Now() })
 		if q.serving.Err() != nil {
 			return
 		}
-		q.log.Warn("the goal queue cannot be read; trying again", "error", err)
+		if time.Since(wellAt) > warnAfter {
+			q.log.Warn("the goal queue cannot be read; trying again", "error", err)
+		}
 		q.pause(time.Second)
 	}
 }
 
-func (q queue) consume() error {
+// consume reads the queue up to the first error, and calls well after each round without one.
+func (q queue) consume(well func()) error {
 	ctx, cancel := context.WithTimeout(q.serving, pullFor)
 	defer cancel()
 	// No number of goals that wait for another try may hold up those behind them.
@@ -103,6 +108,9 @@ func (q queue) consume() error {
 			err = q.pull(consumer, room)
 		} else {
 			q.pause(lookForRoom)
+		}
+		if err == nil {
+			well()
 		}
 	}
 	return err

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"log/slog"
 	"net/http"
 	"strings"
 	"testing"
@@ -98,4 +99,19 @@ func TestBadMessagesAreSetAsideAndBlockNothing(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestABriefLossOfTheQueueIsNoWarning(t *testing.T) {
+	l := newLab(t, external)
+	l.service.Close(patience)
+	var log strings.Builder
+	l.service = must.Get(Start(l.ctx, l.node, slog.New(slog.NewTextHandler(&log, nil))))
+	l.enqueue(goalCalled("before", "done"))
+	l.awaitAchieved("before")
+	l.ok(must.Get(jetstream.New(l.conn)).DeleteConsumer(l.ctx, natsd.QueueStream(prefix), "nodes"))
+	l.enqueue(goalCalled("after", "done"))
+	l.awaitAchieved("after")
+	if l.service.Close(patience); log.Len() > 0 {
+		t.Error(log.String())
+	}
 }
