@@ -188,3 +188,13 @@ func TestANodeWithNoPortHasNoBus(t *testing.T) {
 func withRoomFor(sessions int) setting {
 	return func(_ testing.TB, c *config.Config) { c.MaxActiveSessions = sessions }
 }
+
+func TestADrainingNodeWithNoPeerSaysSoAndNotThatItIsFull(t *testing.T) {
+	l := newLab(t, external)
+	l.ok(l.node.Drain(l.ctx))
+	must.Eventually(l, "its heartbeat", func() bool {
+		nodes := must.Get(l.node.Nodes(l.ctx))
+		return len(nodes) == 1 && nodes[0].Draining
+	})
+	l.refused(l.request("goals.submit", goalCalled("x", "done")), http.StatusServiceUnavailable, "draining")
+}

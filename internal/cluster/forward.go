@@ -125,7 +125,7 @@ func (r *Router) serve(msg *nats.Msg) {
 
 func (r *Router) obey(ctx context.Context, c call) (actors.Result, error) {
 	if c.Name == "" {
-		return actors.Result{}, r.sessions.Evict(ctx, c.SessionID)
+		return actors.Result{}, r.evict(ctx, c.SessionID)
 	}
 	command, err := actors.DecodeCommand(c.Name, c.Command)
 	if err != nil {

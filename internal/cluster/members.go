@@ -3,7 +3,9 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -23,6 +25,7 @@ type Members struct {
 	sub      *nats.Subscription
 	stop     context.CancelFunc
 	beating  sync.WaitGroup
+	left     atomic.Bool
 
 	mu     sync.Mutex
 	roster roster
@@ -61,18 +64,22 @@ func (m *Members) Join() (err error) {
 }
 
 // Announce sends a heartbeat now.
-func (m *Members) Announce() { m.publish(beat{Node: m.describe()}) }
+func (m *Members) Announce() { m.publish(beat{Node: m.describe(), Left: m.left.Load()}) }
 
-// Leave tells the others that this node has stopped.
-func (m *Members) Leave() {
+// Leave tells the others that this node has stopped. It returns once none of them is draining, or at stayUntil.
+func (m *Members) Leave(stayUntil time.Time) {
 	if m.stop == nil {
 		return
 	}
 	m.stop()
 	m.beating.Wait()
-	_ = m.sub.Unsubscribe() // if any of this fails, silence says the same a little later
-	m.publish(beat{Node: m.describe(), Left: true})
-	_ = m.conn.FlushTimeout(beatEvery)
+	m.left.Store(true)
+	m.Announce()
+	_ = m.conn.FlushTimeout(beatEvery) // if this fails, silence says the same a little later
+	for time.Now().Before(stayUntil) && slices.ContainsFunc(m.Nodes(), func(n client.Node) bool { return n.Draining }) {
+		time.Sleep(retryEvery)
+	}
+	_ = m.sub.Unsubscribe() // it fails only on a closed connection
 }
 
 // publish sends nothing while the connection is down: a heartbeat that waited would be a lie.

@@ -43,12 +43,14 @@ type Router struct {
 	members  *Members
 	sessions Sessions
 	objects  Objects
-	subs     []*nats.Subscription
+	// evict is what a node does when another calls Evict.
+	evict func(ctx context.Context, sessionID string) error
+	subs  []*nats.Subscription
 }
 
 // NewRouter starts to take commands from the other nodes.
-func NewRouter(members *Members, prefix string, sessions Sessions, objects Objects) (*Router, error) {
-	r := &Router{conn: members.conn, prefix: prefix, self: members.roster.self, members: members, sessions: sessions, objects: objects}
+func NewRouter(members *Members, prefix string, sessions Sessions, objects Objects, evict func(context.Context, string) error) (*Router, error) {
+	r := &Router{conn: members.conn, prefix: prefix, self: members.roster.self, members: members, sessions: sessions, objects: objects, evict: evict}
 	for subject, handle := range map[string]func(*nats.Msg){
 		r.inbox(r.self): r.serve,
 		prefix + ".events.*." + string(events.TypeSessionRecovered): r.yield,

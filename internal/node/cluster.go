@@ -1,7 +1,9 @@
 package node
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"harness-node/actors"
 	"harness-node/client"
@@ -28,14 +30,23 @@ func (n *Node) join() error {
 	if n.router = n.sessions; n.members == nil {
 		return nil
 	}
-	router, err := cluster.NewRouter(n.members, n.journal.Prefix(), n.sessions, n.journal)
+	router, err := cluster.NewRouter(n.members, n.journal.Prefix(), n.sessions, n.journal, n.evictForPeer)
 	if err != nil {
 		return err
 	}
 	n.router = router
 	n.onClose(router.Close)
-	n.onClose(n.members.Leave)
+	n.onClose(n.leave)
 	return n.members.Join()
+}
+
+// leave keeps an embedded server up for the nodes that drain at the same time, since they need a quorum.
+func (n *Node) leave() {
+	var stayUntil time.Time
+	if n.config.NATS.Clustered() {
+		stayUntil = n.graceEnds
+	}
+	n.members.Leave(stayUntil)
 }
 
 func (n *Node) describe() client.Node {
@@ -56,7 +67,7 @@ func (n *Node) Nodes(context.Context) ([]client.Node, error) {
 // checkRoom refuses new work at max_active_sessions. Requests that arrive together may all get the last place.
 func (n *Node) checkRoom() error {
 	if n.members != nil && !n.members.HasRoom() {
-		return actors.Refuse(actors.Full, "every node is draining or at its max_active_sessions: try again later")
+		return cmp.Or(n.checkReady(), actors.Refuse(actors.Full, "every node is draining or at its max_active_sessions: try again later"))
 	}
 	if limit := n.config.MaxActiveSessions; n.members == nil && n.sessions.Working() >= limit {
 		return actors.Refuse(actors.Full, "the node is at its max_active_sessions of %d: try again later", limit)

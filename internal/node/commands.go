@@ -18,6 +18,9 @@ type Target struct {
 	Key string
 }
 
+// opening is for the command that gives a new session its goal. No caller comes upon its key by chance.
+func opening(id string) Target { return Target{id, "opening/" + id} }
+
 // send is the one way in which a command reaches a session.
 func (n *Node) send(ctx context.Context, to Target, command actors.Command) (actors.Result, error) {
 	if err := cmp.Or(checkID(to.ID), checkLine("idempotency key", to.Key, maxKeyBytes)); err != nil {

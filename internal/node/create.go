@@ -64,7 +64,7 @@ func (n *Node) Submit(ctx context.Context, to Target, s client.Submission) (clie
 // setFirstGoal goes on if the caller leaves, so that no session is left without its goal.
 func (n *Node) setFirstGoal(ctx context.Context, id string, terms events.Goal) (client.Submitted, error) {
 	ctx = context.WithoutCancel(ctx)
-	result, err := n.send(ctx, Target{id, "submission"}, actors.PursueGoal{Goal: terms})
+	result, err := n.send(ctx, opening(id), actors.PursueGoal{Goal: terms})
 	if actors.Refused(err, actors.Invalid) {
 		n.discard(ctx, id)
 	}
@@ -98,7 +98,8 @@ func (n *Node) create(ctx context.Context, id string, s client.NewSession) (even
 	if err == nil {
 		result, err = n.send(ctx, Target{ID: id}, actors.Create{Setup: setup})
 	}
-	if place.Repo != "" && actors.Refused(err, actors.Invalid) {
+	// During the clone, another node may have made a session of this ID.
+	if place.Repo != "" && actors.Refused(err, actors.Invalid) && n.gone(context.WithoutCancel(ctx), id) {
 		n.discard(ctx, id)
 	}
 	return result.Session, err

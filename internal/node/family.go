@@ -35,7 +35,7 @@ func (f family) StartChild(ctx context.Context, parentID string, parent events.S
 		err = f.withObjects(ctx, child.SessionID, func() error { return f.createChild(ctx, parentID, parent, child) })
 	}
 	if err == nil {
-		_, err = f.send(ctx, Target{child.SessionID, "sub-goal"}, actors.PursueGoal{Goal: child.Goal})
+		_, err = f.send(ctx, opening(child.SessionID), actors.PursueGoal{Goal: child.Goal})
 	}
 	switch {
 	case f.gone(ctx, parentID): // its deletion may not have seen this child yet

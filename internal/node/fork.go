@@ -3,11 +3,13 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"harness-node/actors"
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/events/journal"
 	"harness-node/internal/workspace"
 )
 
@@ -25,12 +27,14 @@ func (n *Node) Fork(ctx context.Context, from Target, f client.Fork) (events.Ses
 	if err == nil && !repeated {
 		err = n.copySession(ctx, from.ID, id, f)
 	}
-	if err != nil {
+	if errors.Is(err, journal.ErrFenced) {
+		return events.Session{}, actors.Refuse(actors.Unavailable, "another node is making this fork: try again")
+	} else if err != nil {
 		return events.Session{}, err
 	}
 	// From here on, a caller that hangs up leaves no fork without its goal.
 	ctx = context.WithoutCancel(ctx)
-	result, err := n.send(ctx, Target{id, "fork"}, firstCommand(f))
+	result, err := n.send(ctx, opening(id), firstCommand(f))
 	declined := actors.Refused(err, actors.Invalid) || actors.Refused(err, actors.Conflict)
 	switch {
 	case !declined:

@@ -74,7 +74,9 @@ type Node struct {
 
 	draining atomic.Bool
 	drain    sync.Once
-	chores   sync.WaitGroup
+	// graceEnds is set by the drain.
+	graceEnds time.Time
+	chores    sync.WaitGroup
 	// closers undo the steps of Start, in reverse.
 	closers []func()
 	closing sync.Once
@@ -102,7 +104,8 @@ func (n *Node) onClose(undo func()) { n.closers = append(n.closers, undo) }
 func (n *Node) Drain(ctx context.Context) (err error) {
 	n.draining.Store(true)
 	n.drain.Do(func() {
-		ctx, cancel := context.WithTimeout(ctx, n.config.DrainGrace())
+		n.graceEnds = time.Now().Add(n.config.DrainGrace())
+		ctx, cancel := context.WithDeadline(ctx, n.graceEnds)
 		defer cancel()
 		if n.members != nil {
 			n.members.Announce() // so that the others take what is released

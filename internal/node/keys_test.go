@@ -1,0 +1,33 @@
+package node
+
+import (
+	"errors"
+	"testing"
+
+	"harness-node/actors"
+	"harness-node/client"
+	"harness-node/events"
+	"harness-node/internal/must"
+)
+
+func TestACallersKeyIsNotTakenForTheNodesOwn(t *testing.T) {
+	t.Parallel()
+	n := start(t, testConfig(t))
+	id := pursue(t.Context(), n, "", "easy").SessionID
+	if must.Get(n.Prompt(t.Context(), Target{id, "submission"}, client.Text("more"))).Repeated {
+		t.Error("the prompt was dropped as a repeat")
+	}
+}
+
+func TestAForkThatAnotherNodeIsMakingIsToBeAskedForAgain(t *testing.T) {
+	t.Parallel()
+	ctx, n := t.Context(), start(t, testConfig(t))
+	from := Target{pursue(ctx, n, "", "easy").SessionID, "k"}
+	_, _ = n.journal.Import(ctx, events.SessionIDFor("\x00fork\x00"+from.ID+from.Key), func(yield func(events.Event, error) bool) {
+		if _, err := n.Fork(ctx, from, client.Fork{}); !actors.Refused(err, actors.Unavailable) {
+			t.Errorf("got %v", err)
+		}
+		yield(events.Event{}, errors.New("the other node gives up"))
+	})
+	must.Get(n.Fork(ctx, from, client.Fork{}))
+}
