@@ -2,6 +2,7 @@ package actors_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"reflect"
 	"slices"
@@ -196,5 +197,21 @@ func TestRefusedReasoningIsDroppedOnce(t *testing.T) {
 		l.worker = func(request) reply { return stale }
 		l.send(goalOf("another"))
 		l.paused(events.PauseProviderError)
+	})
+}
+
+func TestADrainWithNoGraceComplainsOnlyOfWorkThatItCutShort(t *testing.T) {
+	inLab(t, 32_000, func(l *lab) {
+		l.start()
+		l.turn("hello")
+		over, cancel := context.WithCancel(l.t.Context())
+		cancel()
+		l.must(l.supervisor.Drain(over))
+
+		l.boot()
+		l.worker = inTurn(says("done"), calls(tool("bash", effect{Say: "slow", Seconds: 60})))
+		l.send(prompt("go"))
+		time.Sleep(time.Second)
+		l.require(l.supervisor.Drain(over) != nil, "a tool was cut short in silence")
 	})
 }

@@ -174,7 +174,11 @@ func (s *Supervisor) Drain(ctx context.Context) error {
 	s.closed = true
 	handles := slices.Collect(maps.Values(s.held))
 	s.mu.Unlock()
+	working := s.Working() > 0
 	err := s.dismiss(ctx, handles, drain{})
+	if !working { // however little time there was, no work was cut short
+		err = nil
+	}
 	s.stopRoot()
 	_ = s.dismiss(context.WithoutCancel(ctx), handles, evict{}) // nothing waits any more, so this ends
 	return err
