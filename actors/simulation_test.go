@@ -330,9 +330,11 @@ func (s *simulation) auditEffects(all []events.Event) {
 
 // auditLimits requires that no reply of a goal's own turn follows the spending of a limit.
 func (s *simulation) auditLimits(all []events.Event) {
-	var limits events.Limits
+	// A call that was in flight when the limits changed began under the earlier ones.
+	var limits, earlier events.Limits
 	var steps, tokens int
 	var inGoalTurn bool
+	within := func(l events.Limits) bool { return steps < l.MaxSteps && (l.MaxTokens == 0 || tokens < l.MaxTokens) }
 	for _, e := range all {
 		switch body := e.Body.(type) {
 		case *events.GoalSet:
@@ -346,9 +348,10 @@ func (s *simulation) auditLimits(all []events.Event) {
 		case *events.MessageAdded:
 			inGoalTurn = inGoalTurn || body.Message.Origin == events.OriginGoal
 			if body.Message.Role == events.RoleAssistant && inGoalTurn {
-				s.require(steps < limits.MaxSteps && (limits.MaxTokens == 0 || tokens < limits.MaxTokens), "event %d overspends", e.Seq)
+				s.require(within(limits) || within(earlier), "event %d overspends", e.Seq)
 				steps, tokens = steps+1, tokens+body.Usage.Total()
 			}
+			earlier = limits
 		case *events.GoalEval:
 			tokens += body.Usage.Total()
 		}
