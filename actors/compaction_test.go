@@ -330,3 +330,14 @@ func TestACrashLoopInACompactionEndsWithIt(t *testing.T) {
 		l.turn("hello")
 	})
 }
+
+func TestALargePromptGoesAheadWhenTheFoldBeforeItFails(t *testing.T) {
+	inLab(t, 32_000, func(l *lab) {
+		l.start()
+		l.chat(4, 19_000)
+		l.summarizer = inTurn(func(request) reply { return reply{Hang: true} }, reply{}, reply{}, reply{})
+		l.send(prompt(strings.Repeat("pasted ", 4000)))
+		time.Sleep(time.Minute)
+		equal(l, "prompts still queued", l.view().Queued, 0)
+	})
+}

@@ -44,8 +44,9 @@ func (h *History) heavy(w Weight, parts int) bool {
 }
 
 // grown reports whether the context has grown enough for another attempt to be worth its price.
-func (h *History) grown(b Budget, tokens int) bool {
-	return h.Floor == 0 || tokens >= h.Floor+b.Trigger/8
+// What has yet to be added does not count: it would be new at every attempt, and never get in.
+func (h *History) grown(b Budget) bool {
+	return h.Floor == 0 || h.Tokens(b.Prefix) >= h.Floor+b.Trigger/8
 }
 
 // Need says whether to fold before incoming is added and the model is called.
@@ -57,7 +58,7 @@ func (h *History) Need(b Budget, incoming Weight) Need {
 	switch {
 	case h.heavy(whole, 1), tokens > b.Ceiling && foldsHelp:
 		return NeedNow
-	case tokens > b.Trigger && h.grown(b, tokens):
+	case tokens > b.Trigger && h.grown(b):
 		return NeedSoon
 	}
 	return NeedNone
@@ -94,7 +95,7 @@ func (h *History) Plan(b Budget, need Need, incoming Weight, pinned Pinned) (Pla
 	if need == NeedSoon {
 		return plan, cut > h.first() && tokens+d.Tokens(incoming.Chars)-after(cut) >= b.Trigger/10
 	}
-	plan.Mechanical = cut == h.first() || h.Failed && !h.grown(b, tokens)
+	plan.Mechanical = cut == h.first() || h.Failed && !h.grown(b)
 	return plan, cut > h.first() || h.Frees(b, plan, h.Mechanical(b, plan, pinned))
 }
 
