@@ -12,6 +12,7 @@ import (
 
 	"harness-node/compaction"
 	"harness-node/events"
+	"harness-node/tool"
 )
 
 // The results of calls that were not run, or not to their end.
@@ -172,11 +173,15 @@ func (t runTools) run(ctx context.Context, env taskEnv, call events.ToolCall) (a
 	if call.Name == recallSpec.Name {
 		return env.keep(ctx, call.ID, recall(ctx, env, call, t.allowance.Chars), t.allowance)
 	}
-	output := env.workspace.Run(ctx, call)
+	output := outputOf(env.workspace.Run(ctx, tool.Call{ToolCall: call, SessionID: env.sessionID, Room: t.allowance.Chars}))
 	if t.readOnly {
 		return env.keep(ctx, call.ID, output, t.allowance)
 	}
 	return env.save(ctx, call.ID, output, t.allowance)
+}
+
+func outputOf(r tool.Result) events.ToolOutput {
+	return events.ToolOutput{Text: r.Text, Blobs: r.Images, IsError: r.IsError}
 }
 
 // save is keep for a call that may have changed files. They are saved before

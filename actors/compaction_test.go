@@ -7,8 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"harness-node/actors"
+	"harness-node/actors/session"
 	"harness-node/events"
+	"harness-node/internal/refusal"
 	"harness-node/providers/providertest"
 	"harness-node/providers/registry"
 )
@@ -18,8 +19,8 @@ func (l *lab) noOverflow() {
 	equal(l, "requests over the window", l.server.Stats().Overflows, 0)
 }
 
-func compact(keepTurns int) actors.Compact {
-	return actors.Compact{CompactionRequested: events.CompactionRequested{KeepTurns: keepTurns}}
+func compact(keepTurns int) session.Compact {
+	return session.Compact{CompactionRequested: events.CompactionRequested{KeepTurns: keepTurns}}
 }
 
 // chat runs n turns of about size bytes each.
@@ -122,7 +123,7 @@ func TestABadSummaryIsNeverCommitted(t *testing.T) {
 	for name, bad := range map[string]reply{
 		"empty":     {},
 		"cut off":   {Text: "The work so", Stop: providertest.Length},
-		"tool call": calls(tool("bash", effect{Say: "from the summarizer"})),
+		"tool call": calls(callTo("bash", effect{Say: "from the summarizer"})),
 		"error":     {Status: 500, Error: "internal error"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -175,8 +176,8 @@ func TestACompactionCanBeAborted(t *testing.T) {
 		done := make(chan error)
 		go func() { _, err := l.try("", compact(1)); done <- err }()
 		time.Sleep(time.Second)
-		l.refused(compact(1), actors.Conflict, "busy")
-		equal(l, "state", l.send(actors.Abort{}).Session.State, events.StateIdle)
+		l.refused(compact(1), refusal.Conflict, "busy")
+		equal(l, "state", l.send(session.Abort{}).Session.State, events.StateIdle)
 		l.require(<-done != nil, "an aborted compaction succeeded")
 		equal(l, "messages", l.turn("still here?").Messages, 8)
 	})
@@ -194,9 +195,9 @@ func TestTheGoalAndTheOperatorsWordsOutlastEverySummary(t *testing.T) {
 				return calls(rawTool("recall", `{"query":"ticket"}`))
 			}
 			return answer
-		}, calls(tool("bash", effect{Say: "ticket 7f3a9", Seconds: 5})), reply{Text: "finished"})
+		}, calls(callTo("bash", effect{Say: "ticket 7f3a9", Seconds: 5})), reply{Text: "finished"})
 		l.judge = inTurn(l.judge, reply{Text: "NOT MET: the parser is still slow"})
-		l.send(actors.PursueGoal{Goal: events.Goal{Condition: "Make the parser fast.", Check: "make bench"}})
+		l.send(session.PursueGoal{Goal: events.Goal{Condition: "Make the parser fast.", Check: "make bench"}})
 		time.Sleep(time.Second)
 		l.send(prompt("Never touch vendor/."))
 		l.require(l.achieved().CompactionCount >= 3, "fewer than three folds")
@@ -261,7 +262,7 @@ func TestAPausedGoalOutlastsAFold(t *testing.T) {
 		l.paused(events.PauseEvaluatorFailure)
 		l.turn("How is it going?")
 		l.send(compact(1))
-		l.send(actors.ResumeGoal{})
+		l.send(session.ResumeGoal{})
 		l.achieved()
 		l.require(l.lastWork().Has("Paint the zebra."), "the worker no longer knows the goal")
 	})
@@ -269,7 +270,7 @@ func TestAPausedGoalOutlastsAFold(t *testing.T) {
 
 func TestWordsSpokenWhileAGoalWaitsItsTurnArePinned(t *testing.T) {
 	inLab(t, 8192, func(l *lab) {
-		l.worker = inTurn(steps(20, 3000), calls(tool("bash", effect{Say: "a", Seconds: 10})), reply{Text: "done"})
+		l.worker = inTurn(steps(20, 3000), calls(callTo("bash", effect{Say: "a", Seconds: 10})), reply{Text: "done"})
 		l.start()
 		l.send(prompt("Look around."))
 		time.Sleep(time.Second)

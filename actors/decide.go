@@ -7,6 +7,7 @@ import (
 	"harness-node/compaction"
 	"harness-node/events"
 	"harness-node/goal"
+	"harness-node/internal/refusal"
 )
 
 // A session's inbox is bounded in prompts and in bytes. One prompt is always let in.
@@ -16,7 +17,7 @@ const (
 )
 
 // decide is pure: it gives the event that a command causes, nil if the command
-// changes nothing, or a *Refusal.
+// changes nothing, or a *refusal.Error.
 func (s *State) decide(w World, command Command) (events.Body, error) {
 	switch c := command.(type) {
 	case Create:
@@ -31,7 +32,7 @@ func (s *State) decide(w World, command Command) (events.Body, error) {
 		return s.resume(w, c.Limits)
 	case PauseGoal:
 		if !s.Goal.Open() {
-			return nil, Refuse(Conflict, "the session has no unfinished goal")
+			return nil, refusal.New(refusal.Conflict, "the session has no unfinished goal")
 		}
 		return when(s.Goal.Active() && !s.halting(), &events.StopRequested{Gentle: true})
 	case ClearGoal:
@@ -42,7 +43,7 @@ func (s *State) decide(w World, command Command) (events.Body, error) {
 		return &c.SignalReceived, nil
 	case Decide:
 		if s.Turn == nil || s.Turn.Approval == nil || s.Turn.Approval.ID != c.ApprovalID {
-			return nil, Refuse(Conflict, "approval %s is not pending: it was decided, has expired, or was never asked for", c.ApprovalID)
+			return nil, refusal.New(refusal.Conflict, "approval %s is not pending: it was decided, has expired, or was never asked for", c.ApprovalID)
 		}
 		return &c.ApprovalDecided, nil
 	case Report:
@@ -65,7 +66,7 @@ func (s *State) create(w World, setup events.SessionCreated) (events.Body, error
 	}
 	setup.Format = events.FormatVersion
 	if err := (&State{Setup: setup}).budget(w, setup.Model).Validate(); err != nil {
-		return nil, Refuse(Invalid, "%v", err)
+		return nil, refusal.New(refusal.Invalid, "%v", err)
 	}
 	return &setup, nil
 }
@@ -76,14 +77,14 @@ func (s *State) prompt(w World, input events.InputQueued) (events.Body, error) {
 		size += compaction.Weigh(queued.Parts).Bytes
 	}
 	if len(s.Inbox) >= maxQueued || len(s.Inbox) > 0 && size > maxQueuedBytes {
-		return nil, Refuse(Full, "the session's queue holds at most %d prompts and %d MiB: try again later", maxQueued, maxQueuedBytes>>20)
+		return nil, refusal.New(refusal.Full, "the session's queue holds at most %d prompts and %d MiB: try again later", maxQueued, maxQueuedBytes>>20)
 	}
 	if input.Model != "" {
 		if err := s.budget(w, input.Model).Validate(); err != nil {
-			return nil, Refuse(Invalid, "model: %v", err)
+			return nil, refusal.New(refusal.Invalid, "model: %v", err)
 		}
 		if s.Goal.Open() && s.Goal.Terms.MaxCostUSD > 0 && !w.Info(input.Model).Priced {
-			return nil, Refuse(Invalid, "model: the goal has %s", noPrice(input.Model))
+			return nil, refusal.New(refusal.Invalid, "model: the goal has %s", noPrice(input.Model))
 		}
 	}
 	input.Delivery = cmp.Or(input.Delivery, events.DeliverSteer)
@@ -92,10 +93,10 @@ func (s *State) prompt(w World, input events.InputQueued) (events.Body, error) {
 
 func (s *State) compact(w World, request events.CompactionRequested) (events.Body, error) {
 	if request.KeepTurns < 0 {
-		return nil, Refuse(Invalid, "keep_turns: must be at least 1")
+		return nil, refusal.New(refusal.Invalid, "keep_turns: must be at least 1")
 	}
 	if s.busy() {
-		return nil, Refuse(Conflict, "the session is busy; wait until it is idle, or abort it")
+		return nil, refusal.New(refusal.Conflict, "the session is busy; wait until it is idle, or abort it")
 	}
 	request.KeepTurns = cmp.Or(request.KeepTurns, s.budget(w, s.worker()).KeepTurns)
 	_, folds := s.History.PlanTurns(request.KeepTurns)
@@ -113,7 +114,7 @@ func (s *State) pursue(w World, update events.Goal) (events.Body, error) {
 
 func (s *State) resume(w World, limits events.Limits) (events.Body, error) {
 	if !s.Goal.Open() {
-		return nil, Refuse(Conflict, "the session has no unfinished goal")
+		return nil, refusal.New(refusal.Conflict, "the session has no unfinished goal")
 	}
 	resumed := *s.Goal
 	resumed.Terms = goal.Merge(resumed.Terms, events.Goal{Limits: limits})
@@ -125,22 +126,22 @@ func (s *State) resume(w World, limits events.Limits) (events.Body, error) {
 		return when(limits != events.Limits{}, &events.GoalUpdated{Goal: resumed.Terms})
 	}
 	if limit := resumed.Blocking(w.Now); limit != "" {
-		return nil, Refuse(Conflict, "%s; raise it to resume", limit)
+		return nil, refusal.New(refusal.Conflict, "%s; raise it to resume", limit)
 	}
 	return &events.GoalResumed{Limits: resumed.Terms.Limits}, nil
 }
 
 func (s *State) validate(w World, terms events.Goal) error {
 	if err := goal.Validate(terms, w.Now); err != nil {
-		return Refuse(Invalid, "%v", err)
+		return refusal.New(refusal.Invalid, "%v", err)
 	}
 	budget := s.budget(w, s.worker())
 	if tokens := s.History.Density.Tokens(len(terms.Condition) + len(terms.Check)); budget.Window > 0 && tokens > budget.Window/4 {
-		return Refuse(Invalid, "condition: it takes about %d tokens, more than a quarter of the model's window of %d; put the rest in a file", tokens, budget.Window)
+		return refusal.New(refusal.Invalid, "condition: it takes about %d tokens, more than a quarter of the model's window of %d; put the rest in a file", tokens, budget.Window)
 	}
 	if terms.MaxCostUSD > 0 {
 		if model := w.unpriced(s.withJudge(w, s.writers(w), terms)); model != "" {
-			return Refuse(Invalid, "%s", noPrice(model))
+			return refusal.New(refusal.Invalid, "%s", noPrice(model))
 		}
 	}
 	return nil

@@ -12,8 +12,9 @@ import (
 	"harness-node/compaction"
 	"harness-node/events"
 	"harness-node/goal"
-	"harness-node/internal/clock"
-	"harness-node/internal/excerpt"
+	"harness-node/internal/refusal"
+	"harness-node/internal/util/clock"
+	"harness-node/internal/util/excerpt"
 )
 
 const (
@@ -132,8 +133,8 @@ func (s *State) standingOrders() string {
 func persist(ctx context.Context, try func() error) error {
 	for {
 		err := try()
-		var refusal *Refusal
-		final := errors.As(err, &refusal) && refusal.Kind != Full && refusal.Kind != Unavailable
+		var cause *refusal.Error
+		final := errors.As(err, &cause) && cause.Kind != refusal.Full && cause.Kind != refusal.Unavailable
 		if err == nil || final || clock.Sleep(ctx, familyRetry) != nil {
 			return err
 		}

@@ -9,7 +9,7 @@ import (
 	"harness-node/compaction"
 	"harness-node/events"
 	"harness-node/goal"
-	"harness-node/internal/clock"
+	"harness-node/internal/util/clock"
 	"harness-node/providers"
 )
 

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"harness-node/actors"
 	"harness-node/events"
+	"harness-node/internal/refusal"
 	"harness-node/providers/providertest"
 )
 
@@ -69,8 +69,8 @@ func TestARequestIsByteForByteTheSameAfterARestart(t *testing.T) {
 
 func TestEveryCallGetsAResultAfterACrash(t *testing.T) {
 	inLab(t, 32_000, func(l *lab) {
-		l.worker = inTurn(says("done"), calls(tool("bash", effect{Say: "first"}), tool("bash", effect{Say: "second", Seconds: 60}),
-			tool("read_file", effect{Say: "read again"}), tool("bash", effect{Say: "third"})))
+		l.worker = inTurn(says("done"), calls(callTo("bash", effect{Say: "first"}), callTo("bash", effect{Say: "second", Seconds: 60}),
+			callTo("read_file", effect{Say: "read again"}), callTo("bash", effect{Say: "third"})))
 		l.start()
 		l.send(prompt("go"))
 		time.Sleep(time.Second)
@@ -86,13 +86,13 @@ func TestEveryCallGetsAResultAfterACrash(t *testing.T) {
 
 func TestADrainFinishesTheRunningToolAndParksTheRest(t *testing.T) {
 	inLab(t, 32_000, func(l *lab) {
-		l.worker = inTurn(says("done"), calls(tool("bash", effect{Say: "first", Seconds: 10}), tool("bash", effect{Say: "second"})))
+		l.worker = inTurn(says("done"), calls(callTo("bash", effect{Say: "first", Seconds: 10}), callTo("bash", effect{Say: "second"})))
 		l.start()
 		l.send(prompt("go"))
 		time.Sleep(time.Second)
 		l.must(l.supervisor.Drain(l.t.Context()))
 		equal(l, "side effects before the restart", fmt.Sprint(l.effects()), "[first]")
-		l.refused(prompt("more"), actors.Unavailable, "draining")
+		l.refused(prompt("more"), refusal.Unavailable, "draining")
 		l.boot()
 		l.completed()
 		equal(l, "results", fmt.Sprint(l.results()), "[first second]")
@@ -110,7 +110,7 @@ func TestNoCutPartsACallFromItsResult(t *testing.T) {
 					return reply{Text: "done"}
 				}
 				e := effect{Say: fmt.Sprint(step), Bytes: 900}
-				return calls(tool("read_file", e), tool("bash", e), tool("read_file", e))
+				return calls(callTo("read_file", e), callTo("bash", e), callTo("read_file", e))
 			})
 			l.require(l.achieve("sixteen steps").CompactionCount >= 2, "fewer than two folds")
 		})
@@ -119,8 +119,8 @@ func TestNoCutPartsACallFromItsResult(t *testing.T) {
 
 func TestParallelResultsComeInCallOrderBeforeASteer(t *testing.T) {
 	onEveryWire(t, 32_000, func(l *lab) {
-		l.worker = inTurn(says("done"), calls(tool("read_file", effect{Say: "slow", Seconds: 9}),
-			tool("read_file", effect{Say: "picture", Seconds: 5, Image: 100}), tool("read_file", effect{Say: "quick", Seconds: 1})))
+		l.worker = inTurn(says("done"), calls(callTo("read_file", effect{Say: "slow", Seconds: 9}),
+			callTo("read_file", effect{Say: "picture", Seconds: 5, Image: 100}), callTo("read_file", effect{Say: "quick", Seconds: 1})))
 		l.start()
 		began := time.Now()
 		l.send(prompt("go"))
@@ -136,7 +136,7 @@ func TestParallelResultsComeInCallOrderBeforeASteer(t *testing.T) {
 func TestAProvidersRepeatedCallIDsDoNoHarm(t *testing.T) {
 	onEveryWire(t, 32_000, func(l *lab) {
 		same := func(say string) providertest.Call {
-			call := tool("bash", effect{Say: say})
+			call := callTo("bash", effect{Say: say})
 			call.ID = "call_0"
 			return call
 		}
@@ -209,7 +209,7 @@ func TestADrainWithNoGraceComplainsOnlyOfWorkThatItCutShort(t *testing.T) {
 		l.must(l.supervisor.Drain(over))
 
 		l.boot()
-		l.worker = inTurn(says("done"), calls(tool("bash", effect{Say: "slow", Seconds: 60})))
+		l.worker = inTurn(says("done"), calls(callTo("bash", effect{Say: "slow", Seconds: 60})))
 		l.send(prompt("go"))
 		time.Sleep(time.Second)
 		l.require(l.supervisor.Drain(over) != nil, "a tool was cut short in silence")

@@ -8,7 +8,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/goal"
-	"harness-node/internal/excerpt"
+	"harness-node/internal/util/excerpt"
 	"harness-node/providers"
 )
 

@@ -16,8 +16,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"harness-node/actors"
+	"harness-node/actors/session"
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/refusal"
 	"harness-node/providers/providertest"
 	"harness-node/providers/registry"
 )
@@ -40,7 +42,7 @@ type lab struct {
 	system        string
 	settings      events.Settings
 	models        map[string]registry.ModelConfig
-	gate          actors.Gate
+	gate          session.Gate
 	snapshotEvery uint64
 	// worker, summarizer and judge answer by purpose, one call at a time.
 	worker, summarizer, judge func(request) reply
@@ -105,13 +107,13 @@ func steps(n, size int) func(request) reply {
 		if step++; step > n {
 			return reply{Text: "done"}
 		}
-		return calls(tool("bash", effect{Say: fmt.Sprint("step-", step), Bytes: size}))
+		return calls(callTo("bash", effect{Say: fmt.Sprint("step-", step), Bytes: size}))
 	}
 }
 
 func calls(list ...providertest.Call) reply { return reply{Calls: list} }
 
-func tool[T any](name string, arguments T) providertest.Call {
+func callTo[T any](name string, arguments T) providertest.Call {
 	data, err := json.Marshal(arguments, json.Deterministic(true))
 	if err != nil {
 		panic(err)
@@ -158,7 +160,7 @@ func (l *lab) boot() {
 	l.mount = m
 	l.supervisor = actors.NewSupervisor(actors.Config{
 		Node: events.NodeID(fmt.Sprint("lab~", l.boots)), Store: m, Models: models, Workspaces: &tools{l, m},
-		Settings: l.settings, Gate: l.gate, SnapshotEvery: l.snapshotEvery,
+		Peers: actors.NoPeers{}, Settings: l.settings, Gate: l.gate, SnapshotEvery: l.snapshotEvery,
 		Live: func(d events.Delta) {
 			l.mu.Lock()
 			defer l.mu.Unlock()
@@ -208,7 +210,7 @@ func (l *lab) setup() events.SessionCreated {
 // start boots a node and creates the session.
 func (l *lab) start() {
 	l.boot()
-	l.send(actors.Create{Setup: l.setup()})
+	l.send(session.Create{Setup: l.setup()})
 }
 
 func (l *lab) must(err error) {
@@ -218,11 +220,11 @@ func (l *lab) must(err error) {
 	}
 }
 
-func (l *lab) try(key string, command actors.Command) (actors.Result, error) {
+func (l *lab) try(key string, command session.Command) (session.Result, error) {
 	return l.supervisor.Send(l.t.Context(), l.id, key, command)
 }
 
-func (l *lab) send(command actors.Command) actors.Result {
+func (l *lab) send(command session.Command) session.Result {
 	l.t.Helper()
 	result, err := l.try("", command)
 	l.must(err)
@@ -230,27 +232,27 @@ func (l *lab) send(command actors.Command) actors.Result {
 }
 
 // refused requires that a command is refused, naming its cause, and changes nothing.
-func (l *lab) refused(command actors.Command, kind actors.Kind, cause string) {
+func (l *lab) refused(command session.Command, kind refusal.Kind, cause string) {
 	l.t.Helper()
 	synctest.Wait()
 	before := len(l.disk.journal(l.id))
 	_, err := l.try("", command)
-	var refusal *actors.Refusal
-	if !errors.As(err, &refusal) || refusal.Kind != kind || !strings.Contains(refusal.Message, cause) {
+	var refused *refusal.Error
+	if !errors.As(err, &refused) || refused.Kind != kind || !strings.Contains(refused.Message, cause) {
 		l.t.Errorf("%T gave %v, want a refusal of kind %s that names %q", command, err, kind, cause)
 	}
 	equal(l, "events after a refusal", len(l.disk.journal(l.id)), before)
 }
 
-func prompt(text string) actors.Prompt {
-	return actors.Prompt{InputQueued: events.InputQueued{Parts: []events.Part{events.TextPart(text)}}}
+func prompt(text string) session.Prompt {
+	return session.Prompt{InputQueued: events.InputQueued{Parts: []events.Part{events.TextPart(text)}}}
 }
 
-func goalOf(condition string) actors.PursueGoal {
-	return actors.PursueGoal{Goal: events.Goal{Condition: condition}}
+func goalOf(condition string) session.PursueGoal {
+	return session.PursueGoal{Goal: events.Goal{Condition: condition}}
 }
 
-func (l *lab) view() events.Session { return l.send(actors.Status{}).Session }
+func (l *lab) view() events.Session { return l.send(session.Status{}).Session }
 
 // until lets time pass, and replaces any node that dies, until the session is as wanted.
 func (l *lab) until(what string, done func(events.Session) bool) events.Session {
@@ -263,7 +265,7 @@ func (l *lab) until(what string, done func(events.Session) bool) events.Session 
 			continue
 		}
 		// Before its creation is acknowledged, there may be no session.
-		status, _ := l.try("", actors.Status{})
+		status, _ := l.try("", session.Status{})
 		if done(status.Session) {
 			return status.Session
 		}
@@ -401,7 +403,7 @@ func (l *lab) require(ok bool, format string, args ...any) {
 }
 
 // replayOnto folds in the records that state has not seen, as they come from the journal.
-func replayOnto(state *actors.State, records []journal.Record) error {
+func replayOnto(state *session.State, records []journal.Record) error {
 	for _, record := range records[state.Seq:] {
 		e, err := record.Event()
 		if err == nil {

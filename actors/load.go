@@ -10,6 +10,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/refusal"
 )
 
 // stored is a state and its place in the journal.
@@ -29,7 +30,9 @@ func Load(ctx context.Context, store Store, sessionID string) (*State, error) {
 	return loaded.State, err
 }
 
-func noSession(sessionID string) error { return Refuse(NotFound, "there is no session %s", sessionID) }
+func noSession(sessionID string) error {
+	return refusal.New(refusal.NotFound, "there is no session %s", sessionID)
+}
 
 // load gives an empty state for a session that does not exist.
 func load(ctx context.Context, store Store, sessionID string) (stored, error) {

@@ -29,11 +29,11 @@ func (a *session) advance() error {
 	}
 	leaveAt := a.restingSince.Add(linger)
 	// A waiting session could wake on any node, but its jobs cannot follow it.
-	if a.Peers != nil && a.owner() != "" && a.Workspaces.HasJobs(a.id) {
+	if !a.Peers.Alone() && a.owner() != "" && a.Workspaces.HasJobs(a.id) {
 		leaveAt = now().Add(linger)
 	}
 	// In a cluster another node may take up an idle session at any moment, which would leave this copy stale.
-	stale := a.Seq == 0 || a.owner() == "" && a.Peers != nil
+	stale := a.Seq == 0 || a.owner() == "" && !a.Peers.Alone()
 	if soon := !rest.Until.IsZero() && rest.Until.Before(leaveAt); !a.draining && !stale && (soon || now().Before(leaveAt)) {
 		return a.stay(earliest(leaveAt, rest.Until))
 	}

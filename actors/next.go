@@ -8,7 +8,7 @@ import (
 	"harness-node/compaction"
 	"harness-node/events"
 	"harness-node/goal"
-	"harness-node/internal/excerpt"
+	"harness-node/internal/util/excerpt"
 )
 
 const (

@@ -12,6 +12,7 @@ import (
 	"harness-node/events"
 	"harness-node/events/journal"
 	"harness-node/providers"
+	"harness-node/tool"
 )
 
 // Log stores each session's events.
@@ -77,11 +78,11 @@ type Workspaces interface {
 // Workspace runs one session's tools. When a ctx ends, so does whatever runs under it.
 type Workspace interface {
 	// Run runs a call. A failure is an output with IsError set. Read-only calls may overlap.
-	Run(ctx context.Context, call events.ToolCall) events.ToolOutput
+	Run(ctx context.Context, call tool.Call) tool.Result
 	// Check runs a goal's check. The error means that it could not be started.
 	Check(ctx context.Context, command string) (output string, passed bool, err error)
 	// AwaitJob returns when a background job has ended, or at once if there is no such job.
-	AwaitJob(ctx context.Context, job string) events.ToolOutput
+	AwaitJob(ctx context.Context, job string) tool.Result
 	// Checkpoint saves a managed workspace. The ID is empty if nothing changed or
 	// nothing is kept; the note tells the model what was left out.
 	Checkpoint(ctx context.Context) (id, note string, err error)
@@ -98,7 +99,21 @@ type Peers interface {
 	Alive(node events.NodeID) bool
 	// Chosen reports whether this node is the one to take up a session that has no live owner.
 	Chosen(mark journal.Mark) bool
+	// Alone reports whether no other node can ever share the store.
+	Alone() bool
 }
+
+// NoPeers is the Peers of a lone node.
+type NoPeers struct{}
+
+// Alive is false: whoever wrote before this node has stopped.
+func (NoPeers) Alive(events.NodeID) bool { return false }
+
+// Chosen is true, since there is nobody else to choose.
+func (NoPeers) Chosen(journal.Mark) bool { return true }
+
+// Alone is true.
+func (NoPeers) Alone() bool { return true }
 
 // Family connects a session to its parent and children, wherever they run.
 // Every method may be called again after a crash, with no further effect.
@@ -122,8 +137,7 @@ type Config struct {
 	// Settings are the operator's; a session's project settings lie over them.
 	Settings events.Settings
 	// Gate may be nil: no call needs approval.
-	Gate Gate
-	// Peers is nil for a lone node.
+	Gate  Gate
 	Peers Peers
 	// Capacity is how many sessions may work at once before timers and orphans have to wait. Zero is no limit.
 	Capacity int

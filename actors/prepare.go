@@ -7,7 +7,8 @@ import (
 	"runtime/debug"
 
 	"harness-node/events"
-	"harness-node/internal/clock"
+	"harness-node/internal/refusal"
+	"harness-node/internal/util/clock"
 )
 
 // The tasks here ready the actor for what Next asks, and leave no trace in the journal.
@@ -50,7 +51,7 @@ func (t openWorkspace) perform(ctx context.Context, env taskEnv) outcome {
 		if workspace, err = env.Workspaces.Open(ctx, env.sessionID, t.place, t.checkpoint); err == nil {
 			return opened{workspace: workspace}
 		}
-		if errors.As(err, new(*Refusal)) || clock.Sleep(ctx, familyRetry) != nil {
+		if errors.As(err, new(*refusal.Error)) || clock.Sleep(ctx, familyRetry) != nil {
 			break
 		}
 	}

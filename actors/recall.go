@@ -15,7 +15,7 @@ import (
 	"harness-node/compaction"
 	"harness-node/events"
 	"harness-node/events/journal"
-	"harness-node/internal/excerpt"
+	"harness-node/internal/util/excerpt"
 )
 
 const (

@@ -6,6 +6,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/refusal"
 )
 
 // This file keeps house for a session in memory: its index entry, its
@@ -74,7 +75,7 @@ func (a *session) noteStatus() {
 func (a *session) stay(until time.Time) error {
 	if l := a.listing; l.marked && l.seq != a.Seq {
 		due := l.writtenAt.Add(progressLag)
-		if l.noted != l.status && a.Peers != nil {
+		if l.noted != l.status && !a.Peers.Alone() {
 			due = l.writtenAt.Add(statusLag)
 		}
 		if now().Before(due) {
@@ -124,7 +125,7 @@ func (a *session) leave(wakeAt time.Time) error {
 			return err
 		}
 	}
-	a.shut(Refuse(Unavailable, "the node is draining"))
+	a.shut(refusal.New(refusal.Unavailable, "the node is draining"))
 	a.retire(a.handle, false)
 	return nil
 }
@@ -139,7 +140,7 @@ func (a *session) abandon(cause error) {
 		if swept {
 			a.redirect(elsewhere)
 		}
-	case Refused(cause, NotFound) && a.State != nil && a.Seq == 0:
+	case refusal.Is(cause, refusal.NotFound) && a.State != nil && a.Seq == 0:
 		if swept { // a creation or a deletion was cut short
 			_ = a.Store.DeleteEntry(a.life, a.id) // else the next sweep tries again
 		}

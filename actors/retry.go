@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"harness-node/events"
-	"harness-node/internal/excerpt"
+	"harness-node/internal/util/excerpt"
 	"harness-node/providers"
 )
 

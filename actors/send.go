@@ -5,15 +5,16 @@ import (
 	"time"
 
 	"harness-node/events"
-	"harness-node/internal/clock"
+	"harness-node/internal/refusal"
+	"harness-node/internal/util/clock"
 )
 
 // Send gives a command to a session. A non-empty key makes it idempotent. The
-// error is a *Refusal, an *ElsewhereError, or a failure of the store, after
+// error is a *refusal.Error, an *ElsewhereError, or a failure of the store, after
 // which the command may or may not have been stored.
 func (s *Supervisor) Send(ctx context.Context, sessionID, key string, command Command) (Result, error) {
 	if !events.ValidSessionID(sessionID) {
-		return Result{}, Refuse(NotFound, "there is no such session")
+		return Result{}, refusal.New(refusal.NotFound, "there is no such session")
 	}
 	if _, reads := command.(Status); reads {
 		view, err := s.status(ctx, sessionID)

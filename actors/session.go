@@ -11,6 +11,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/refusal"
 )
 
 // The messages that a session actor receives.
@@ -238,9 +239,9 @@ func (a *session) react(e events.Event, summary *events.Message) {
 		if body.Error == errFreesNothing.Error() {
 			a.compacted(events.Compaction{SkipReason: body.Error}, nil)
 		}
-		a.compacted(events.Compaction{}, Refuse(Upstream, "no summary could be had: %s", body.Error))
+		a.compacted(events.Compaction{}, refusal.New(refusal.Upstream, "no summary could be had: %s", body.Error))
 	case *events.StopRequested:
-		a.compacted(events.Compaction{}, Refuse(Conflict, "the compaction was aborted"))
+		a.compacted(events.Compaction{}, refusal.New(refusal.Conflict, "the compaction was aborted"))
 		if !body.Gentle {
 			a.Workspaces.StopJobs(a.id)
 		}

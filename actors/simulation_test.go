@@ -15,8 +15,10 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"harness-node/actors"
+	"harness-node/actors/session"
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/refusal"
 	"harness-node/providers/providertest"
 	"harness-node/providers/registry"
 )
@@ -78,7 +80,7 @@ func simulate(t *testing.T, seed uint64) (written []byte) {
 		s.configure(setup)
 		s.crashAtRandom(stream(3))
 		l.boot()
-		s.insist(actors.Create{Setup: l.setup()})
+		s.insist(session.Create{Setup: l.setup()})
 		s.operate()
 		s.finish()
 		s.audit()
@@ -113,7 +115,7 @@ func (s *simulation) configure(d dice) {
 	s.check = func() (string, bool) { return strings.Repeat("FAIL\n", 3000), s.work <= 0 }
 
 	s.snapshotEvery = uint64(1 + d.IntN(40))
-	shadow := &actors.State{}
+	shadow := &session.State{}
 	s.disk.onSnapshot = func(live journal.Snapshot, records []journal.Record) {
 		err := replayOnto(shadow, records)
 		if want, _ := json.Marshal(shadow, json.Deterministic(true)); err != nil || !bytes.Equal(live.State, want) {
@@ -143,8 +145,8 @@ func (s *simulation) faulty(script func() reply) func(request) reply {
 				reply{Status: 529, Error: "Overloaded"},
 				reply{Status: 429, Error: "too many tokens per minute", RetryAfter: 40 * time.Second},
 				reply{Status: 500, Error: "oops", InStream: true, Text: "Let me"},
-				reply{Text: "Working", Calls: []providertest.Call{tool("bash", effect{Say: "never"})}, Cut: true},
-				reply{Calls: []providertest.Call{tool("bash", effect{Say: "never"})}, Stop: providertest.Length},
+				reply{Text: "Working", Calls: []providertest.Call{callTo("bash", effect{Say: "never"})}, Cut: true},
+				reply{Calls: []providertest.Call{callTo("bash", effect{Say: "never"})}, Stop: providertest.Length},
 				reply{Reasoning: "Hm.", Stop: providertest.Length},
 				reply{},
 			)
@@ -190,9 +192,9 @@ func (s *simulation) nextCall() providertest.Call {
 	case 1:
 		return rawTool("recall", pick(d, `{"query":"safe1"}`, `{"handle":"msg_3"}`, `{"handle":"../x"}`))
 	case 2, 3, 4, 5:
-		return tool("read_file", e)
+		return callTo("read_file", e)
 	}
-	return tool("bash", e)
+	return callTo("bash", e)
 }
 
 func (s *simulation) nextSummary() reply {
@@ -211,12 +213,12 @@ func (s *simulation) nextVerdict() reply {
 }
 
 // insist sends a command until it is acknowledged or refused, as a client with an idempotency key does.
-func (s *simulation) insist(command actors.Command) (actors.Result, bool) {
+func (s *simulation) insist(command session.Command) (session.Result, bool) {
 	s.commands++
 	for key := fmt.Sprint("key", s.commands); ; {
 		s.until("a node", func(events.Session) bool { return true })
 		result, err := s.try(key, command)
-		if refused := errors.As(err, new(*actors.Refusal)); err == nil || refused {
+		if refused := errors.As(err, new(*refusal.Error)); err == nil || refused {
 			return result, !refused
 		}
 	}
@@ -229,13 +231,13 @@ func (s *simulation) operate() {
 	goalAt := d.IntN(3)
 	for i := range 3 + d.IntN(10) {
 		if i == goalAt {
-			s.insist(actors.PursueGoal{Goal: terms})
+			s.insist(session.PursueGoal{Goal: terms})
 		}
 		time.Sleep(time.Duration(1 + d.IntN(int(12*time.Second))))
 		s.until("a node", func(events.Session) bool { return true })
 		switch view := s.view(); {
 		case view.Approval != nil:
-			s.insist(actors.Decide{ApprovalDecided: events.ApprovalDecided{ApprovalID: view.Approval.ID, Decision: pick(d, events.DecisionApproved, events.DecisionDenied)}})
+			s.insist(session.Decide{ApprovalDecided: events.ApprovalDecided{ApprovalID: view.Approval.ID, Decision: pick(d, events.DecisionApproved, events.DecisionDenied)}})
 		case d.oneIn(2):
 			s.say(d)
 		case d.oneIn(6):
@@ -243,8 +245,8 @@ func (s *simulation) operate() {
 		case d.oneIn(6): //nolint:gocritic // a second roll
 			s.restart()
 		default:
-			s.insist(pick[actors.Command](d, actors.Abort{}, actors.PauseGoal{}, actors.ResumeGoal{}, actors.ClearGoal{}, actors.Compact{},
-				goalOf("Finish the work, and tidy up."), actors.Signal{SignalReceived: events.SignalReceived{Name: "ci", Text: "green"}}))
+			s.insist(pick[session.Command](d, session.Abort{}, session.PauseGoal{}, session.ResumeGoal{}, session.ClearGoal{}, session.Compact{},
+				goalOf("Finish the work, and tidy up."), session.Signal{SignalReceived: events.SignalReceived{Name: "ci", Text: "green"}}))
 		}
 	}
 }
@@ -267,7 +269,7 @@ func (s *simulation) finish() {
 			synctest.Wait()
 			return
 		}
-		s.insist(actors.ResumeGoal{Limits: events.Limits{MaxTurns: 1000, MaxSteps: 5000, MaxTokens: 1 << 40}})
+		s.insist(session.ResumeGoal{Limits: events.Limits{MaxTurns: 1000, MaxSteps: 5000, MaxTokens: 1 << 40}})
 	}
 	s.t.Fatalf("the goal never finishes\n%s", s.trace())
 }

@@ -11,7 +11,8 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"harness-node/internal/clock"
+	"harness-node/internal/refusal"
+	"harness-node/internal/util/clock"
 )
 
 // Supervisor holds a node's session actors. It starts one when a command or the
@@ -76,7 +77,7 @@ func (s *Supervisor) activate(sessionID string) (*handle, error) {
 		return h, nil
 	}
 	if s.closed {
-		return nil, Refuse(Unavailable, "the node is draining")
+		return nil, refusal.New(refusal.Unavailable, "the node is draining")
 	}
 	h := &handle{id: sessionID, gone: make(chan struct{})}
 	h.pid = s.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor {
@@ -117,10 +118,9 @@ func (s *Supervisor) retire(h *handle, fault bool) {
 // elsewhere says which other node has to run a session, if any.
 func (s *Supervisor) elsewhere(state *State) error {
 	switch owner, pin := state.owner(), state.Setup.Pin; {
-	case s.Peers == nil:
 	case owner != "" && owner != s.Node && s.Peers.Alive(owner):
 		return &ElsewhereError{Owner: owner}
-	case pin != "" && pin != s.Node.Name():
+	case pin != "" && pin != s.Node.Name() && !s.Peers.Alone():
 		return &ElsewhereError{Pin: pin}
 	}
 	return nil

@@ -40,7 +40,7 @@ func (s *Supervisor) neglected(sessionID string) bool {
 }
 
 func (s *Supervisor) inCharge(mark journal.Mark) bool {
-	if s.Peers == nil || mark.Owner == s.Node {
+	if mark.Owner == s.Node {
 		return true
 	}
 	return (mark.Owner == "" || !s.Peers.Alive(mark.Owner)) && s.Peers.Chosen(mark)

@@ -11,7 +11,8 @@ import (
 
 	"harness-node/actors"
 	"harness-node/events"
-	"harness-node/internal/clock"
+	"harness-node/internal/util/clock"
+	"harness-node/tool"
 )
 
 // effect is the arguments of the lab's tools: what the call is to do.
@@ -42,14 +43,14 @@ func (w *tools) HasJobs(string) bool                                { return fal
 func (w *tools) Close()                                             {}
 func (w *tools) Checkpoint(context.Context) (string, string, error) { return "", "", nil }
 
-func (w *tools) Run(ctx context.Context, call events.ToolCall) events.ToolOutput {
+func (w *tools) Run(ctx context.Context, call tool.Call) tool.Result {
 	var e effect
 	if err := json.Unmarshal(call.Arguments, &e); err != nil || w.mount.dead.Load() {
-		return events.ToolOutput{Text: "not run", IsError: true}
+		return tool.Result{Text: "not run", IsError: true}
 	}
 	if call.Name == "bash" {
 		w.lab.mu.Lock()
-		w.lab.ran = append(w.lab.ran, call)
+		w.lab.ran = append(w.lab.ran, call.ToolCall)
 		w.lab.mu.Unlock()
 	}
 	if e.Panic {
@@ -61,12 +62,12 @@ func (w *tools) Run(ctx context.Context, call events.ToolCall) events.ToolOutput
 	}
 	hidden, half := []rune(e.Hidden), strings.Repeat(e.Filler, e.Bytes/2/len(e.Filler))
 	slices.Reverse(hidden)
-	out := events.ToolOutput{Text: e.Say + half + string(hidden) + half}
+	out := tool.Result{Text: e.Say + half + string(hidden) + half}
 	if e.Clock {
 		out.Text += time.Now().String()
 	}
 	if e.Image > 0 {
-		out.Blobs = []events.Part{{Type: events.PartBlob, MediaType: "image/png", Data: base64.StdEncoding.EncodeToString(make([]byte, e.Image))}}
+		out.Images = []events.Part{{Type: events.PartBlob, MediaType: "image/png", Data: base64.StdEncoding.EncodeToString(make([]byte, e.Image))}}
 	}
 	return out
 }
@@ -80,8 +81,8 @@ func (w *tools) Check(ctx context.Context, _ string) (string, bool, error) {
 }
 
 // AwaitJob takes the job's name for how long it runs.
-func (w *tools) AwaitJob(ctx context.Context, job string) events.ToolOutput {
+func (w *tools) AwaitJob(ctx context.Context, job string) tool.Result {
 	d, _ := time.ParseDuration(job) // any other job has already ended
 	_ = clock.Sleep(ctx, d)
-	return events.ToolOutput{Text: "job " + job + " exited"}
+	return tool.Result{Text: "job " + job + " exited"}
 }

@@ -11,7 +11,7 @@ import (
 
 	"harness-node/compaction"
 	"harness-node/events"
-	"harness-node/internal/excerpt"
+	"harness-node/internal/util/excerpt"
 )
 
 // longestWait bounds the time that a wait may name.
@@ -110,7 +110,7 @@ func (t awaitJob) perform(ctx context.Context, env taskEnv) outcome {
 		waiting, cancel = context.WithDeadline(ctx, t.until)
 	}
 	defer cancel()
-	output := env.workspace.AwaitJob(waiting, t.job)
+	output := outputOf(env.workspace.AwaitJob(waiting, t.job))
 	if waiting.Err() != nil {
 		return facts{} // Next sees that the time is up
 	}

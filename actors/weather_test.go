@@ -7,8 +7,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"harness-node/actors"
+	"harness-node/actors/session"
 	"harness-node/events"
+	"harness-node/internal/refusal"
 	"harness-node/providers/providertest"
 )
 
@@ -20,7 +21,7 @@ func TestAGoalRidesOutATwoHourOutage(t *testing.T) {
 				return reply{Status: 529, Error: "Overloaded"}
 			}
 			return reply{Text: "done"}
-		}, calls(tool("bash", effect{Say: "once"})))
+		}, calls(callTo("bash", effect{Say: "once"})))
 		l.start()
 		l.send(goalOf("anything"))
 		time.Sleep(time.Hour)
@@ -89,7 +90,7 @@ func TestFallbackModelsAreTriedInOrder(t *testing.T) {
 }
 
 func TestAReplyThatDoesNotArriveWholeIsWithdrawnAndAskedForAgain(t *testing.T) {
-	never := []providertest.Call{tool("bash", effect{Say: "never"})}
+	never := []providertest.Call{callTo("bash", effect{Say: "never"})}
 	for name, broken := range map[string]reply{
 		"pings for ever":   {Text: "Working", Calls: never, Hang: true, Ping: time.Second},
 		"no terminal":      {Text: "Working", Calls: never, Cut: true},
@@ -138,7 +139,7 @@ func TestAWaitEndsOnASignalAMessageOrAJob(t *testing.T) {
 		ci := calls(rawTool("wait", `{"signal":"ci"}`))
 		l.worker = inTurn(says("done"), ci, ci, ci, calls(rawTool("wait", `{"job":"10m"}`)), calls(rawTool("wait", `{"job":"1h","seconds":60}`)))
 		signal := func(name, text string) {
-			l.send(actors.Signal{SignalReceived: events.SignalReceived{Name: name, Text: text}})
+			l.send(session.Signal{SignalReceived: events.SignalReceived{Name: name, Text: text}})
 			time.Sleep(time.Minute)
 		}
 		l.start()
@@ -156,14 +157,14 @@ func TestAWaitEndsOnASignalAMessageOrAJob(t *testing.T) {
 	})
 }
 
-func gateAll(expiry time.Duration) actors.Gate {
+func gateAll(expiry time.Duration) session.Gate {
 	return func(events.ToolCall) (string, time.Duration) { return "everything", expiry }
 }
 
 func TestAnApprovalOutlastsRestartsAndIsAnsweredOnce(t *testing.T) {
 	inLab(t, 32_000, func(l *lab) {
 		l.gate = gateAll(0)
-		l.worker = inTurn(says("done"), calls(tool("bash", effect{Say: "push"}), tool("bash", effect{Say: "wipe"})))
+		l.worker = inTurn(says("done"), calls(callTo("bash", effect{Say: "push"}), callTo("bash", effect{Say: "wipe"})))
 		pending := func() *events.Approval {
 			return l.until("an approval", func(s events.Session) bool { return s.Approval != nil }).Approval
 		}
@@ -174,10 +175,10 @@ func TestAnApprovalOutlastsRestartsAndIsAnsweredOnce(t *testing.T) {
 		time.Sleep(time.Minute)
 		l.crash()
 		equal(l, "sessions in memory", l.supervisor.Held(), 0)
-		approve := actors.Decide{ApprovalDecided: events.ApprovalDecided{ApprovalID: first.ID, Decision: events.DecisionApproved}}
+		approve := session.Decide{ApprovalDecided: events.ApprovalDecided{ApprovalID: first.ID, Decision: events.DecisionApproved}}
 		l.send(approve)
-		l.refused(approve, actors.Conflict, "not pending")
-		l.send(actors.Decide{ApprovalDecided: events.ApprovalDecided{ApprovalID: pending().ID, Decision: events.DecisionDenied, Note: "not tonight"}})
+		l.refused(approve, refusal.Conflict, "not pending")
+		l.send(session.Decide{ApprovalDecided: events.ApprovalDecided{ApprovalID: pending().ID, Decision: events.DecisionDenied, Note: "not tonight"}})
 		l.achieved()
 		equal(l, "side effects", fmt.Sprint(l.effects()), "[push]")
 		l.require(strings.Contains(l.results()[1], "denied it, saying: not tonight"), "the result is %q", l.results()[1])
@@ -197,7 +198,7 @@ func TestEveryPrefixOfAJournalRecoversUnasked(t *testing.T) {
 	script := func(l *lab) {
 		l.worker = steps(8, 4000)
 		l.start()
-		_, _ = l.try("", actors.PursueGoal{Goal: events.Goal{Condition: "eight steps", Check: "make"}}) // the node may die of it
+		_, _ = l.try("", session.PursueGoal{Goal: events.Goal{Condition: "eight steps", Check: "make"}}) // the node may die of it
 	}
 	total := 0
 	inLab(t, 8192, func(l *lab) {
@@ -229,7 +230,7 @@ func TestRestartsWithProgressAreForgivenAndACrashLoopIsNot(t *testing.T) {
 		step := 0
 		l.worker = func(request) reply {
 			step++
-			return calls(tool("bash", effect{Say: fmt.Sprint(step), Seconds: 2, Panic: step > 30}))
+			return calls(callTo("bash", effect{Say: fmt.Sprint(step), Seconds: 2, Panic: step > 30}))
 		}
 		l.start()
 		l.send(goalOf("anything"))
@@ -272,7 +273,7 @@ func TestWhatWasNotStoredIsNotAcknowledged(t *testing.T) {
 
 func TestASessionHasOneWriter(t *testing.T) {
 	inLab(t, 32_000, func(l *lab) {
-		l.worker = inTurn(says("done"), calls(tool("bash", effect{Say: "first", Seconds: 10}), tool("bash", effect{Say: "second"})))
+		l.worker = inTurn(says("done"), calls(callTo("bash", effect{Say: "first", Seconds: 10}), callTo("bash", effect{Say: "second"})))
 		l.start()
 		l.send(goalOf("two calls"))
 		time.Sleep(time.Second)

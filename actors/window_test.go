@@ -7,9 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"harness-node/actors"
+	"harness-node/actors/session"
 	"harness-node/compaction"
 	"harness-node/events"
+	"harness-node/internal/refusal"
 	"harness-node/providers/providertest"
 )
 
@@ -33,7 +34,7 @@ func TestHugeResultsAreCutAndKeptWhole(t *testing.T) {
 	inLab(t, 16_000, func(l *lab) {
 		var batch []providertest.Call
 		for i := range 10 {
-			batch = append(batch, tool("read_file", effect{Say: fmt.Sprint("file", i), Bytes: 16_000}))
+			batch = append(batch, callTo("read_file", effect{Say: fmt.Sprint("file", i), Bytes: 16_000}))
 		}
 		l.worker = inTurn(func(r request) reply {
 			if last := r.Last().Results[0].Text; strings.HasPrefix(last, "Matches") {
@@ -44,7 +45,7 @@ func TestHugeResultsAreCutAndKeptWhole(t *testing.T) {
 				return calls(rawTool("recall", fmt.Sprintf(`{"handle":%q,"offset":%d,"limit":6}`, handle, offset+100)))
 			}
 			return reply{Text: "done"}
-		}, calls(tool("bash", effect{Say: "head", Bytes: 320_000, Hidden: "eldeen"})), calls(batch...), calls(rawTool("recall", `{"query":"NEEDLE"}`)))
+		}, calls(callTo("bash", effect{Say: "head", Bytes: 320_000, Hidden: "eldeen"})), calls(batch...), calls(rawTool("recall", `{"query":"NEEDLE"}`)))
 		l.start()
 		l.turn("read it all")
 		l.noOverflow()
@@ -72,7 +73,7 @@ func TestAPrefixThatCannotFitIsRefused(t *testing.T) {
 	inLab(t, 8192, func(l *lab) {
 		l.system = strings.Repeat("rule ", 7000)
 		l.boot()
-		l.refused(actors.Create{Setup: l.setup()}, actors.Invalid, "the system prompt (with AGENTS.md")
+		l.refused(session.Create{Setup: l.setup()}, refusal.Invalid, "the system prompt (with AGENTS.md")
 	})
 }
 
@@ -184,7 +185,7 @@ func TestImagesAreShedAtTheByteLimit(t *testing.T) {
 		l.server.MaxBytes = 1 << 20
 		var replies []reply
 		for i := range 8 {
-			replies = append(replies, calls(tool("read_file", effect{Say: fmt.Sprint("shot", i), Image: 300_000})))
+			replies = append(replies, calls(callTo("read_file", effect{Say: fmt.Sprint("shot", i), Image: 300_000})))
 		}
 		l.worker = inTurn(says("done"), replies...)
 		l.achieve("look at eight pictures")

@@ -10,7 +10,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/natsd"
+	"harness-node/internal/node/natsd"
 	"harness-node/providers/providertest"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"harness-node/events"
-	"harness-node/internal/natsd"
+	"harness-node/internal/node/natsd"
 )
 
 func stored() {

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"harness-node/internal/clock"
+	"harness-node/internal/util/clock"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"harness-node/events"
-	"harness-node/internal/excerpt"
+	"harness-node/internal/util/excerpt"
 )
 
 // leastResult keeps a result readable, however many calls share a batch.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"harness-node/events"
-	"harness-node/internal/excerpt"
+	"harness-node/internal/util/excerpt"
 )
 
 // Opening begins every summary message.

@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"harness-node/events"
-	"harness-node/internal/excerpt"
+	"harness-node/internal/util/excerpt"
 	"harness-node/providers"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"harness-node/events"
-	"harness-node/internal/excerpt"
+	"harness-node/internal/util/excerpt"
 )
 
 // MaxEvidenceTokens bounds what the evaluator reads.

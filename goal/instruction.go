@@ -2,7 +2,7 @@ package goal
 
 import (
 	"harness-node/events"
-	"harness-node/internal/excerpt"
+	"harness-node/internal/util/excerpt"
 )
 
 const rules = "Nobody is watching, so decide for yourself. When you believe that the goal is met, " +

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"harness-node/events"
-	"harness-node/internal/excerpt"
+	"harness-node/internal/util/excerpt"
 )
 
 // Task is work that a goal needs done between turns.

@@ -15,7 +15,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"harness-node/events"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 	"harness-node/providers/providertest"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 	"harness-node/providers/providertest"
 )
 

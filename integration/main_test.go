@@ -21,7 +21,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"harness-node/client"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 )
 
 var prebuilt = flag.String("binary", "", "test this harness-node instead of building one")

@@ -19,8 +19,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"harness-node/client"
-	"harness-node/internal/must"
 	"harness-node/internal/sandbox"
+	"harness-node/internal/util/must"
 )
 
 // A node's ports, on its own host. All lie below the range that the kernel hands out.

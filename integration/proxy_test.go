@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 )
 
 // proxy carries TCP between nodes, or to NATS. While a node at either end is isolated

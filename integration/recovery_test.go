@@ -18,7 +18,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 )
 
 // cutter lets each session's journal grow to a length of its own, and loses every append beyond it.

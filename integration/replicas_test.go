@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"harness-node/events/journal"
-	"harness-node/internal/must"
-	"harness-node/internal/natsd"
+	"harness-node/internal/node/natsd"
+	"harness-node/internal/util/must"
 )
 
 // raftGroups asks an embedded server, as an observer, who holds the journal's streams.

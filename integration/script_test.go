@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"harness-node/events"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 	"harness-node/providers/providertest"
 )
 

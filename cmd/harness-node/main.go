@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"harness-node/internal/cli"
+	"harness-node/internal/api/cli"
 )
 
 // version is set for a release with -ldflags "-X main.version=v1.2.3".

@@ -15,8 +15,8 @@ import (
 
 	"harness-node/events"
 	"harness-node/events/journal"
-	"harness-node/internal/must"
-	"harness-node/internal/natsd"
+	"harness-node/internal/node/natsd"
+	"harness-node/internal/util/must"
 )
 
 // TestMain lets the test binary stand in for a node: `replica DIR ADDRESS PEERS`.

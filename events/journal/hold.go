@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"harness-node/internal/clock"
+	"harness-node/internal/util/clock"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/events/journal"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 )
 
 // history yields n events, and then asks ending, if there is one, for an error.

@@ -12,7 +12,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/events/journal"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 )
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"harness-node/events"
-	"harness-node/internal/clock"
+	"harness-node/internal/util/clock"
 )
 
 // The object stream is made first, and its metadata describes the whole store.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"harness-node/internal/clock"
+	"harness-node/internal/util/clock"
 )
 
 // mirrorIndex keeps the rows of one partition up to date until ctx ends.

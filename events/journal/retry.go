@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"harness-node/internal/clock"
+	"harness-node/internal/util/clock"
 )
 
 const (

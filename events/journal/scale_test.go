@@ -9,7 +9,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/events/journal"
-	"harness-node/internal/natsd"
+	"harness-node/internal/node/natsd"
 )
 
 // openAlone opens a store as a lone node does.

@@ -16,7 +16,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 )
 
 // worker leaves a file and a stored output, and waits before it finishes.

@@ -15,7 +15,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 )
 
 func delegate(conditions ...string) reply {

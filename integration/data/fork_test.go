@@ -17,7 +17,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 )
 
 func TestForkOfEveryStepHasThatStepsFiles(t *testing.T) {

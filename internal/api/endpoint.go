@@ -11,9 +11,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"harness-node/actors"
+	"harness-node/internal/api/protocol"
 	"harness-node/internal/node"
-	"harness-node/internal/protocol"
+	"harness-node/internal/refusal"
 )
 
 const (
@@ -112,7 +112,7 @@ func tooLarge(r *http.Request) error {
 	if r.Header.Get("Expect") == "" {
 		_, _ = io.CopyN(io.Discard, r.Body, maxDiscardedBytes)
 	}
-	return actors.Refuse(actors.TooLarge, "the body is larger than %d MiB", node.MaxRequestBytes>>20)
+	return refusal.New(refusal.TooLarge, "the body is larger than %d MiB", node.MaxRequestBytes>>20)
 }
 
 func readJSON(r *http.Request, v any) error {
@@ -122,7 +122,7 @@ func readJSON(r *http.Request, v any) error {
 	buf := buffers.Get().(*bytes.Buffer)
 	defer release(buf)
 	if size, err := buf.ReadFrom(io.LimitReader(r.Body, node.MaxRequestBytes+1)); err != nil {
-		return actors.Refuse(actors.Invalid, "reading the body: %v", err)
+		return refusal.New(refusal.Invalid, "reading the body: %v", err)
 	} else if size > node.MaxRequestBytes {
 		return tooLarge(r)
 	}

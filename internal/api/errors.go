@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"harness-node/client"
-	"harness-node/internal/protocol"
+	"harness-node/internal/api/protocol"
 )
 
 func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {

@@ -11,7 +11,7 @@ import (
 	"harness-node/events"
 	"harness-node/internal/approval"
 	"harness-node/internal/config"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 )
 
 func TestASubmissionRunsOnceHoweverOftenItIsSent(t *testing.T) {

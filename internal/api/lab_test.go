@@ -16,9 +16,9 @@ import (
 	"harness-node/events"
 	"harness-node/internal/api"
 	"harness-node/internal/config"
-	"harness-node/internal/must"
 	"harness-node/internal/node"
 	"harness-node/internal/node/nodetest"
+	"harness-node/internal/util/must"
 	"harness-node/providers/providertest"
 )
 

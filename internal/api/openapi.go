@@ -8,7 +8,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"harness-node/client"
-	"harness-node/internal/protocol"
+	"harness-node/internal/api/protocol"
 )
 
 type document struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"harness-node/events"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 )
 
 // document is what these tests read of the OpenAPI document.

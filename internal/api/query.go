@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"harness-node/actors"
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/api/protocol"
 	"harness-node/internal/node"
-	"harness-node/internal/protocol"
+	"harness-node/internal/refusal"
 )
 
 // param is a query parameter. Its kind is a JSON Schema type; an "array" is repeated strings.
@@ -42,11 +42,11 @@ func (rt route) checkQuery(r *http.Request) error {
 	}
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		return actors.Refuse(actors.Invalid, "the query: %v", err)
+		return refusal.New(refusal.Invalid, "the query: %v", err)
 	}
 	for name := range values {
 		if !slices.ContainsFunc(rt.params, func(p param) bool { return p.name == name }) {
-			return actors.Refuse(actors.Invalid, "%.100q: unknown query parameter", name)
+			return refusal.New(refusal.Invalid, "%.100q: unknown query parameter", name)
 		}
 	}
 	return nil
@@ -68,7 +68,7 @@ func parseParam[T any](q *query, p param, absent T, want string, parse func(stri
 	}
 	value, ok := parse(q.text(p))
 	if !ok {
-		q.err = actors.Refuse(actors.Invalid, "%s: must be %s", p.name, want)
+		q.err = refusal.New(refusal.Invalid, "%s: must be %s", p.name, want)
 	}
 	return value
 }
@@ -105,7 +105,7 @@ func (q *query) filter() client.Filter {
 	for _, label := range q.values[labelParam.name] {
 		name, value, ok := strings.Cut(label, "=")
 		if !ok {
-			q.err = actors.Refuse(actors.Invalid, "label: must be NAME=VALUE")
+			q.err = refusal.New(refusal.Invalid, "label: must be NAME=VALUE")
 		}
 		f.Labels[name] = value
 	}

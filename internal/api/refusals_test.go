@@ -8,8 +8,8 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/config"
-	"harness-node/internal/must"
 	"harness-node/internal/node"
+	"harness-node/internal/util/must"
 )
 
 func TestEveryRouteButHealthNeedsTheToken(t *testing.T) {

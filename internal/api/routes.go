@@ -5,7 +5,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/protocol"
+	"harness-node/internal/api/protocol"
 )
 
 // route is one line of the API. The mux and the OpenAPI document are both made from these.

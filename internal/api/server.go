@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"harness-node/internal/console"
+	"harness-node/internal/api/console"
 	"harness-node/internal/node"
 )
 

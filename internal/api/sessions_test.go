@@ -18,7 +18,7 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/config"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 )
 
 func TestAConversationIsStoredCompactedAndDeleted(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 )
 
 // pull reads a stream one update at a time.

@@ -16,10 +16,10 @@ import (
 
 	"harness-node/events"
 	"harness-node/internal/approval"
-	"harness-node/internal/natsd"
+	"harness-node/internal/node/natsd"
 	"harness-node/internal/sandbox"
-	"harness-node/internal/tools"
-	"harness-node/internal/workspace"
+	"harness-node/internal/sandbox/tools"
+	"harness-node/internal/sandbox/workspace"
 	"harness-node/providers/registry"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/internal/config"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 )
 
 func home(t *testing.T) string {

@@ -11,7 +11,7 @@ import (
 	"regexp"
 	"strings"
 
-	"harness-node/internal/textfile"
+	"harness-node/internal/util/textfile"
 )
 
 // TokenVariable holds the token that opens a node's API.

@@ -10,8 +10,8 @@ import (
 	"syscall"
 
 	"harness-node/events"
-	"harness-node/internal/strictjson"
-	"harness-node/internal/textfile"
+	"harness-node/internal/util/strictjson"
+	"harness-node/internal/util/textfile"
 )
 
 const (

@@ -8,15 +8,15 @@ import (
 	"slices"
 	"strings"
 
-	"harness-node/actors"
+	"harness-node/actors/session"
 	"harness-node/compaction"
 	"harness-node/events"
-	"harness-node/internal/workspace"
+	"harness-node/internal/sandbox/workspace"
 )
 
 // census replays a journal, and notes which objects its events refer to.
 type census struct {
-	actors.State
+	session.State
 	checkpoints []string
 	outputs     map[string]bool
 }

@@ -6,21 +6,22 @@ import (
 	"time"
 
 	"harness-node/actors"
+	"harness-node/actors/session"
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/cluster"
+	"harness-node/internal/node/cluster"
+	"harness-node/internal/refusal"
 )
 
 // router reaches a session wherever it runs. For a lone node it is the supervisor itself.
 type router interface {
-	Send(ctx context.Context, sessionID, key string, command actors.Command) (actors.Result, error)
+	Send(ctx context.Context, sessionID, key string, command session.Command) (session.Result, error)
 	Evict(ctx context.Context, sessionID string) error
 }
 
-// peers is nil for a lone node, which has nobody to wait for.
 func (n *Node) peers() actors.Peers {
 	if n.members == nil {
-		return nil
+		return actors.NoPeers{}
 	}
 	return n.members
 }
@@ -67,10 +68,10 @@ func (n *Node) Nodes(context.Context) ([]client.Node, error) {
 // checkRoom refuses new work at max_active_sessions. Requests that arrive together may all get the last place.
 func (n *Node) checkRoom() error {
 	if n.members != nil && !n.members.HasRoom() {
-		return cmp.Or(n.checkReady(), actors.Refuse(actors.Full, "every node is draining or at its max_active_sessions: try again later"))
+		return cmp.Or(n.checkReady(), refusal.New(refusal.Full, "every node is draining or at its max_active_sessions: try again later"))
 	}
 	if limit := n.config.MaxActiveSessions; n.members == nil && n.sessions.Working() >= limit {
-		return actors.Refuse(actors.Full, "the node is at its max_active_sessions of %d: try again later", limit)
+		return refusal.New(refusal.Full, "the node is at its max_active_sessions of %d: try again later", limit)
 	}
 	return nil
 }

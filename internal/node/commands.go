@@ -5,9 +5,10 @@ import (
 	"context"
 	"strings"
 
-	"harness-node/actors"
+	"harness-node/actors/session"
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/refusal"
 )
 
 // Target says what a command is for.
@@ -22,22 +23,22 @@ type Target struct {
 func opening(id string) Target { return Target{id, "opening/" + id} }
 
 // send is the one way in which a command reaches a session.
-func (n *Node) send(ctx context.Context, to Target, command actors.Command) (actors.Result, error) {
+func (n *Node) send(ctx context.Context, to Target, command session.Command) (session.Result, error) {
 	if err := cmp.Or(checkID(to.ID), checkLine("idempotency key", to.Key, maxKeyBytes)); err != nil {
-		return actors.Result{}, err
+		return session.Result{}, err
 	}
 	result, err := n.router.Send(ctx, to.ID, to.Key, command)
 	n.locate(&result.Session)
 	return result, err
 }
 
-func (n *Node) accept(ctx context.Context, to Target, command actors.Command) (client.Accepted, error) {
+func (n *Node) accept(ctx context.Context, to Target, command session.Command) (client.Accepted, error) {
 	result, err := n.send(ctx, to, command)
 	return client.Accepted{Seq: result.Seq, Status: result.Session.Status(), Repeated: result.Repeated}, err
 }
 
 // start is accept for a command that gives a session work, for which the node needs room.
-func (n *Node) start(ctx context.Context, to Target, command actors.Command) (client.Accepted, error) {
+func (n *Node) start(ctx context.Context, to Target, command session.Command) (client.Accepted, error) {
 	if full := n.checkRoom(); full != nil {
 		if session, err := n.Session(ctx, to.ID); err != nil || session.State == events.StateIdle {
 			return client.Accepted{}, cmp.Or(err, full)
@@ -48,7 +49,7 @@ func (n *Node) start(ctx context.Context, to Target, command actors.Command) (cl
 
 // Session reads a session.
 func (n *Node) Session(ctx context.Context, id string) (events.Session, error) {
-	result, err := n.send(ctx, Target{ID: id}, actors.Status{})
+	result, err := n.send(ctx, Target{ID: id}, session.Status{})
 	return result.Session, err
 }
 
@@ -66,7 +67,7 @@ func (n *Node) Prompt(ctx context.Context, to Target, p client.Prompt) (client.A
 	if err := cmp.Or(checkID(to.ID), err, n.checkModel("model", p.Model)); err != nil {
 		return client.Accepted{}, err
 	}
-	return n.start(ctx, to, actors.Prompt{InputQueued: input})
+	return n.start(ctx, to, session.Prompt{InputQueued: input})
 }
 
 // Compact folds an idle session's history, and returns when that is done.
@@ -80,7 +81,7 @@ func (n *Node) Compact(ctx context.Context, to Target, c client.Compact) (events
 			return events.Compaction{}, invalid("keep_turns: must be at least 1")
 		}
 	}
-	result, err := n.send(ctx, to, actors.Compact{CompactionRequested: request})
+	result, err := n.send(ctx, to, session.Compact{CompactionRequested: request})
 	return result.Compaction, err
 }
 
@@ -89,28 +90,28 @@ func (n *Node) SetGoal(ctx context.Context, to Target, goal events.Goal) (client
 	if err := cmp.Or(checkID(to.ID), n.checkEvaluator(goal)); err != nil {
 		return client.Accepted{}, err
 	}
-	return n.start(ctx, to, actors.PursueGoal{Goal: goal})
+	return n.start(ctx, to, session.PursueGoal{Goal: goal})
 }
 
 // ResumeGoal continues a paused goal.
 func (n *Node) ResumeGoal(ctx context.Context, to Target, limits events.Limits) (client.Accepted, error) {
-	return n.start(ctx, to, actors.ResumeGoal{Limits: limits})
+	return n.start(ctx, to, session.ResumeGoal{Limits: limits})
 }
 
 // PauseGoal pauses the goal once the running tool has finished.
 func (n *Node) PauseGoal(ctx context.Context, to Target) (client.Accepted, error) {
-	return n.accept(ctx, to, actors.PauseGoal{})
+	return n.accept(ctx, to, session.PauseGoal{})
 }
 
 // ClearGoal removes the goal and stops the work on it.
 func (n *Node) ClearGoal(ctx context.Context, to Target) error {
-	_, err := n.send(ctx, to, actors.ClearGoal{})
+	_, err := n.send(ctx, to, session.ClearGoal{})
 	return err
 }
 
 // Abort stops the model call or tool, ends the turn and pauses the goal.
 func (n *Node) Abort(ctx context.Context, to Target) error {
-	_, err := n.send(ctx, to, actors.Abort{})
+	_, err := n.send(ctx, to, session.Abort{})
 	return err
 }
 
@@ -123,14 +124,14 @@ func (n *Node) Signal(ctx context.Context, to Target, s client.Signal) (client.A
 	if err != nil {
 		return client.Accepted{}, err
 	}
-	return n.accept(ctx, to, actors.Signal{SignalReceived: events.SignalReceived(s)})
+	return n.accept(ctx, to, session.Signal{SignalReceived: events.SignalReceived(s)})
 }
 
 // Decide approves or denies the call that an approval stands for.
 func (n *Node) Decide(ctx context.Context, to Target, d client.Decision) (client.Accepted, error) {
 	sessionID, ok := events.ApprovalSession(to.ID)
 	if !ok || len(to.ID) > maxNameBytes {
-		return client.Accepted{}, actors.Refuse(actors.NotFound, "no approval %.80q", to.ID)
+		return client.Accepted{}, refusal.New(refusal.NotFound, "no approval %.80q", to.ID)
 	}
 	if d.Decision != events.DecisionApproved && d.Decision != events.DecisionDenied {
 		return client.Accepted{}, invalid("decision: must be %q or %q", events.DecisionApproved, events.DecisionDenied)
@@ -139,5 +140,5 @@ func (n *Node) Decide(ctx context.Context, to Target, d client.Decision) (client
 		return client.Accepted{}, err
 	}
 	decided := events.ApprovalDecided{ApprovalID: to.ID, Decision: d.Decision, Note: d.Note}
-	return n.accept(ctx, Target{sessionID, to.Key}, actors.Decide{ApprovalDecided: decided})
+	return n.accept(ctx, Target{sessionID, to.Key}, session.Decide{ApprovalDecided: decided})
 }

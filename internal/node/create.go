@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"harness-node/actors"
+	"harness-node/actors/session"
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/goal"
 	"harness-node/internal/config"
+	"harness-node/internal/refusal"
 )
 
 // Create makes an idle session. The same idempotency key gives the same session.
@@ -24,7 +26,7 @@ func (n *Node) Create(ctx context.Context, to Target, s client.NewSession) (even
 	// No submission's ID holds a control character, so the two kinds of key never meet.
 	id := events.SessionIDFor("\x00" + to.Key)
 	defer n.creating.lock(id)()
-	if session, err := n.Session(ctx, id); !actors.Refused(err, actors.NotFound) {
+	if session, err := n.Session(ctx, id); !refusal.Is(err, refusal.NotFound) {
 		return session, err
 	}
 	return n.create(ctx, id, s)
@@ -42,7 +44,7 @@ func (n *Node) Submit(ctx context.Context, to Target, s client.Submission) (clie
 		id = events.SessionIDFor(key)
 		defer n.creating.lock(id)()
 		session, err := n.Session(ctx, id)
-		if err != nil && !actors.Refused(err, actors.NotFound) {
+		if err != nil && !refusal.Is(err, refusal.NotFound) {
 			return client.Submitted{}, err
 		}
 		if session.Goal != nil || session.Messages > 0 {
@@ -64,8 +66,8 @@ func (n *Node) Submit(ctx context.Context, to Target, s client.Submission) (clie
 // setFirstGoal goes on if the caller leaves, so that no session is left without its goal.
 func (n *Node) setFirstGoal(ctx context.Context, id string, terms events.Goal) (client.Submitted, error) {
 	ctx = context.WithoutCancel(ctx)
-	result, err := n.send(ctx, opening(id), actors.PursueGoal{Goal: terms})
-	if actors.Refused(err, actors.Invalid) {
+	result, err := n.send(ctx, opening(id), session.PursueGoal{Goal: terms})
+	if refusal.Is(err, refusal.Invalid) {
 		n.discard(ctx, id)
 	}
 	return client.Submitted{SessionID: id, Created: !result.Repeated}, err
@@ -93,13 +95,13 @@ func (n *Node) create(ctx context.Context, id string, s client.NewSession) (even
 	if place.Workdir != "" && !n.config.SharedWorkdirs {
 		place.Pin = n.id.Name()
 	}
-	var result actors.Result
+	var result session.Result
 	setup, err := n.setUp(ctx, id, place, s)
 	if err == nil {
-		result, err = n.send(ctx, Target{ID: id}, actors.Create{Setup: setup})
+		result, err = n.send(ctx, Target{ID: id}, session.Create{Setup: setup})
 	}
 	// During the clone, another node may have made a session of this ID.
-	if place.Repo != "" && actors.Refused(err, actors.Invalid) && n.gone(context.WithoutCancel(ctx), id) {
+	if place.Repo != "" && refusal.Is(err, refusal.Invalid) && n.gone(context.WithoutCancel(ctx), id) {
 		n.discard(ctx, id)
 	}
 	return result.Session, err

@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"harness-node/events"
-	"harness-node/internal/archive"
+	"harness-node/internal/node/archive"
 )
 
 // Export writes one session as an archive.

@@ -6,9 +6,11 @@ import (
 	"slices"
 
 	"harness-node/actors"
+	"harness-node/actors/session"
 	"harness-node/events"
 	"harness-node/events/journal"
-	"harness-node/internal/workspace"
+	"harness-node/internal/refusal"
+	"harness-node/internal/sandbox/workspace"
 )
 
 // maxPatchBytes bounds the patch that a sub-goal hands to its parent.
@@ -21,7 +23,7 @@ type family struct {
 	supervising <-chan struct{}
 }
 
-func (f family) Send(ctx context.Context, sessionID string, command actors.Command) error {
+func (f family) Send(ctx context.Context, sessionID string, command session.Command) error {
 	<-f.supervising
 	_, err := f.send(ctx, Target{ID: sessionID}, command)
 	return err
@@ -35,16 +37,16 @@ func (f family) StartChild(ctx context.Context, parentID string, parent events.S
 		err = f.withObjects(ctx, child.SessionID, func() error { return f.createChild(ctx, parentID, parent, child) })
 	}
 	if err == nil {
-		_, err = f.send(ctx, opening(child.SessionID), actors.PursueGoal{Goal: child.Goal})
+		_, err = f.send(ctx, opening(child.SessionID), session.PursueGoal{Goal: child.Goal})
 	}
 	switch {
 	case f.gone(ctx, parentID): // its deletion may not have seen this child yet
 		f.discard(ctx, child.SessionID)
 		return noSession(parentID)
-	case actors.Refused(err, actors.Invalid):
+	case refusal.Is(err, refusal.Invalid):
 		f.discard(ctx, child.SessionID)
 	case errors.Is(err, workspace.ErrDamaged), errors.Is(err, journal.ErrNotFound): // trying again will not help
-		return actors.Refuse(actors.Conflict, "the workspace cannot be copied: %v", err)
+		return refusal.New(refusal.Conflict, "the workspace cannot be copied: %v", err)
 	}
 	return err
 }
@@ -54,7 +56,7 @@ func (f family) createChild(ctx context.Context, parentID string, setup events.S
 		return err
 	}
 	setup.Lineage, setup.Tools = child.Lineage, childTools(setup.Tools, setup.Lineage, child.Lineage)
-	return f.Send(ctx, child.SessionID, actors.Create{Setup: setup})
+	return f.Send(ctx, child.SessionID, session.Create{Setup: setup})
 }
 
 // childTools drops the session's own tools that a parent has and its child has not.
@@ -132,8 +134,8 @@ func (n *Node) releaseParent(ctx context.Context, id string) error {
 	if state, err := actors.Load(ctx, n.journal, id); err == nil { // a damaged session has to be deletable
 		report.Steps, report.Usage, report.Descendants = state.Steps, state.Usage.Usage, state.Tree.Granted
 	}
-	_, err = n.send(ctx, Target{ID: entry.Session.Parent}, actors.Report{ChildReported: report})
-	if errors.Is(err, journal.ErrUnavailable) || actors.Refused(err, actors.Unavailable) {
+	_, err = n.send(ctx, Target{ID: entry.Session.Parent}, session.Report{ChildReported: report})
+	if errors.Is(err, journal.ErrUnavailable) || refusal.Is(err, refusal.Unavailable) {
 		return err
 	}
 	return nil // the parent has been told, or is itself gone or damaged
@@ -145,5 +147,5 @@ func (n *Node) awaitedByParent(ctx context.Context, s events.Session) bool {
 		return false
 	}
 	parent, err := n.Session(ctx, s.Parent)
-	return !actors.Refused(err, actors.NotFound) && (err != nil || parent.State != events.StateIdle)
+	return !refusal.Is(err, refusal.NotFound) && (err != nil || parent.State != events.StateIdle)
 }

@@ -6,11 +6,12 @@ import (
 	"errors"
 	"time"
 
-	"harness-node/actors"
+	"harness-node/actors/session"
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/events/journal"
-	"harness-node/internal/workspace"
+	"harness-node/internal/refusal"
+	"harness-node/internal/sandbox/workspace"
 )
 
 // Fork makes a new session from a step of another, and lets its goal go on.
@@ -28,14 +29,14 @@ func (n *Node) Fork(ctx context.Context, from Target, f client.Fork) (events.Ses
 		err = n.copySession(ctx, from.ID, id, f)
 	}
 	if errors.Is(err, journal.ErrFenced) {
-		return events.Session{}, actors.Refuse(actors.Unavailable, "another node is making this fork: try again")
+		return events.Session{}, refusal.New(refusal.Unavailable, "another node is making this fork: try again")
 	} else if err != nil {
 		return events.Session{}, err
 	}
 	// From here on, a caller that hangs up leaves no fork without its goal.
 	ctx = context.WithoutCancel(ctx)
 	result, err := n.send(ctx, opening(id), firstCommand(f))
-	declined := actors.Refused(err, actors.Invalid) || actors.Refused(err, actors.Conflict)
+	declined := refusal.Is(err, refusal.Invalid) || refusal.Is(err, refusal.Conflict)
 	switch {
 	case !declined:
 		return result.Session, err
@@ -50,11 +51,11 @@ func (n *Node) Fork(ctx context.Context, from Target, f client.Fork) (events.Ses
 	return events.Session{}, err
 }
 
-func firstCommand(f client.Fork) actors.Command {
+func firstCommand(f client.Fork) session.Command {
 	if f.Goal != nil {
-		return actors.PursueGoal{Goal: *f.Goal}
+		return session.PursueGoal{Goal: *f.Goal}
 	}
-	return actors.ResumeGoal{}
+	return session.ResumeGoal{}
 }
 
 func (n *Node) checkFork(ctx context.Context, from Target, f client.Fork) error {
@@ -107,8 +108,8 @@ func (n *Node) copyObjects(ctx context.Context, source *census, to string) (even
 
 // copyWorkdir gives a new session a folder's present files, so that two agents never share one.
 func (n *Node) copyWorkdir(ctx context.Context, place events.Place, to string) (events.Place, error) {
-	if place.Pin != "" && place.Pin != n.id.Name() && n.sessions.Peers != nil {
-		return place, actors.Refuse(actors.Conflict, "the session's workdir is on node %s: send the request there", place.Pin)
+	if place.Pin != "" && place.Pin != n.id.Name() && !n.sessions.Peers.Alone() {
+		return place, refusal.New(refusal.Conflict, "the session's workdir is on node %s: send the request there", place.Pin)
 	}
 	base, err := n.workspaces.CopyWorkdir(ctx, place.Workdir, to)
 	return events.Place{Base: base}, err

@@ -11,11 +11,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"harness-node/actors"
 	"harness-node/client"
 	"harness-node/events/journal"
-	"harness-node/internal/archive"
-	"harness-node/internal/workspace"
+	"harness-node/internal/node/archive"
+	"harness-node/internal/refusal"
+	"harness-node/internal/sandbox/workspace"
 )
 
 // bulkSessions is how many sessions an import or a verification works on at once.
@@ -39,7 +39,7 @@ func (n *Node) Import(ctx context.Context, r io.Reader) (client.Imported, error)
 	case errors.Is(err, archive.ErrInvalid):
 		err = invalid("%v", err)
 	case errors.Is(err, archive.ErrTooLarge):
-		err = actors.Refuse(actors.TooLarge, "%v", err)
+		err = refusal.New(refusal.TooLarge, "%v", err)
 	case err == nil:
 		err = inBulk(ctx, len(sessions), func(ctx context.Context, i int) error { return checkArchived(ctx, sessions[i]) })
 	}

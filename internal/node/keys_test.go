@@ -4,10 +4,10 @@ import (
 	"errors"
 	"testing"
 
-	"harness-node/actors"
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/must"
+	"harness-node/internal/refusal"
+	"harness-node/internal/util/must"
 )
 
 func TestACallersKeyIsNotTakenForTheNodesOwn(t *testing.T) {
@@ -24,7 +24,7 @@ func TestAForkThatAnotherNodeIsMakingIsToBeAskedForAgain(t *testing.T) {
 	ctx, n := t.Context(), start(t, testConfig(t))
 	from := Target{pursue(ctx, n, "", "easy").SessionID, "k"}
 	_, _ = n.journal.Import(ctx, events.SessionIDFor("\x00fork\x00"+from.ID+from.Key), func(yield func(events.Event, error) bool) {
-		if _, err := n.Fork(ctx, from, client.Fork{}); !actors.Refused(err, actors.Unavailable) {
+		if _, err := n.Fork(ctx, from, client.Fork{}); !refusal.Is(err, refusal.Unavailable) {
 			t.Errorf("got %v", err)
 		}
 		yield(events.Event{}, errors.New("the other node gives up"))

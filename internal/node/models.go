@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"harness-node/actors"
+	"harness-node/actors/session"
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/config"
@@ -106,6 +106,6 @@ func (n *Node) describeModel(ctx context.Context, m *client.Model) {
 		m.WindowSource = string(providers.SourceConfig)
 	}
 	m.WindowSource = cmp.Or(m.WindowSource, string(info.WindowSource), "unknown")
-	m.Window, m.CompactsAt = actors.Thresholds(n.config.Settings, info)
+	m.Window, m.CompactsAt = session.Thresholds(n.config.Settings, info)
 	m.Priced = info.Priced
 }

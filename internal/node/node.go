@@ -1,5 +1,5 @@
 // Package node puts the parts of a node together, and offers one method for each
-// command. It validates input once for every transport; a refusal is an *actors.Refusal.
+// command. It validates input once for every transport; a refusal is an *refusal.Error.
 package node
 
 import (
@@ -18,13 +18,14 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/events/journal"
-	"harness-node/internal/cluster"
 	"harness-node/internal/config"
-	"harness-node/internal/natsd"
+	"harness-node/internal/node/cluster"
+	"harness-node/internal/node/natsd"
+	"harness-node/internal/node/telemetry"
+	"harness-node/internal/refusal"
 	"harness-node/internal/sandbox"
-	"harness-node/internal/telemetry"
-	"harness-node/internal/tools"
-	"harness-node/internal/workspace"
+	"harness-node/internal/sandbox/tools"
+	"harness-node/internal/sandbox/workspace"
 	"harness-node/providers"
 	"harness-node/providers/registry"
 )
@@ -33,7 +34,7 @@ import (
 const stepDownWithin = 3 * time.Second
 
 // ErrStopping refuses work that a node can no longer take.
-var ErrStopping = actors.Refuse(actors.Unavailable, "the node is draining")
+var ErrStopping = refusal.New(refusal.Unavailable, "the node is draining")
 
 // Options are what the program, and not the configuration file, decides.
 type Options struct {

@@ -8,12 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"harness-node/actors"
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/events/journal"
 	"harness-node/internal/config"
-	"harness-node/internal/must"
+	"harness-node/internal/refusal"
+	"harness-node/internal/util/must"
 	"harness-node/providers"
 	"harness-node/providers/scripted"
 )
@@ -68,7 +68,7 @@ func TestWithoutAKeyANodeStartsAndSaysWhatToSet(t *testing.T) {
 	}
 	for _, c.Model = range []string{"", "anthropic/any"} {
 		n := start(t, c)
-		if _, err := n.Create(t.Context(), Target{}, client.NewSession{}); !actors.Refused(err, actors.Invalid) || !strings.Contains(err.Error(), "ANTHROPIC_API_KEY") {
+		if _, err := n.Create(t.Context(), Target{}, client.NewSession{}); !refusal.Is(err, refusal.Invalid) || !strings.Contains(err.Error(), "ANTHROPIC_API_KEY") {
 			t.Errorf("model %q: got %v", c.Model, err)
 		}
 		n.Close()
@@ -113,7 +113,7 @@ func TestRetentionSparesRecentAndPausedSessions(t *testing.T) {
 		t.Fatal(err)
 	}
 	for id, wantGone := range map[string]bool{old: true, paused: false, recent: false} {
-		if session, err := n.Session(ctx, id); actors.Refused(err, actors.NotFound) != wantGone {
+		if session, err := n.Session(ctx, id); refusal.Is(err, refusal.NotFound) != wantGone {
 			t.Errorf("%s: %v, want gone: %v", session.Status(), err, wantGone)
 		}
 	}

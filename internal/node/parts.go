@@ -10,13 +10,13 @@ import (
 	"harness-node/events"
 	"harness-node/events/journal"
 	"harness-node/internal/approval"
-	"harness-node/internal/cluster"
 	"harness-node/internal/config"
-	"harness-node/internal/natsd"
+	"harness-node/internal/node/cluster"
+	"harness-node/internal/node/natsd"
+	"harness-node/internal/node/telemetry"
 	"harness-node/internal/sandbox"
-	"harness-node/internal/telemetry"
-	"harness-node/internal/tools"
-	"harness-node/internal/workspace"
+	"harness-node/internal/sandbox/tools"
+	"harness-node/internal/sandbox/workspace"
 )
 
 func (n *Node) openStore(ctx context.Context, o Options) error {

@@ -6,11 +6,12 @@ import (
 	"path/filepath"
 	"testing"
 
-	"harness-node/actors"
+	"harness-node/actors/session"
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/must"
+	"harness-node/internal/refusal"
 	"harness-node/internal/sandbox"
+	"harness-node/internal/util/must"
 )
 
 func TestARefusedTwinLeavesTheSessionOfItsID(t *testing.T) {
@@ -26,7 +27,7 @@ func TestARefusedTwinLeavesTheSessionOfItsID(t *testing.T) {
 	must.Do(n.workspaces.Remove(id))
 
 	// This is another node, which found no session before it began to clone.
-	if _, err := n.create(ctx, id, client.NewSession{Repo: repo}); !actors.Refused(err, actors.Invalid) {
+	if _, err := n.create(ctx, id, client.NewSession{Repo: repo}); !refusal.Is(err, refusal.Invalid) {
 		t.Fatalf("got %v", err)
 	}
 	if _, err := n.Session(ctx, id); err != nil {
@@ -39,7 +40,7 @@ func TestADeletionThatWasCutShortIsFinishedByTheNext(t *testing.T) {
 	ctx, n := t.Context(), start(t, testConfig(t))
 	parent, child := pursue(ctx, n, "", "easy").SessionID, events.NewSessionID()
 	setup := events.SessionCreated{Model: n.config.Model, Lineage: events.Lineage{Parent: parent}}
-	must.Get(n.send(ctx, Target{ID: child}, actors.Create{Setup: setup}))
+	must.Get(n.send(ctx, Target{ID: child}, session.Create{Setup: setup}))
 	must.Do(n.remove(ctx, parent))
 
 	if err := n.Delete(ctx, Target{ID: parent}); err != nil || !n.gone(ctx, child) {
@@ -47,7 +48,7 @@ func TestADeletionThatWasCutShortIsFinishedByTheNext(t *testing.T) {
 	}
 	other := pursue(ctx, n, "", "easy").SessionID
 	for _, id := range []string{parent, ""} {
-		if err := n.Delete(ctx, Target{ID: id}); !actors.Refused(err, actors.NotFound) || n.gone(ctx, other) {
+		if err := n.Delete(ctx, Target{ID: id}); !refusal.Is(err, refusal.NotFound) || n.gone(ctx, other) {
 			t.Errorf("deleting %q: %v", id, err)
 		}
 	}

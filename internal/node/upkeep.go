@@ -7,7 +7,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/clock"
+	"harness-node/internal/util/clock"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"harness-node/actors"
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/tools/picture"
+	"harness-node/internal/refusal"
+	"harness-node/internal/sandbox/tools/picture"
 )
 
 // The limits on what a command may hold.
@@ -37,9 +37,9 @@ var (
 	labelName  = regexp.MustCompile(`^[\pL\pN_][\pL\pN_./:-]{0,127}$`)
 )
 
-func invalid(format string, args ...any) error { return actors.Refuse(actors.Invalid, format, args...) }
+func invalid(format string, args ...any) error { return refusal.New(refusal.Invalid, format, args...) }
 
-func noSession(id string) error { return actors.Refuse(actors.NotFound, "no session %.80q", id) }
+func noSession(id string) error { return refusal.New(refusal.NotFound, "no session %.80q", id) }
 
 // checkID lets no malformed ID near a subject or a path.
 func checkID(id string) error {
@@ -51,7 +51,7 @@ func checkID(id string) error {
 
 func checkSize(field string, size, limit int) error {
 	if size > limit {
-		return actors.Refuse(actors.TooLarge, "%s: must be at most %d bytes, not %d", field, limit, size)
+		return refusal.New(refusal.TooLarge, "%s: must be at most %d bytes, not %d", field, limit, size)
 	}
 	return nil
 }
@@ -89,7 +89,7 @@ func inputOf(p client.Prompt) (input events.InputQueued, err error) {
 		return input, invalid("delivery: must be %q or %q", events.DeliverSteer, events.DeliverNextTurn)
 	}
 	if len(p.Parts) > maxParts {
-		return input, actors.Refuse(actors.TooLarge, "parts: must be at most %d, not %d", maxParts, len(p.Parts))
+		return input, refusal.New(refusal.TooLarge, "parts: must be at most %d, not %d", maxParts, len(p.Parts))
 	}
 	textBytes := 0
 	for i, part := range p.Parts {

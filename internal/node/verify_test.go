@@ -11,7 +11,7 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/events/journal"
-	"harness-node/internal/must"
+	"harness-node/internal/util/must"
 )
 
 func TestVerifyReportsEachSessionsDamage(t *testing.T) {

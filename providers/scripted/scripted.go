@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"harness-node/events"
-	"harness-node/internal/clock"
+	"harness-node/internal/util/clock"
 	"harness-node/providers"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"harness-node/events/journal"
-	"harness-node/internal/natsd"
+	"harness-node/internal/node/natsd"
 )
 
 // Open returns an empty journal on an embedded server, which keeps it in a temporary

@@ -1,0 +1,116 @@
+package bus
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"harness-node/client"
+	"harness-node/internal/api/protocol"
+	"harness-node/internal/node"
+	"harness-node/internal/refusal"
+)
+
+// Each command has these limits to itself, so that a crowd of one holds up no other.
+const (
+	// Past maxRunning, requests wait their turn.
+	maxRunning = 256
+	// Past maxLasting, requests for a command that can take minutes are refused.
+	maxLasting = 10_000
+
+	// These keep an error within the smallest message that a node's NATS may allow.
+	maxHeaderRunes = 200
+	maxErrorRunes  = 1000
+)
+
+// handler runs each request in a goroutine, since micro hands over one at a time.
+func (s *Service) handler(c command) micro.HandlerFunc {
+	ctx, places := s.alive, make(chan struct{}, maxRunning)
+	if c.lasting {
+		ctx, places = s.serving, make(chan struct{}, maxLasting)
+	}
+	return func(r micro.Request) {
+		if c.lasting && len(places) == cap(places) {
+			s.fail(r, refusal.New(refusal.Full, "%d %s requests are under way: try again later", maxLasting, c.name))
+			return
+		}
+		places <- struct{}{}
+		started := s.spawn(func() {
+			defer func() { <-places }()
+			s.answer(ctx, r, c)
+		})
+		if !started {
+			<-places
+			s.fail(r, node.ErrStopping)
+		}
+	}
+}
+
+func (s *Service) answer(ctx context.Context, r micro.Request, c command) {
+	reply := &payload{limit: int(s.conn.MaxPayload())}
+	err := s.survive(func() error { return c.serve(ctx, r.Data(), reply) })
+	switch {
+	case reply.overflowed:
+		s.fail(r, refusal.New(refusal.TooLarge, "the reply is larger than NATS's max_payload of %d bytes: ask for less, or use HTTP", reply.limit))
+	case err == nil:
+		s.respond(r, &nats.Msg{Data: reply.data})
+	case ctx.Err() != nil:
+		s.fail(r, node.ErrStopping)
+	default:
+		s.fail(r, err)
+	}
+}
+
+func (s *Service) fail(r micro.Request, err error) {
+	status, refused := protocol.Status(err)
+	if !refused {
+		s.log.Error("request failed", "subject", r.Subject(), "error", err)
+	}
+	body, _ := json.Marshal(client.Error{Message: brief(err)}, protocol.ReplyOptions) // a string always encodes
+	s.respond(r, &nats.Msg{Data: body, Header: nats.Header{
+		micro.ErrorCodeHeader: {strconv.Itoa(status)},
+		micro.ErrorHeader:     {headerLine(err.Error())},
+	}})
+}
+
+// respond does not use the request's own methods, which may not be called once the handler has returned.
+func (s *Service) respond(r micro.Request, reply *nats.Msg) {
+	// The sender chooses where the reply goes, and must not write to the store or the server's API in the node's name.
+	reply.Subject = r.Reply()
+	if reply.Subject == "" || reply.Subject[0] == '$' || strings.HasPrefix(reply.Subject, s.prefix+".") {
+		return
+	}
+	if err := s.conn.PublishMsg(reply); err != nil {
+		s.log.Warn("a reply was not sent", "subject", r.Subject(), "error", err)
+	}
+}
+
+func brief(err error) string { return fmt.Sprintf("%.*s", maxErrorRunes, err) }
+
+// headerLine keeps text from ending its header, or from steering a terminal that shows it.
+func headerLine(text string) string {
+	words := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
+	return fmt.Sprintf("%.*s", maxHeaderRunes, strings.ToValidUTF8(strings.Join(words, " "), "?"))
+}
+
+// payload collects a reply, and fails once that is too large for a message.
+type payload struct {
+	data       []byte
+	limit      int
+	overflowed bool
+}
+
+func (p *payload) Write(b []byte) (int, error) {
+	if len(p.data)+len(b) > p.limit {
+		p.overflowed = true
+		return 0, nats.ErrMaxPayload
+	}
+	p.data = append(p.data, b...)
+	return len(b), nil
+}

@@ -1,0 +1,224 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"harness-node/client"
+	"harness-node/internal/api/protocol"
+	"harness-node/internal/node"
+	"harness-node/internal/node/natsd"
+)
+
+const (
+	queueSubject    = "goals.queue"
+	rejectedSubject = "goals.rejected"
+
+	// Past maxQueued goals, the queue refuses more.
+	maxQueued = 1_000_000
+	// Past either of these, the oldest rejections go.
+	maxRejected      = 10_000
+	maxRejectedBytes = 64 << 20
+
+	// maxTaking is how many goals one node starts at once.
+	maxTaking = 32
+	// ackWait is how long a goal stays with a node that died while it started it.
+	ackWait = 5 * time.Second
+	// pullFor bounds one request for goals, which an election can lose.
+	pullFor     = 2 * time.Second
+	lookForRoom = 100 * time.Millisecond
+	// warnAfter outlasts an election, which every cluster holds as it starts.
+	warnAfter = 15 * time.Second
+	// A goal that did not start waits retryStep longer each time.
+	retryStep     = 250 * time.Millisecond
+	maxRetryDelay = 30 * time.Second
+)
+
+// Rejection is a queued message that can never start a goal.
+type Rejection struct {
+	Error  string `json:"error"`
+	Status int    `json:"status"`
+	// QueueSeq is the seq with which the queue acknowledged the message.
+	QueueSeq uint64    `json:"queue_seq"`
+	QueuedAt time.Time `json:"queued_at"`
+	// Payload is the message or, if Truncated, as much of its start as there was room for.
+	Payload   string `json:"payload"`
+	Truncated bool   `json:"truncated,omitzero"`
+}
+
+// queue starts goals from the work queue, as fast as the node has room for them.
+type queue struct {
+	*Service
+	js jetstream.JetStream
+	// taking has a token for each goal that is being started, and taken hears when one is done.
+	taking, taken chan struct{}
+}
+
+func (s *Service) openQueue(ctx context.Context) error {
+	for _, config := range []jetstream.StreamConfig{{
+		Name: natsd.QueueStream(s.prefix), Subjects: []string{s.prefix + "." + queueSubject},
+		Retention: jetstream.WorkQueuePolicy, MaxMsgs: maxQueued, Discard: jetstream.DiscardNew,
+	}, {
+		Name: natsd.RejectedStream(s.prefix), Subjects: []string{s.prefix + "." + rejectedSubject},
+		MaxMsgs: maxRejected, MaxBytes: maxRejectedBytes,
+	}} {
+		if err := s.node.OpenStream(ctx, config); err != nil {
+			return err
+		}
+	}
+	js, err := jetstream.New(s.conn)
+	if err != nil {
+		return err
+	}
+	s.spawn(queue{s, js, make(chan struct{}, maxTaking), make(chan struct{}, 1)}.run)
+	return nil
+}
+
+// run outlasts any outage, and the deletion of its consumer.
+func (q queue) run() {
+	for wellAt := time.Now(); ; {
+		err := q.consume(func() { wellAt = time.Now() })
+		if q.serving.Err() != nil {
+			return
+		}
+		if time.Since(wellAt) > warnAfter {
+			q.log.Warn("the goal queue cannot be read; trying again", "error", err)
+		}
+		q.pause(time.Second)
+	}
+}
+
+// consume reads the queue up to the first error, and calls well after each round without one.
+func (q queue) consume(well func()) error {
+	ctx, cancel := context.WithTimeout(q.serving, pullFor)
+	defer cancel()
+	// No number of goals that wait for another try may hold up those behind them.
+	config := jetstream.ConsumerConfig{Durable: "nodes", AckWait: ackWait, MaxAckPending: -1}
+	consumer, err := q.js.CreateOrUpdateConsumer(ctx, natsd.QueueStream(q.prefix), config)
+	for err == nil && q.serving.Err() == nil {
+		// In this order, a goal that starts in between is counted twice rather than never.
+		taking := len(q.taking)
+		if room := min(q.node.Room(), maxTaking) - taking; room > 0 {
+			err = q.pull(consumer, room)
+		} else {
+			q.pause(lookForRoom)
+		}
+		if err == nil {
+			well()
+		}
+	}
+	return err
+}
+
+// pause ends early when a goal has been dealt with, or the service stops.
+func (q queue) pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-q.taken:
+	case <-q.serving.Done():
+	}
+}
+
+func (q queue) pull(consumer jetstream.Consumer, count int) error {
+	ctx, cancel := context.WithTimeout(q.serving, pullFor)
+	defer cancel()
+	batch, err := consumer.Fetch(count, jetstream.FetchContext(ctx))
+	if err != nil {
+		return err
+	}
+	for msg := range batch.Messages() {
+		q.taking <- struct{}{}
+		if !q.spawn(func() { q.take(msg); q.release() }) {
+			_ = msg.Nak() // or else ackWait brings it back
+			q.release()
+		}
+	}
+	if err := batch.Error(); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return nil
+}
+
+func (q queue) release() {
+	<-q.taking
+	select {
+	case q.taken <- struct{}{}:
+	default:
+	}
+}
+
+// take removes a message from the queue only once its goal, or its rejection, is stored.
+// An acknowledgement that is lost does no harm: the message comes again, and changes nothing.
+func (q queue) take(msg jetstream.Msg) {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return // it is not from the queue
+	}
+	letGo := hold(msg)
+	err = q.survive(func() error { return q.start(msg.Data(), meta) })
+	letGo()
+	if err == nil {
+		_ = msg.Ack()
+		return
+	}
+	if _, refused := protocol.Status(err); !refused && q.alive.Err() == nil {
+		q.log.Warn("a queued goal did not start, and stays in the queue", "queue_seq", meta.Sequence.Stream, "error", err)
+	}
+	_ = msg.NakWithDelay(min(time.Duration(meta.NumDelivered)*retryStep, maxRetryDelay))
+}
+
+// hold keeps msg from other nodes until letGo, however long a repository takes to clone.
+func hold(msg jetstream.Msg) (letGo func()) {
+	done := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-time.After(ackWait / 3):
+				_ = msg.InProgress()
+			case <-done:
+				return
+			}
+		}
+	}()
+	return func() { close(done) }
+}
+
+// start submits a goal or sets it aside. An error means that it needs another try.
+func (q queue) start(data []byte, meta *jetstream.MsgMetadata) error {
+	// The time tells apart messages of one seq, should the stream ever be made anew.
+	key := fmt.Sprintf("queue/%d/%d", meta.Sequence.Stream, meta.Timestamp.UnixNano())
+	var goal client.Submission
+	err := protocol.Decode(data, &goal)
+	if err == nil {
+		_, err = q.node.Submit(q.alive, node.Target{Key: key}, goal)
+	}
+	status, _ := protocol.Status(err)
+	if status != http.StatusBadRequest && status != http.StatusRequestEntityTooLarge {
+		return err
+	}
+	return q.setAside(key, Rejection{Error: brief(err), Status: status, QueueSeq: meta.Sequence.Stream, QueuedAt: meta.Timestamp.UTC(), Payload: string(data)})
+}
+
+func (q queue) setAside(key string, r Rejection) error {
+	const headerRoom = 256
+	for {
+		data, err := json.Marshal(r, protocol.ReplyOptions)
+		if err != nil {
+			return err
+		}
+		if len(data)+headerRoom > int(q.conn.MaxPayload()) && r.Payload != "" {
+			r.Payload, r.Truncated = r.Payload[:len(r.Payload)/2], true
+			continue
+		}
+		if _, err = q.js.Publish(q.alive, q.prefix+"."+rejectedSubject, data, jetstream.WithMsgID(key)); err == nil {
+			q.log.Warn("a queued message was set aside", "queue_seq", r.QueueSeq, "stream", natsd.RejectedStream(q.prefix))
+		}
+		return err
+	}
+}

@@ -1,0 +1,117 @@
+package bus
+
+import (
+	"log/slog"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"harness-node/client"
+	"harness-node/internal/node/natsd"
+	"harness-node/internal/util/must"
+)
+
+func TestTheQueueHoldsGoalsWhileNoNodeIsUp(t *testing.T) {
+	l := newLab(t, external)
+	l.stop()
+	for _, id := range []string{"a", "b", "a"} {
+		l.enqueue(goalCalled(id, "done"))
+	}
+	l.start()
+	l.awaitAchieved("a")
+	l.awaitAchieved("b")
+	must.Eventually(l, "an empty queue", func() bool { return l.queued() == 0 })
+}
+
+func TestTheQueueHoldsGoalsWhileTheNodeIsFull(t *testing.T) {
+	l := newLab(t, embedded, withRoomFor(1))
+	busy := decode[client.Submitted](l.do("submit", object{"condition": "HANG"})).SessionID
+	l.refused(l.request("goals.submit", goalCalled("x", "done")), http.StatusTooManyRequests, "max_active_sessions")
+	ids := []string{"a", "b", "c"}
+	for _, id := range ids {
+		l.enqueue(goalCalled(id, "done"))
+	}
+	time.Sleep(3 * lookForRoom) // a chance to start too early
+	if got := l.queued(); got != 3 {
+		t.Errorf("the queue holds %d goals", got)
+	}
+	l.do("abort", object{"session_id": busy})
+	for _, id := range ids {
+		l.awaitAchieved(id)
+	}
+}
+
+func TestAGoalWithoutAnIDStartsOnceThoughItIsDeliveredTwice(t *testing.T) {
+	l := newLab(t, external)
+	js := must.Get(jetstream.New(l.conn))
+	l.service.Close(patience)
+	created := l.subscribe(l.conn, "lab.events.*.session.created")
+	l.enqueue(`{"condition":"done"}`)
+
+	// This is a node that dies between storing the goal and acknowledging its message.
+	config := jetstream.ConsumerConfig{Durable: "nodes", AckWait: 100 * time.Millisecond}
+	msg := must.Get(must.Get(js.CreateOrUpdateConsumer(l.ctx, natsd.QueueStream(prefix), config)).Next(jetstream.FetchContext(l.ctx)))
+	dying := queue{Service: &Service{node: l.node, alive: l.ctx}}
+	l.ok(dying.start(msg.Data(), must.Get(msg.Metadata())))
+	l.ok(msg.Nak())
+
+	l.service = must.Get(Start(l.ctx, l.node, l.service.log))
+	must.Eventually(l, "an empty queue", func() bool { return l.queued() == 0 })
+	last := l.create()
+	must.Get(created.NextMsgWithContext(l.ctx))
+	if second := must.Get(created.NextMsgWithContext(l.ctx)); !strings.Contains(second.Subject, last) {
+		t.Error("the goal got a second session")
+	}
+}
+
+func TestBadMessagesAreSetAsideAndBlockNothing(t *testing.T) {
+	onEitherNATS(t, func(l *lab) {
+		live := l.subscribe(connect(l, l.config, natsd.Observer), "lab."+rejectedSubject)
+		bad := []struct{ body, words string }{
+			{``, "condition"},
+			{`{"condition":`, "invalid JSON"},
+			{`{"condition":"x","colour":1}`, "colour: unknown field"},
+			{`{"condition":"x","model":"nobody/m"}`, "model"},
+			{`{"condition":"x","workdir":"/"}`, "workdir"},
+			{`{"condition":"x","deadline":"2001-01-01T00:00:00Z"}`, "deadline"},
+			{strings.Repeat("\x00", int(l.conn.MaxPayload())-1000), "invalid JSON"},
+		}
+		for _, c := range bad {
+			l.enqueue(c.body)
+		}
+		l.enqueue(goalCalled("good", "done"))
+		l.awaitAchieved("good")
+		must.Eventually(l, "an empty queue", func() bool { return l.queued() == 0 })
+		l.ok(conforms("rejection", must.Get(live.NextMsgWithContext(l.ctx)).Data))
+
+		for _, role := range []natsd.Role{natsd.Observer, natsd.Submitter} {
+			js := must.Get(jetstream.New(connect(l, l.config, role)))
+			reader := must.Get(js.CreateConsumer(l.ctx, natsd.RejectedStream(prefix), jetstream.ConsumerConfig{}))
+			for range bad {
+				r := decode[Rejection](must.Get(reader.Next(jetstream.FetchContext(l.ctx))).Data())
+				c := bad[r.QueueSeq-1]
+				if !strings.Contains(r.Error, c.words) || !strings.HasPrefix(c.body, r.Payload) || r.Truncated == (r.Payload == c.body) {
+					l.Errorf("%.50q was set aside as %.200v", c.body, r)
+				}
+			}
+		}
+	})
+}
+
+func TestABriefLossOfTheQueueIsNoWarning(t *testing.T) {
+	l := newLab(t, external)
+	l.service.Close(patience)
+	var log strings.Builder
+	l.service = must.Get(Start(l.ctx, l.node, slog.New(slog.NewTextHandler(&log, nil))))
+	l.enqueue(goalCalled("before", "done"))
+	l.awaitAchieved("before")
+	l.ok(must.Get(jetstream.New(l.conn)).DeleteConsumer(l.ctx, natsd.QueueStream(prefix), "nodes"))
+	l.enqueue(goalCalled("after", "done"))
+	l.awaitAchieved("after")
+	if l.service.Close(patience); log.Len() > 0 {
+		t.Error(log.String())
+	}
+}

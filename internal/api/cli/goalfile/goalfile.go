@@ -1,0 +1,132 @@
+// Package goalfile reads a JSON Lines file of goals.
+package goalfile
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"harness-node/client"
+	"harness-node/goal"
+	"harness-node/internal/util/strictjson"
+)
+
+const (
+	// MaxGoals is the most goals that a file may hold.
+	MaxGoals = 100_000
+	// maxFaults is how many bad lines are named.
+	maxFaults = 20
+)
+
+// Entry is a goal and the number of its line.
+type Entry struct {
+	Line int
+	client.Submission
+}
+
+// File is a goals file.
+type File struct {
+	Text string
+	// Dir is what relative paths start from.
+	Dir string
+	// Defaults fill in what a line leaves out.
+	Defaults client.Submission
+}
+
+// Parse returns every goal, each with an ID, or else an error that names the bad lines.
+func (f File) Parse(now time.Time) ([]Entry, error) {
+	var entries []Entry
+	var faults []error
+	ids := identities{lines: map[string]int{}, repeats: map[string]int{}}
+	number := 0
+	for line := range strings.Lines(f.Text) {
+		number++
+		// Files that were joined end to end have a byte order mark inside.
+		if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" {
+			continue
+		}
+		s, err := f.parseLine(line, number, &ids, now)
+		if err != nil {
+			faults = append(faults, fmt.Errorf("line %d: %s", number, strings.TrimPrefix(err.Error(), "line 1: ")))
+		}
+		entries = append(entries, Entry{number, s})
+		if len(faults) == maxFaults {
+			return nil, errors.Join(append(faults, errors.New("and perhaps more"))...)
+		}
+		if len(entries) > MaxGoals {
+			return nil, fmt.Errorf("more than %d goals: split the file", MaxGoals)
+		}
+	}
+	if len(entries) == 0 {
+		return nil, errors.New(`no goals: each line should be an object such as {"condition": "..."}`)
+	}
+	return entries, errors.Join(faults...)
+}
+
+func (f File) parseLine(line string, number int, ids *identities, now time.Time) (s client.Submission, err error) {
+	if err := strictjson.Unmarshal([]byte(line), &s); err != nil {
+		return s, err
+	}
+	Locate(&s.NewSession, f.Dir)
+	s.Model, s.Deadline = cmp.Or(s.Model, f.Defaults.Model), s.Deadline.UTC()
+	if s.Workdir == "" && s.Repo == "" {
+		s.Workdir, s.Repo = f.Defaults.Workdir, f.Defaults.Repo
+	}
+	// The other defaults come later: with another limit or label, it is still the same goal.
+	if s.ID, err = ids.assign(s, number); err != nil {
+		return s, err
+	}
+	s.Goal = goal.Merge(f.Defaults.Goal, s.Goal)
+	labels := map[string]string{}
+	maps.Copy(labels, f.Defaults.Labels)
+	maps.Copy(labels, s.Labels)
+	s.Labels = labels
+	if s.Workdir != "" && s.Repo != "" {
+		return s, errors.New("workdir: cannot be given together with repo")
+	}
+	return s, goal.Validate(s.Goal, now)
+}
+
+// Locate makes the paths in s absolute, since the node has another working folder.
+func Locate(s *client.NewSession, dir string) {
+	if s.Workdir != "" && !filepath.IsAbs(s.Workdir) {
+		s.Workdir = filepath.Join(dir, s.Workdir)
+	}
+	if s.Repo != "" && !filepath.IsAbs(s.Repo) {
+		local := filepath.Join(dir, s.Repo)
+		if _, err := os.Stat(local); err == nil {
+			s.Repo = local
+		}
+	}
+}
+
+// identities gives each goal an ID that is the same whenever the file is read.
+type identities struct {
+	lines   map[string]int
+	repeats map[string]int
+}
+
+// assign derives a missing ID from what the line says, and not from where it
+// stands, so that adding lines changes no other ID. Equal lines are separate goals.
+func (ids *identities) assign(s client.Submission, line int) (string, error) {
+	if s.ID != "" {
+		if first, taken := ids.lines[s.ID]; taken {
+			return "", fmt.Errorf("id: %.100q is on line %d already", s.ID, first)
+		}
+		ids.lines[s.ID] = line
+		return s.ID, nil
+	}
+	content, err := json.Marshal(s, json.Deterministic(true))
+	sum := sha256.Sum256(content)
+	id := fmt.Sprintf("line-%x", sum[:16])
+	ids.repeats[id]++
+	return fmt.Sprintf("%s-%d", id, ids.repeats[id]), err
+}

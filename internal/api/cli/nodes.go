@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"harness-node/client"
+	"harness-node/internal/api/cli/term"
+)
+
+func (a *app) nodesCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "nodes", Short: "List the running nodes and their load"}
+	return a.withJSON(a.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		nodes, err := c.Nodes(ctx)
+		if err != nil {
+			return err
+		}
+		return table(a, nodes, "No node is running.", []string{"NAME", "STATE", "SESSIONS", "VERSION"}, func(n client.Node) []term.Cell {
+			row := term.Cells(n.Name, "ready", fmt.Sprint(term.Number(n.Sessions), " of ", term.Number(n.Capacity)), n.Version)
+			if n.Draining {
+				row[1] = term.Cell{Text: "draining", Style: term.Yellow}
+			}
+			return row
+		})
+	}))
+}

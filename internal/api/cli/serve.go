@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"harness-node/internal/api"
+	"harness-node/internal/api/bus"
+	"harness-node/internal/api/cli/term"
+	"harness-node/internal/config"
+	"harness-node/internal/node"
+	"harness-node/internal/node/natsd"
+)
+
+const (
+	defaultAddr = "127.0.0.1:7777"
+	// requestGrace is how long requests may still take once the node has drained.
+	requestGrace = 2 * time.Second
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	var addr, name, dir, sandbox string
+	var given natsd.Config
+	var level slog.Level
+	options := node.Options{Version: a.version}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a node, with its HTTP API and web console",
+		Long: `Run a node, with its HTTP API and web console.
+It embeds NATS unless --nats names a server.
+
+SIGTERM or Ctrl-C drains it: running tools finish, and the work goes on elsewhere or
+at the next start. A second one exits at once, and loses nothing that was acknowledged.`,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&addr, "addr", defaultAddr, "serve HTTP on this `HOST:PORT`; port 0 picks a free one")
+	flags.StringVar(&name, "name", "", "the node's lasting `name`, fixed at its first start (default made from the host's)")
+	pathFlag(flags, &dir, "session-dir", "keep the node's data in this `folder`, in place of session_dir")
+	sandboxFlag(cmd, &sandbox)
+	flags.TextVar(&level, "log-level", slog.LevelInfo, "log from this `level` up: debug, info, warn or error")
+	natsFlags(flags, &given)
+	return a.local(cmd, func(ctx context.Context, _ []string) error {
+		cfg, err := loadConfigWith(sandbox)
+		if err := cmp.Or(err, overrideNATS(&cfg, given)); err != nil {
+			return err
+		}
+		cfg.SessionDir = cmp.Or(dir, cfg.SessionDir)
+		if name != "" {
+			if err := config.NameNode(cfg.SessionDir, name); err != nil {
+				return usagef("--name: %w", err)
+			}
+		}
+		options.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+		return a.serve(ctx, cfg, options, addr)
+	})
+}
+
+func (a *app) serve(ctx context.Context, cfg config.Config, options node.Options, addr string) error {
+	tuneRuntime()
+	// The port comes first: a node that could not serve should not take up any session.
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return fmt.Errorf("--addr: %w", err)
+	}
+	defer listener.Close()
+	n, err := node.Start(ctx, cfg, options)
+	if err != nil {
+		return err
+	}
+	defer n.Close()
+	token, err := cfg.Token()
+	if err != nil {
+		return err
+	}
+	url := localURL(listener.Addr().(*net.TCPAddr))
+	if err := cfg.Announce(url); err != nil {
+		return err
+	}
+	// Whoever has the port next must not be sent the token.
+	defer cfg.Announce("") //nolint:errcheck // the node has stopped either way
+
+	service, err := bus.Start(ctx, n, options.Logger)
+	if err != nil {
+		return err
+	}
+	defer service.Close(requestGrace)
+	server := api.New(n, token, options.Logger)
+	stopped := make(chan error, 1)
+	go func() { stopped <- server.Serve(listener) }()
+	health, _ := n.Health(ctx) // only a drain makes it fail
+	a.introduceNode(cfg, health.Node, listener.Addr())
+
+	select {
+	case err = <-stopped:
+	case <-ctx.Done():
+		a.errs.Overwrite("")
+		options.Logger.Info("draining; a second signal exits at once", "grace", cfg.DrainGrace())
+	}
+	service.Stop()
+	if err := n.Drain(context.Background()); err != nil {
+		options.Logger.Warn("the drain cut work short", "error", err)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), requestGrace)
+	defer cancel()
+	return cmp.Or(err, server.Shutdown(ctx))
+}
+
+// localURL is where this machine reaches a listener.
+func localURL(addr *net.TCPAddr) string {
+	if addr.IP.IsUnspecified() {
+		addr = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: addr.Port}
+	}
+	return "http://" + addr.String()
+}
+
+func (a *app) introduceNode(cfg config.Config, name string, addr net.Addr) {
+	token := "in " + filepath.Join(cfg.SessionDir, "token")
+	if os.Getenv(config.TokenVariable) != "" {
+		token = "from $" + config.TokenVariable
+	}
+	box := checkSandbox(cfg)
+	a.errs.Fields([]term.Field{
+		{Name: "Node", Value: name + ", version " + a.version},
+		{Name: "Data", Value: cfg.SessionDir},
+		{Name: "NATS", Value: describeNATS(cfg.NATS)},
+		{Name: "Sandbox", Value: box.Detail, Style: levelStyles[box.Level]},
+		{Name: "Token", Value: token},
+		{Name: "Listening", Value: "http://" + addr.String(), Style: term.Bold},
+	})
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"harness-node/client"
+	"harness-node/events"
+	"harness-node/internal/api/cli/term"
+	"harness-node/internal/api/cli/transcript"
+)
+
+func (a *app) showCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "show SESSION", Short: "Show where a session stands, and what to do about it"}
+	return a.withJSON(a.onSession(cmd, func(ctx context.Context, c *client.Client, id string, _ []string) error {
+		s, err := c.Session(ctx, id)
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			return a.out.JSON(s)
+		}
+		a.out.Fields(append(describe(s), term.Field{Name: "Next", Value: a.nextStep(s), Style: term.Bold}))
+		return nil
+	}))
+}
+
+func describe(s events.Session) []term.Field {
+	fields := []term.Field{
+		{Name: "Session", Value: s.ID},
+		{Name: "Status", Value: string(s.Status()), Style: statusStyles[s.Status()]},
+		{Name: "Why", Value: why(s)},
+	}
+	add := func(name, value string) { fields = append(fields, term.Field{Name: name, Value: value}) }
+	if s.Approval != nil {
+		add("Call", term.CleanJSON(s.Approval.Arguments))
+	}
+	if g := s.Goal; g != nil {
+		add("Goal", g.Condition)
+		add("Check", g.Check)
+		add("Evaluator", g.Evaluator)
+		add("Verdict", strings.Join(term.OutputLines(g.LastReason), "\n"))
+		add("Used", transcript.Spent(g.Spent))
+		add("Limits", transcript.Limits(g.Limits))
+	}
+	add("Model", s.Model)
+	add("Context", describeContext(s))
+	add("Usage", describeUsage(s.Usage.Usage))
+	add("History", fmt.Sprintf("%s · %s · %s queued", term.Count(int(s.Seq), "event"), term.Count(s.Messages, "message"), term.Count(s.Queued, "prompt")))
+	add("Workdir", s.Workdir)
+	add("Repo", s.Repo)
+	add("Node", s.Node)
+	add("Pinned to", s.Pin)
+	add("Labels", labelList(s.Labels))
+	add("Parent", s.Parent)
+	add("Forked from", s.ForkedFrom)
+	add("Created", term.Time(s.CreatedAt))
+	add("Updated", term.Time(s.UpdatedAt))
+	return fields
+}
+
+func describeContext(s events.Session) string {
+	fill := term.Count(s.Context.Tokens, "token")
+	if window := s.Context.Window; window > 0 {
+		fill = fmt.Sprintf("%s %s of %s", term.Bar(s.Context.Tokens, window, 12), fill, term.Number(window))
+	}
+	return fill + " · " + term.Count(s.CompactionCount, "compaction")
+}
+
+func describeUsage(u events.Usage) string {
+	text := fmt.Sprintf("%s in · %s cache read · %s cache write · %s out",
+		term.Number(u.Input), term.Number(u.CacheRead), term.Number(u.CacheWrite), term.Number(u.Output))
+	if u.CostUSD > 0 {
+		text += " · " + term.Dollars(u.CostUSD)
+	}
+	return text
+}
+
+// nextStep is the command that gets a stopped session going, if there is one.
+func (a *app) nextStep(s events.Session) string {
+	switch s.Status() {
+	case events.StatusApproval:
+		id := shortApprovalID(*s.Approval)
+		return a.commandLine("approve", id) + "\n" + a.commandLine("deny", id)
+	case events.StatusPaused:
+		return a.commandLine(append([]string{"resume", shortID(s.ID)}, raisedLimits(s.Goal)...)...)
+	}
+	return ""
+}

@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"harness-node/client"
+	"harness-node/events"
+	"harness-node/internal/api/cli/term"
+)
+
+func (a *app) promptCommand() *cobra.Command {
+	var prompt client.Prompt
+	var nextTurn, follow bool
+	cmd := &cobra.Command{
+		Use:   "prompt SESSION TEXT",
+		Short: "Send a message to a session; a busy one gets it at its next step",
+		Long:  "Send a message to a session; a busy one gets it at its next step. A TEXT of - is read from standard input.",
+		Args:  cobra.ExactArgs(2),
+	}
+	modelFlag(cmd.Flags(), &prompt.Model)
+	cmd.Flags().BoolVar(&nextTurn, "next-turn", false, "let a busy session finish its turn first")
+	cmd.Flags().BoolVarP(&follow, "wait", "w", false, "follow the session until it is idle")
+	return a.withJSON(a.onSession(cmd, func(ctx context.Context, c *client.Client, id string, args []string) error {
+		text, err := textOrStdin(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if prompt.Parts = client.Text(text).Parts; nextTurn {
+			prompt.Delivery = events.DeliverNextTurn
+		}
+		before, err := c.Session(ctx, id)
+		if err != nil {
+			return err
+		}
+		accepted, err := c.Prompt(ctx, id, prompt)
+		switch {
+		case err != nil:
+			return err
+		case follow:
+			return a.follow(ctx, c, before)
+		}
+		return a.result(accepted, "Sent to "+id+".")
+	}))
+}
+
+// order is a command that changes a session.
+type order func(c *client.Client, ctx context.Context, id string) error
+
+// orderCommand gives an order to each session that it is given, and goes on past those that refuse.
+func (a *app) orderCommand(cmd *cobra.Command, done string, give order) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = cobra.MinimumNArgs(1), a.completeSession()
+	return a.withJSON(a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) (failure error) {
+		// A mistyped ID stops the command before it has changed anything.
+		for i, typed := range args {
+			id, err := resolve(ctx, c, typed)
+			if err != nil {
+				return err
+			}
+			args[i] = id
+		}
+		for _, id := range args {
+			switch err := give(c, ctx, id); {
+			case client.StatusOf(err) != 0:
+				failure = a.report(fmt.Errorf("%s: %w", id, err))
+			case err != nil:
+				return err
+			default:
+				if err := a.result(map[string]string{"session_id": id}, fmt.Sprintf(done, id)); err != nil {
+					return err
+				}
+			}
+		}
+		return failure
+	}))
+}
+
+func (a *app) pauseCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "pause SESSION...", Short: "Pause a goal once its running tool has finished"}
+	return a.orderCommand(cmd, "Pausing %s.", func(c *client.Client, ctx context.Context, id string) error {
+		_, err := c.PauseGoal(ctx, id)
+		return err
+	})
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	var limits events.Limits
+	cmd := &cobra.Command{
+		Use:     "resume SESSION...",
+		Short:   "Continue a paused goal, with higher limits if need be",
+		Example: "  harness-node resume ses_01a2b3 --max-cost-usd 20",
+	}
+	limitFlags(cmd.Flags(), &limits)
+	a.orderCommand(cmd, "Resumed %s.", func(c *client.Client, ctx context.Context, id string) error {
+		_, err := c.ResumeGoal(ctx, id, limits)
+		return err
+	})
+	cmd.ValidArgsFunction = a.completeSession(events.StatusPaused)
+	return cmd
+}
+
+func (a *app) abortCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "abort SESSION...", Short: "Stop the model call or tool at once, and pause the goal"}
+	return a.orderCommand(cmd, "Aborted %s.", (*client.Client).Abort)
+}
+
+func (a *app) clearCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "clear SESSION...", Short: "Remove a session's goal and keep its history"}
+	return a.orderCommand(cmd, "Cleared the goal of %s.", (*client.Client).ClearGoal)
+}
+
+func (a *app) deleteCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "delete SESSION...", Short: "Remove a session for good, with its managed workspace"}
+	return a.orderCommand(cmd, "Deleted %s.", (*client.Client).Delete)
+}
+
+func (a *app) signalCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "signal SESSION NAME [TEXT]",
+		Short:   "End a session's wait for a named signal",
+		Example: `  harness-node signal ses_01a2b3 ci "build 41 passed"`,
+		Args:    cobra.RangeArgs(2, 3),
+	}
+	return a.withJSON(a.onSession(cmd, func(ctx context.Context, c *client.Client, id string, args []string) error {
+		accepted, err := c.Signal(ctx, id, client.Signal{Name: args[0], Text: optional(args, 1)})
+		if err != nil {
+			return err
+		}
+		return a.result(accepted, fmt.Sprintf("Sent %s to %s.", args[0], id))
+	}))
+}
+
+func (a *app) compactCommand() *cobra.Command {
+	var how client.Compact
+	cmd := &cobra.Command{Use: "compact SESSION", Short: "Fold an idle session's older turns into a summary"}
+	keep := cmd.Flags().Int("keep-turns", 0, "keep the last `N` turns whole (default compaction_keep_turns)")
+	modelFlag(cmd.Flags(), &how.Model)
+	return a.withJSON(a.onSession(cmd, func(ctx context.Context, c *client.Client, id string, _ []string) error {
+		if cmd.Flags().Changed("keep-turns") {
+			how.KeepTurns = keep
+		}
+		done, err := c.Compact(ctx, id, how)
+		switch {
+		case err != nil:
+			return err
+		case done.Summary == nil:
+			return a.result(done, "Nothing was folded: "+done.SkipReason)
+		}
+		return a.result(done, fmt.Sprintf("Folded %s into this summary:\n\n%s", term.Count(done.TurnsFolded, "turn"), done.Summary.Text()))
+	}))
+}
+
+func (a *app) forkCommand() *cobra.Command {
+	var fork client.Fork
+	var goal events.Goal
+	cmd := &cobra.Command{
+		Use:   "fork SESSION [GOAL]",
+		Short: "Start a new session from a step of another, and print its ID",
+		Long: `Start a new session from a step of another, and print its ID.
+The fork goes on with its goal at once. A GOAL and the flags change that goal.`,
+		Example: "  harness-node fork ses_01a2b3 --at 40 --model openai/gpt-5",
+		Args:    cobra.RangeArgs(1, 2),
+	}
+	cmd.Flags().Uint64Var(&fork.Seq, "at", 0, "copy events up to this `seq`, as 'follow --json' shows it (default all)")
+	modelFlag(cmd.Flags(), &fork.Model)
+	goalFlags(cmd.Flags(), &goal)
+	return a.withJSON(a.onSession(cmd, func(ctx context.Context, c *client.Client, id string, args []string) error {
+		if goal.Condition = optional(args, 0); goal != (events.Goal{}) {
+			fork.Goal = &goal
+		}
+		s, err := c.Fork(ctx, id, fork)
+		if err != nil {
+			return err
+		}
+		defer a.hint("Start it with", a.nextStep(s))
+		return a.result(s, s.ID)
+	}))
+}
+
+// optional returns the i-th argument, if there is one.
+func optional(args []string, i int) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return ""
+}

@@ -1,0 +1,83 @@
+package transcript
+
+import (
+	"strings"
+
+	"harness-node/events"
+	"harness-node/internal/api/cli/term"
+)
+
+// liveText prints a reply as it streams. Deltas travel apart from events, and may
+// be missed, early or late, so the stored message has the last word.
+type liveText struct {
+	out *term.Output
+	// attempt is the model call under way, and shown what was printed of it.
+	attempt string
+	shown   strings.Builder
+	// closed are the attempts whose deltas are not to be shown.
+	closed map[string]bool
+	// unstreamed is the last stored text, if none of its deltas had come by then.
+	unstreamed string
+	// column is the width of the line that is open.
+	column int
+}
+
+func (l *liveText) add(d events.Delta) {
+	switch {
+	case l.closed[d.Attempt] || d.Text == "":
+	case d.Attempt == l.attempt, l.attempt == "" && !strings.HasPrefix(l.unstreamed, d.Text):
+		l.attempt = d.Attempt
+		l.extend(d.Text)
+	default: // it is ahead of the message that the last attempt became, or behind its own
+		l.closed[d.Attempt] = true
+	}
+}
+
+// finish prints whatever part of the stored text has not been shown, and leaves its last line open.
+func (l *liveText) finish(text string) {
+	if l.unstreamed = ""; l.attempt == "" {
+		l.unstreamed = text
+	}
+	rest, continues := strings.CutPrefix(text, l.shown.String())
+	if !continues {
+		l.endLine()
+	}
+	l.extend(rest)
+	l.settle()
+}
+
+// extend adds to the reply, which a blank line sets apart from what came before.
+func (l *liveText) extend(text string) {
+	if l.shown.Len() == 0 && text != "" {
+		l.print("\n")
+	}
+	l.shown.WriteString(text)
+	l.print(text)
+}
+
+// settle closes the attempt under way.
+func (l *liveText) settle() {
+	l.closed[l.attempt], l.attempt = true, ""
+	l.shown.Reset()
+}
+
+// print indents the model's words, so that they never pass for a line of the runtime.
+func (l *liveText) print(text string) {
+	var b strings.Builder
+	for line := range strings.Lines(term.Clean(strings.ReplaceAll(text, "\r", ""))) {
+		if l.column == 0 && line != "\n" {
+			line = indent + line
+		}
+		b.WriteString(line)
+		if l.column += term.Width(line); strings.HasSuffix(line, "\n") {
+			l.column = 0
+		}
+	}
+	l.out.Printf("%s", b.String())
+}
+
+func (l *liveText) endLine() {
+	if l.column > 0 {
+		l.print("\n")
+	}
+}

@@ -1,0 +1,58 @@
+// Package protocol is what HTTP and the bus have in common: how a request is read, how
+// a reply is written, the status of an error, and the schemas that describe them.
+package protocol
+
+import (
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"harness-node/internal/refusal"
+	"harness-node/internal/util/strictjson"
+)
+
+// DefaultWait is the timeout of a long poll. It is below the idle timeout of common proxies.
+const DefaultWait = 30 * time.Second
+
+// Seconds turns a request's number into a duration, unless it is negative.
+func Seconds(n float64) (_ time.Duration, ok bool) {
+	return time.Duration(min(n, 1e9) * float64(time.Second)), n >= 0
+}
+
+// ReplyOptions let through a file name or an error text that is not UTF-8, with U+FFFD in it.
+var ReplyOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+
+// Decode reads a request into v, or refuses it. An absent body is an empty object.
+func Decode(data []byte, v any) error {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err == nil {
+		err = strictjson.Unmarshal(data, v)
+	}
+	if err != nil {
+		return refusal.New(refusal.Invalid, "%v", err)
+	}
+	return nil
+}
+
+var statusOfKind = map[refusal.Kind]int{
+	refusal.Invalid:     http.StatusBadRequest,
+	refusal.NotFound:    http.StatusNotFound,
+	refusal.Conflict:    http.StatusConflict,
+	refusal.TooLarge:    http.StatusRequestEntityTooLarge,
+	refusal.Full:        http.StatusTooManyRequests,
+	refusal.Upstream:    http.StatusBadGateway,
+	refusal.Unavailable: http.StatusServiceUnavailable,
+}
+
+// Status is the code for err. Whatever is not a refusal is the store's trouble, and worth another try.
+func Status(err error) (status int, refused bool) {
+	if cause, ok := errors.AsType[*refusal.Error](err); ok {
+		return statusOfKind[cause.Kind], true
+	}
+	return http.StatusServiceUnavailable, false
+}

@@ -1,0 +1,166 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/nats-io/nats.go"
+
+	"harness-node/actors"
+	"harness-node/actors/session"
+	"harness-node/events"
+	"harness-node/internal/refusal"
+)
+
+const (
+	// answerWithin is how long a live node may be silent before a command is taken for lost.
+	answerWithin = 5 * time.Second
+	// compactWithin is the same for the one command that waits for a model.
+	compactWithin = time.Hour
+	// A body that is too large for a message travels as an object, which these headers name.
+	sessionHeader = "Harness-Session"
+	objectHeader  = "Harness-Object"
+)
+
+var errUnanswered = errors.New("no answer came")
+
+// call asks a node to carry out a command or, with none, to evict the session.
+type call struct {
+	SessionID string         `json:"session_id"`
+	Key       string         `json:"key,omitzero"`
+	Name      string         `json:"name,omitzero"`
+	Command   jsontext.Value `json:"command,omitzero"`
+}
+
+// answer holds a result or one of three kinds of error.
+type answer struct {
+	Result    session.Result         `json:"result,omitzero"`
+	Refusal   *refusal.Error         `json:"refusal,omitzero"`
+	Elsewhere *actors.ElsewhereError `json:"elsewhere,omitzero"`
+	Failure   string                 `json:"failure,omitzero"`
+}
+
+func answerOf(result session.Result, err error) answer {
+	a := answer{Result: result}
+	if err != nil && !errors.As(err, &a.Refusal) && !errors.As(err, &a.Elsewhere) {
+		a.Failure = err.Error()
+	}
+	return a
+}
+
+func (a answer) err() error {
+	switch {
+	case a.Refusal != nil:
+		return a.Refusal
+	case a.Elsewhere != nil:
+		return a.Elsewhere
+	case a.Failure != "":
+		return errors.New(a.Failure)
+	}
+	return nil
+}
+
+func (r *Router) inbox(node events.NodeID) string { return r.prefix + ".nodes.to." + string(node) }
+
+func (r *Router) forward(ctx context.Context, to events.NodeID, sessionID, key string, command session.Command) (session.Result, error) {
+	name, data, err := session.EncodeCommand(command)
+	if err != nil {
+		return session.Result{}, err
+	}
+	within := answerWithin
+	if _, compacts := command.(session.Compact); compacts {
+		within = compactWithin
+	}
+	return r.call(ctx, to, call{sessionID, key, name, data}, within)
+}
+
+// call waits for an answer for only as long as the node is alive.
+func (r *Router) call(ctx context.Context, to events.NodeID, c call, within time.Duration) (session.Result, error) {
+	msg, err := pack(ctx, r, c.SessionID, c)
+	if err != nil {
+		return session.Result{}, err
+	}
+	msg.Subject = r.inbox(to)
+	waiting, cancel := context.WithTimeout(ctx, within)
+	defer cancel()
+	go func() {
+		for ticks := time.Tick(retryEvery); r.members.Alive(to); {
+			select {
+			case <-ticks:
+			case <-waiting.Done():
+				return
+			}
+		}
+		cancel()
+	}()
+	reply, err := r.conn.RequestMsgWithContext(waiting, msg)
+	if ctx.Err() != nil {
+		return session.Result{}, ctx.Err()
+	} else if err != nil {
+		r.drop(ctx, msg)
+		return session.Result{}, fmt.Errorf("%w from node %s", errUnanswered, to.Name())
+	}
+	a, err := unpack[answer](ctx, r, reply)
+	if err != nil {
+		return session.Result{}, err
+	}
+	return a.Result, a.err()
+}
+
+func (r *Router) serve(msg *nats.Msg) {
+	ctx, cancel := context.WithTimeout(context.Background(), compactWithin)
+	defer cancel()
+	c, err := unpack[call](ctx, r, msg)
+	var result session.Result
+	if err == nil {
+		result, err = r.obey(ctx, c)
+	}
+	if reply, err := pack(ctx, r, c.SessionID, answerOf(result, err)); err == nil {
+		_ = msg.RespondMsg(reply) // without an answer, the sender asks again
+	}
+}
+
+func (r *Router) obey(ctx context.Context, c call) (session.Result, error) {
+	if c.Name == "" {
+		return session.Result{}, r.evict(ctx, c.SessionID)
+	}
+	command, err := session.DecodeCommand(c.Name, c.Command)
+	if err != nil {
+		return session.Result{}, err
+	}
+	return r.sessions.Send(ctx, c.SessionID, c.Key, command)
+}
+
+func pack[T call | answer](ctx context.Context, r *Router, sessionID string, body T) (*nats.Msg, error) {
+	data, err := json.Marshal(body, jsontext.AllowInvalidUTF8(true))
+	if err != nil || int64(len(data)) <= r.conn.MaxPayload() {
+		return &nats.Msg{Data: data}, err
+	}
+	name := "parcel_" + rand.Text()
+	msg := &nats.Msg{Header: nats.Header{sessionHeader: {sessionID}, objectHeader: {name}}}
+	return msg, r.objects.PutObject(ctx, sessionID, name, data)
+}
+
+func unpack[T call | answer](ctx context.Context, r *Router, msg *nats.Msg) (body T, err error) {
+	data := msg.Data
+	if name := msg.Header.Get(objectHeader); name != "" {
+		defer r.drop(ctx, msg)
+		if data, err = r.objects.GetObject(ctx, msg.Header.Get(sessionHeader), name); err != nil {
+			return body, err
+		}
+	}
+	err = json.Unmarshal(data, &body)
+	return body, err
+}
+
+// drop deletes a message's object, if it has one. One that stays goes with its session.
+func (r *Router) drop(ctx context.Context, msg *nats.Msg) {
+	if name := msg.Header.Get(objectHeader); name != "" {
+		_ = r.objects.DeleteObject(ctx, msg.Header.Get(sessionHeader), name)
+	}
+}

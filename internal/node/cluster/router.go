@@ -1,0 +1,154 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"harness-node/actors"
+	"harness-node/actors/session"
+	"harness-node/events"
+	"harness-node/internal/refusal"
+	"harness-node/internal/util/clock"
+)
+
+const (
+	// patience outlasts a failover together with an election.
+	patience = 30 * time.Second
+	// retryEvery separates the attempts to reach a session whose owner is changing.
+	retryEvery = 50 * time.Millisecond
+)
+
+// Sessions is this node's supervisor.
+type Sessions interface {
+	Send(ctx context.Context, sessionID, key string, command session.Command) (session.Result, error)
+	Evict(ctx context.Context, sessionID string) error
+	Runs(sessionID string) bool
+}
+
+// Objects carries what is too large for a message.
+type Objects interface {
+	actors.Objects
+	DeleteObject(ctx context.Context, sessionID, name string) error
+}
+
+// Router takes a command to the node that runs its session, or should.
+type Router struct {
+	conn     *nats.Conn
+	prefix   string
+	self     events.NodeID
+	members  *Members
+	sessions Sessions
+	objects  Objects
+	// evict is what a node does when another calls Evict.
+	evict func(ctx context.Context, sessionID string) error
+	subs  []*nats.Subscription
+}
+
+// NewRouter starts to take commands from the other nodes.
+func NewRouter(members *Members, prefix string, sessions Sessions, objects Objects, evict func(context.Context, string) error) (*Router, error) {
+	r := &Router{conn: members.conn, prefix: prefix, self: members.roster.self, members: members, sessions: sessions, objects: objects, evict: evict}
+	for subject, handle := range map[string]func(*nats.Msg){
+		r.inbox(r.self): r.serve,
+		prefix + ".events.*." + string(events.TypeSessionRecovered): r.yield,
+		prefix + ".events.*." + string(events.TypeSessionClaimed):   r.yield,
+	} {
+		sub, err := r.conn.Subscribe(subject, func(msg *nats.Msg) { go handle(msg) })
+		if err != nil {
+			r.Close()
+			return nil, err
+		}
+		r.subs = append(r.subs, sub)
+	}
+	return r, nil
+}
+
+// Close stops taking commands.
+func (r *Router) Close() {
+	for _, sub := range r.subs {
+		_ = sub.Unsubscribe() // it fails only on a closed connection
+	}
+}
+
+// yield stops the tools of a session that another node has taken, without waiting for the fence.
+func (r *Router) yield(msg *nats.Msg) {
+	var e events.Event
+	if e.UnmarshalJSON(msg.Data) == nil && e.Node != r.self {
+		_ = r.sessions.Evict(context.Background(), e.SessionID) // only its context can fail it
+	}
+}
+
+// Send is the supervisor's Send, for a session anywhere in the cluster.
+func (r *Router) Send(ctx context.Context, sessionID, key string, command session.Command) (session.Result, error) {
+	// An answer can be lost on the way, so whatever is forwarded has a key and can be sent again.
+	forwardKey, at := key, r.self
+	if startsWork(command) && !r.sessions.Runs(sessionID) {
+		at = cmp.Or(r.members.place(), r.self)
+	}
+	for hops, giveUp := 1, time.Now().Add(patience); ; hops++ {
+		var result session.Result
+		var err error
+		if at == r.self {
+			result, err = r.sessions.Send(ctx, sessionID, forwardKey, command)
+		} else {
+			forwardKey = cmp.Or(forwardKey, rand.Text())
+			result, err = r.forward(ctx, at, sessionID, forwardKey, command)
+		}
+		result.Repeated = result.Repeated && key != ""
+		if at, err = r.redirect(command, err); at == "" {
+			return result, err
+		}
+		if time.Now().After(giveUp) {
+			return result, refusal.New(refusal.Unavailable, "the session's node cannot be reached: %v", err)
+		}
+		if hops > 2 {
+			if err := clock.Sleep(ctx, retryEvery); err != nil {
+				return result, err
+			}
+		}
+	}
+}
+
+// redirect says where to try next after err, or "" if this is the answer.
+func (r *Router) redirect(command session.Command, err error) (events.NodeID, error) {
+	if elsewhere, ok := errors.AsType[*actors.ElsewhereError](err); ok {
+		if elsewhere.Owner == "" && r.members.Down(elsewhere.Pin) {
+			return "", refusal.New(refusal.Unavailable, "the session is pinned to node %s, which has its workdir and is down", elsewhere.Pin)
+		}
+		return cmp.Or(elsewhere.Owner, r.members.find(elsewhere.Pin), r.self), err
+	}
+	if errors.Is(err, errUnanswered) {
+		return r.self, err
+	}
+	// A draining node takes up no session, but another will.
+	cause, refused := errors.AsType[*refusal.Error](err)
+	if _, creates := command.(session.Create); refused && cause.Kind == refusal.Unavailable && !creates {
+		return r.members.place(), err
+	}
+	return "", err
+}
+
+func startsWork(command session.Command) bool {
+	switch command.(type) {
+	case session.Prompt, session.PursueGoal, session.ResumeGoal:
+		return true
+	}
+	return false
+}
+
+// Evict stops a session on every node that answers. The fence deals with the rest.
+func (r *Router) Evict(ctx context.Context, sessionID string) error {
+	var asking sync.WaitGroup
+	for _, node := range r.members.Nodes() {
+		if node.ID != r.self {
+			asking.Go(func() { _, _ = r.call(ctx, node.ID, call{SessionID: sessionID}, answerWithin) })
+		}
+	}
+	asking.Wait()
+	return r.sessions.Evict(ctx, sessionID)
+}

@@ -1,0 +1,111 @@
+// Package mcp offers the tools of the operator's MCP servers. A node has one connection
+// to each server, which its sessions share.
+package mcp
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"harness-node/events"
+	"harness-node/internal/sandbox"
+	"harness-node/tool"
+)
+
+// Servers holds every configured server. It is safe for concurrent use.
+type Servers struct {
+	all    []*server // by name
+	cancel context.CancelFunc
+}
+
+// New connects to nothing yet. The configurations must be valid.
+func New(configs map[string]Config, box *sandbox.Sandbox, logger *slog.Logger) *Servers {
+	life, cancel := context.WithCancel(context.Background())
+	servers := &Servers{cancel: cancel}
+	for _, name := range slices.Sorted(maps.Keys(configs)) {
+		servers.all = append(servers.all, &server{
+			name: name, config: configs[name], sandbox: box, logger: logger, life: life,
+			tried: make(chan struct{}), calls: map[*call]bool{},
+		})
+	}
+	return servers
+}
+
+// Specs returns each server's tools as it last listed them. It waits only for a server's
+// first attempt to connect; one that has never answered is left out, and tried again.
+func (ss *Servers) Specs(ctx context.Context) []events.ToolSpec {
+	for _, s := range ss.all {
+		if s.listed() == nil {
+			s.connectSoon()
+		}
+	}
+	var specs []events.ToolSpec
+	for _, s := range ss.all {
+		select {
+		case <-s.tried:
+		case <-ctx.Done():
+		}
+		for _, t := range s.listed() {
+			specs = append(specs, t.spec)
+		}
+	}
+	return specs
+}
+
+// Status is how connecting to a server went.
+type Status struct {
+	Name  string `json:"name"`
+	Tools int    `json:"tools"`
+	Error string `json:"error,omitzero"`
+}
+
+// Status connects to each server.
+func (ss *Servers) Status(ctx context.Context) []Status {
+	statuses := make([]Status, len(ss.all))
+	var wg sync.WaitGroup
+	for i, s := range ss.all {
+		wg.Go(func() {
+			_, err := s.connect(ctx)
+			statuses[i] = Status{Name: s.name, Tools: len(s.listed())}
+			if err != nil {
+				statuses[i].Error = err.Error()
+			}
+		})
+	}
+	wg.Wait()
+	return statuses
+}
+
+// Serves reports whether a tool's name is in the namespace of one of the servers.
+func (ss *Servers) Serves(tool string) bool { return ss.serverOf(tool) != nil }
+
+// Call sends a call, for which Serves is true, at most once.
+func (ss *Servers) Call(ctx context.Context, c events.ToolCall) (tool.Result, error) {
+	return ss.serverOf(c.Name).call(ctx, c)
+}
+
+func (ss *Servers) serverOf(tool string) *server {
+	for _, s := range ss.all {
+		if strings.HasPrefix(tool, namespace(s.name)) {
+			return s
+		}
+	}
+	return nil
+}
+
+// Close ends every connection, and the servers that the node started.
+func (ss *Servers) Close() {
+	ss.cancel()
+	var wg sync.WaitGroup
+	for _, s := range ss.all {
+		wg.Go(func() {
+			if session, err := s.connect(context.Background()); err == nil {
+				s.drop(session)
+			}
+		})
+	}
+	wg.Wait()
+}

@@ -1,0 +1,122 @@
+// Package tools holds what an agent can do in its workspace: run commands, read and
+// change files, use skills and call MCP servers.
+package tools
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+
+	"harness-node/events"
+	"harness-node/internal/sandbox"
+	"harness-node/internal/sandbox/tools/mcp"
+)
+
+// Config holds the operator's keys for tools.
+type Config struct {
+	// SkillDirs are folders of skill folders: absolute, or beginning "~/".
+	SkillDirs  []string              `json:"skill_dirs,omitempty"`
+	MCPServers map[string]mcp.Config `json:"mcp_servers,omitempty"`
+}
+
+// Validate returns an error that names the first bad key.
+func (c Config) Validate() error {
+	if _, err := sandbox.ExpandPaths("skill_dirs", c.SkillDirs); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.MCPServers)) {
+		if err := c.MCPServers[name].Validate(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Options is what a Toolbox works with.
+type Options struct {
+	Config
+	Sandbox *sandbox.Sandbox
+	// CacheDir, if set, keeps a build cache for each workdir from one session to the next.
+	// Nodes on one machine may share it.
+	CacheDir string
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// Toolbox serves all the sessions of a node. It is safe for concurrent use.
+type Toolbox struct {
+	sandbox *sandbox.Sandbox
+	caches  *caches
+	logger  *slog.Logger
+	// skills are the operator's, and skillRoots their folders, which every session may read.
+	// They are held open, since one that lies in a workspace could be replaced by a link.
+	skills     []skill
+	skillRoots []*os.Root
+	servers    *mcp.Servers
+	jobs       jobs
+}
+
+// New returns a toolbox. It starts no process: MCP servers start when first needed.
+func New(o Options) (*Toolbox, error) {
+	if err := o.Validate(); err != nil {
+		return nil, err
+	}
+	t := &Toolbox{sandbox: o.Sandbox, caches: &caches{dir: o.CacheDir}, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))}
+	if err := t.loadSkills(o.SkillDirs); err != nil {
+		return nil, err
+	}
+	t.servers = mcp.New(o.MCPServers, o.Sandbox, t.logger)
+	return t, nil
+}
+
+// Describe returns the system prompt and the tools, sorted by name, for a session that
+// works in dir. An empty dir stands for an empty workspace.
+func (t *Toolbox) Describe(ctx context.Context, dir string) (system string, specs []events.ToolSpec, err error) {
+	instructions, skills := "", t.skills
+	if dir != "" {
+		root, err := os.OpenRoot(dir)
+		if err != nil {
+			return "", nil, fmt.Errorf("workspace: %w", err)
+		}
+		defer root.Close()
+		if instructions, err = readText(root, "AGENTS.md", maxInstructionBytes); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return "", nil, err
+		}
+		skills = slices.Concat(skills, t.workspaceSkills(root))
+	}
+	specs = t.servers.Specs(ctx)
+	for _, tool := range builtins {
+		specs = append(specs, tool.spec)
+	}
+	slices.SortFunc(specs, func(a, b events.ToolSpec) int { return cmp.Compare(a.Name, b.Name) })
+	return systemPrompt(instructions, skills), specs, ctx.Err()
+}
+
+// MCPStatus connects to each MCP server, and says how that went.
+func (t *Toolbox) MCPStatus(ctx context.Context) []mcp.Status { return t.servers.Status(ctx) }
+
+// HasJobs reports whether any of a session's background jobs is running.
+func (t *Toolbox) HasJobs(sessionID string) bool {
+	t.jobs.mu.Lock()
+	defer t.jobs.mu.Unlock()
+	return len(t.jobs.where(func(j *job) bool { return j.session == sessionID && !j.ended() })) > 0
+}
+
+// StopJobs kills a session's background jobs, waits for them and forgets them.
+func (t *Toolbox) StopJobs(sessionID string) {
+	t.jobs.stop(func(j *job) bool { return j.session == sessionID })
+}
+
+// Close stops all jobs and MCP servers. The sandbox stays the caller's to close.
+func (t *Toolbox) Close() {
+	t.jobs.stop(func(*job) bool { return true })
+	t.servers.Close()
+	for _, root := range t.skillRoots {
+		root.Close()
+	}
+}

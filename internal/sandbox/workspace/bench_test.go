@@ -1,0 +1,58 @@
+//go:build unix
+
+package workspace
+
+import (
+	"crypto/rand"
+	"fmt"
+	"testing"
+
+	"harness-node/internal/util/must"
+)
+
+// BenchmarkLargeWorkspace works on 10,000 files of 2,000 bytes, in 100 folders.
+func BenchmarkLargeWorkspace(b *testing.B) {
+	c := newCluster(b)
+	m, other := c.node(), c.node()
+	s, edits := start(b, m, ""), 0
+	edit := func() {
+		s.write(fmt.Sprintf("folder%d/file%d", edits%100, edits/100%100), noise(2000))
+		edits++
+	}
+	for range 10_000 {
+		edit()
+	}
+	s.save()
+	measure := func(name string, before, do func()) {
+		b.Run(name, func(b *testing.B) {
+			c.store.reset()
+			for b.Loop() {
+				b.StopTimer()
+				before()
+				b.StartTimer()
+				do()
+			}
+			b.ReportMetric(float64(c.store.bytes.Load())/float64(b.N), "uploaded-B/op")
+			b.ReportMetric(float64(c.store.puts.Load()+c.store.gets.Load())/float64(b.N), "objects/op")
+		})
+	}
+	remove := func() { must.Do(other.Remove(s.id)) }
+	restore := func() { must.Get(other.Open(b.Context(), s.id, s.place, s.checkpoint)).Close() }
+	measure("first", func() {}, func() { must.Get(m.saveWhole(b.Context(), s.id, "repo", s.dir, m.scratchDir())) })
+	measure("restore", remove, restore)
+	measure("unchanged", func() {}, func() { s.save() })
+	measure("edit", edit, func() { s.save() })
+
+	// A long history is made without walking the folder at each step.
+	tracked := s.Workspace.(*workspace).local.tracker
+	for _, p := range tracked.saved.files.paths()[:2000] {
+		if e := tracked.saved.files[p]; e.Kind == kindFile {
+			packer := newPacker(b.Context(), tracked.blobs, nil)
+			e.Chunks = must.Get(packer.add(rand.Reader, 2000))
+			must.Do(packer.finish())
+			must.Do(tracked.saved.extend(b.Context(), tracked.blobs, tree{p: e}))
+		}
+	}
+	s.checkpoint = tracked.saved.id()
+	measure("restore-after-2000", remove, restore)
+}

@@ -1,0 +1,134 @@
+// Package workspace gives sessions their files: an operator's folder, or a managed
+// workspace whose checkpoints let it follow the session from node to node.
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"harness-node/actors"
+	"harness-node/events"
+	"harness-node/internal/refusal"
+	"harness-node/internal/sandbox"
+	"harness-node/internal/sandbox/tools"
+)
+
+// Limits bound what a managed workspace keeps. Zero is the default.
+type Limits struct {
+	MaxBytes     int64 `json:"max_bytes,omitzero"`
+	MaxFileBytes int64 `json:"max_file_bytes,omitzero"`
+}
+
+const (
+	defaultMaxBytes     = 2 << 30
+	defaultMaxFileBytes = 512 << 20
+)
+
+// Config is what a Manager works with.
+type Config struct {
+	// Dir holds this node's local copies and private folders, and nothing else.
+	Dir     string
+	Rules   Rules
+	Limits  Limits
+	Objects actors.Objects
+	Sandbox *sandbox.Sandbox
+	Tools   *tools.Toolbox
+}
+
+// Manager is one node's actors.Workspaces. It is safe for concurrent use.
+type Manager struct {
+	dir     string
+	guard   guard
+	limits  Limits
+	objects actors.Objects
+	sandbox *sandbox.Sandbox
+	tools   *tools.Toolbox
+
+	mu     sync.Mutex
+	locals map[string]*local
+}
+
+// New returns a Manager, and removes the scratch folders that a crash left.
+func New(c Config) (*Manager, error) {
+	m := &Manager{
+		dir:     resolve(c.Dir),
+		guard:   newGuard(c.Rules),
+		limits:  Limits{cmp.Or(c.Limits.MaxBytes, defaultMaxBytes), cmp.Or(c.Limits.MaxFileBytes, defaultMaxFileBytes)},
+		objects: c.Objects,
+		sandbox: c.Sandbox,
+		tools:   c.Tools,
+		locals:  map[string]*local{},
+	}
+	if err := errors.Join(removeAll(m.scratchDir()), os.MkdirAll(m.scratchDir(), 0o700)); err != nil {
+		return nil, fmt.Errorf("workspaces: %w", err)
+	}
+	return m, nil
+}
+
+// Create checks where a new session asks to work, and clones repo if it is given.
+// With neither, the place is an empty workspace, which costs no write. The caller
+// sets the Pin. A session that exists already keeps its files.
+func (m *Manager) Create(ctx context.Context, sessionID, workdir, repo string) (place events.Place, err error) {
+	switch {
+	case workdir != "" && repo != "":
+		err = refusal.New(refusal.Invalid, "workdir: cannot be given together with repo")
+	case workdir != "":
+		place.Workdir, err = m.guard.check("workdir", workdir)
+	case repo != "":
+		var from source
+		if from, err = m.guard.parseRepo(repo); err == nil {
+			place.Repo = from.address
+			place.Base, err = m.clone(ctx, sessionID, from)
+		}
+	}
+	return place, err
+}
+
+// Dir is where a session's files are on this node. That of a managed workspace
+// exists once it has been cloned or opened here.
+func (m *Manager) Dir(sessionID string, place events.Place) string {
+	if place.Workdir != "" {
+		return place.Workdir
+	}
+	return filesIn(filepath.Join(m.dir, sessionID))
+}
+
+// Scratch makes a folder that no agent can read, for work in progress.
+func (m *Manager) Scratch() (dir string, discard func(), err error) {
+	dir, err = os.MkdirTemp(m.scratchDir(), "")
+	return dir, func() { _ = removeAll(dir) }, err // the next start tries again
+}
+
+func (m *Manager) scratchDir() string { return filepath.Join(m.dir, "scratch") }
+
+func (m *Manager) blobs(sessionID string) blobs { return blobs{m.objects, sessionID} }
+
+func (m *Manager) load(ctx context.Context, sessionID, id string) (*checkpoint, error) {
+	return load(ctx, m.blobs(sessionID), id, m.limits.MaxBytes)
+}
+
+// acquire keeps a session's local files from being swept until release.
+func (m *Manager) acquire(sessionID string) *local {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	l := m.locals[sessionID]
+	if l == nil {
+		l = &local{dir: filepath.Join(m.dir, sessionID)}
+		m.locals[sessionID] = l
+	}
+	l.users++
+	return l
+}
+
+func (m *Manager) release(l *local) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	l.users--
+	l.lastUsed = time.Now()
+}

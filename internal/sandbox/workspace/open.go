@@ -1,0 +1,98 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"harness-node/actors"
+	"harness-node/events"
+	"harness-node/internal/sandbox/tools"
+)
+
+// Open readies a session's files. A workdir has to pass this node's rules each
+// time, since its journal may come from elsewhere, or from before they changed.
+func (m *Manager) Open(ctx context.Context, sessionID string, place events.Place, checkpoint string) (actors.Workspace, error) {
+	w, err := m.open(ctx, sessionID, place, checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+func (m *Manager) open(ctx context.Context, sessionID string, place events.Place, checkpoint string) (*workspace, error) {
+	if !events.ValidSessionID(sessionID) {
+		return nil, fmt.Errorf("%.80q is not a session ID", sessionID)
+	}
+	w := &workspace{manager: m, local: m.acquire(sessionID), managed: place.Workdir == "", reported: checkpoint}
+	dir, err := filesIn(w.local.dir), error(nil)
+	if w.managed {
+		err = w.local.ready(ctx, m.blobs(sessionID), m.limits, checkpoint, func() { m.tools.StopJobs(sessionID) })
+	} else {
+		dir, err = m.guard.check("workdir", place.Workdir)
+	}
+	if err == nil {
+		w.Runner, err = m.tools.Open(tools.Session{ID: sessionID, Dir: dir, Private: privateIn(w.local.dir), Workdir: !w.managed})
+	}
+	if err != nil {
+		m.release(w.local)
+		return nil, err
+	}
+	return w, nil
+}
+
+// HasJobs reports whether any of the session's background jobs is running.
+func (m *Manager) HasJobs(sessionID string) bool { return m.tools.HasJobs(sessionID) }
+
+// StopJobs ends the session's background jobs.
+func (m *Manager) StopJobs(sessionID string) { m.tools.StopJobs(sessionID) }
+
+// workspace is one opening of a session's files.
+type workspace struct {
+	*tools.Runner
+	manager *Manager
+	local   *local
+	managed bool
+	closing sync.Once
+
+	mu sync.Mutex
+	// reported is the last checkpoint that the caller knows of.
+	reported string
+	// warned says that the model has been told that nothing can be saved.
+	warned bool
+}
+
+func (w *workspace) Checkpoint(ctx context.Context) (id, note string, err error) {
+	if !w.managed {
+		return "", "", nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	id, omissions, err := w.local.save(ctx, w.reported)
+	if errors.Is(err, errTooMany) {
+		if !w.warned {
+			note = fmt.Sprintf("No change to the workspace is being saved, because %v. Remove those that are not needed.", err)
+		}
+		w.warned = true
+		return "", note, nil
+	}
+	if err != nil {
+		return "", "", fmt.Errorf("checkpoint: %w", err)
+	}
+	w.warned = false
+	if id == w.reported {
+		return "", "", nil
+	}
+	w.reported = id
+	return id, omissionNote(omissions), nil
+}
+
+func (w *workspace) Close() {
+	w.closing.Do(func() {
+		w.Runner.Close()
+		// This dates the folder for Sweep. A workdir session that ran no command has none.
+		_, _ = touch(w.local.dir)
+		w.manager.release(w.local)
+	})
+}

@@ -1,0 +1,103 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"harness-node/internal/refusal"
+)
+
+// Rules say which of this machine's folders a session may be given.
+type Rules struct {
+	// Roots are the folders under which workdirs and local repositories lie.
+	Roots []string
+	// Home and ConfigFile may not lie in such a folder. Either may be empty.
+	Home, ConfigFile string
+	// SessionDir may not overlap with such a folder.
+	SessionDir string
+}
+
+// guard is Rules with the links resolved.
+type guard struct {
+	roots      []string
+	sessionDir string
+	protected  []protectedPath
+}
+
+type protectedPath struct{ path, what string }
+
+func newGuard(r Rules) guard {
+	var g guard
+	for _, root := range r.Roots {
+		g.roots = append(g.roots, resolve(root))
+	}
+	if r.SessionDir != "" {
+		g.sessionDir = resolve(r.SessionDir)
+	}
+	for _, p := range []protectedPath{{r.Home, "the home folder"}, {r.ConfigFile, "the node's configuration"}, {r.SessionDir, "session_dir"}} {
+		if p.path != "" {
+			// Whoever can replace a link decides what it leads to, so its own place counts too.
+			link := filepath.Join(resolve(filepath.Dir(p.path)), filepath.Base(p.path))
+			g.protected = append(g.protected, protectedPath{resolve(p.path), p.what}, protectedPath{link, p.what})
+		}
+	}
+	return g
+}
+
+// resolve follows the links in as much of a path as exists.
+func resolve(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		path = abs
+	}
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		return real
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(resolve(parent), filepath.Base(path))
+	}
+	return path
+}
+
+// within reports whether path is dir or lies under it. Both are clean.
+func within(path, dir string) bool {
+	const separator = string(filepath.Separator)
+	return strings.HasPrefix(path+separator, strings.TrimSuffix(dir, separator)+separator)
+}
+
+// check returns the real path of the folder that a request's field names.
+func (g guard) check(field, path string) (string, error) {
+	real := resolve(path)
+	if err := g.objection(real); err != nil {
+		return "", refusal.New(refusal.Invalid, "%s: %.300q %v", field, path, err)
+	}
+	return real, nil
+}
+
+func (g guard) objection(real string) error {
+	if !slices.ContainsFunc(g.roots, func(root string) bool { return within(real, root) }) {
+		return fmt.Errorf("is not under workdir_roots (%s)", strings.Join(g.roots, ", "))
+	}
+	for _, p := range g.protected {
+		if within(p.path, real) {
+			return fmt.Errorf("is or contains %s; name a project's own folder", p.what)
+		}
+	}
+	if g.sessionDir != "" && within(real, g.sessionDir) {
+		return errors.New("lies inside session_dir")
+	}
+	info, err := os.Stat(real)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return errors.New("does not exist")
+	case err != nil:
+		return fmt.Errorf("cannot be used: %w", errors.Unwrap(err))
+	case !info.IsDir():
+		return errors.New("is not a folder")
+	}
+	return nil
+}
