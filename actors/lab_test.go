@@ -31,9 +31,15 @@ type (
 
 // lab runs the real supervisor, registry and adapters on a fake clock, against
 // a strict model server. Only the disk and the tools are stand-ins.
+// Its helpers speak of the session id.
 type lab struct {
+	id string
+	*bench
+}
+
+// bench is what the sessions of one test share.
+type bench struct {
 	t      *testing.T
-	id     string
 	server *providertest.Server
 	disk   *disk
 
@@ -44,6 +50,8 @@ type lab struct {
 	models        map[string]registry.ModelConfig
 	gate          session.Gate
 	snapshotEvery uint64
+	// allowance is how many sub-goals the session may have. With none, it has no delegate tool.
+	allowance int
 	// worker, summarizer and judge answer by purpose, one call at a time.
 	worker, summarizer, judge func(request) reply
 	check                     func() (output string, passed bool)
@@ -58,14 +66,16 @@ type lab struct {
 	requests   []request
 	ran        []events.ToolCall
 	deltas     []events.Delta
+	// jobStops counts, by session, how often background jobs were stopped.
+	jobStops map[string]int
 }
 
 // inLab runs a test in a bubble, and then holds it to the rules of the wire.
 func inLab(t *testing.T, window int, test func(l *lab)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		l := &lab{
-			t: t, id: events.SessionIDFor(t.Name()), disk: newDisk(),
+		l := &lab{id: events.SessionIDFor(t.Name()), bench: &bench{
+			t: t, disk: newDisk(), jobStops: map[string]int{},
 			model: "anthropic/worker", system: "You are an agent.",
 			settings:   events.Settings{ContextWindowTokens: window},
 			worker:     says("done"),
@@ -73,7 +83,7 @@ func inLab(t *testing.T, window int, test func(l *lab)) {
 			judge:      says("MET: it is done"),
 			check:      func() (string, bool) { return "ok", true },
 			fate:       func(events.Event) fate { return lands },
-		}
+		}}
 		l.server = &providertest.Server{Window: window, Answer: l.answer}
 		defer func() {
 			l.kill()
@@ -146,7 +156,7 @@ func (l *lab) boot() {
 	for _, wire := range providertest.Wires() {
 		config.Providers[provider(wire)] = registry.ProviderConfig{Type: registry.Type(wire), BaseURL: "http://127.0.0.1:1"}
 	}
-	models, err := registry.New(config, func(string) string { return "key" }, registry.Options{Transport: l.server})
+	models, err := registry.New(config, func(string) string { return "key" }, registry.Options{Transport: labTransport{l.server}})
 	l.must(err)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -158,8 +168,10 @@ func (l *lab) boot() {
 	}}
 	m.die = func() { m.dead.Store(true) }
 	l.mount = m
+	kin := &family{ready: make(chan struct{})}
+	defer close(kin.ready)
 	l.supervisor = actors.NewSupervisor(actors.Config{
-		Node: events.NodeID(fmt.Sprint("lab~", l.boots)), Store: m, Models: models, Workspaces: &tools{l, m},
+		Node: events.NodeID(fmt.Sprint("lab~", l.boots)), Store: m, Models: labModels{models}, Workspaces: &tools{l, m}, Family: kin,
 		Peers: actors.NoPeers{}, Settings: l.settings, Gate: l.gate, SnapshotEvery: l.snapshotEvery,
 		Live: func(d events.Delta) {
 			l.mu.Lock()
@@ -167,6 +179,7 @@ func (l *lab) boot() {
 			l.deltas = append(l.deltas, d)
 		},
 	})
+	kin.supervisor = l.supervisor
 }
 
 func provider(wire providertest.Wire) string {
@@ -200,11 +213,16 @@ func (l *lab) restart() {
 }
 
 func (l *lab) setup() events.SessionCreated {
+	lineage := events.Lineage{Allowance: l.allowance}
+	return events.SessionCreated{Model: l.model, System: events.NewText(l.system), Tools: labTools(lineage), Lineage: lineage}
+}
+
+func labTools(lineage events.Lineage) []events.ToolSpec {
 	schema := jsontext.Value(`{"type":"object"}`)
-	return events.SessionCreated{Model: l.model, System: events.NewText(l.system), Tools: append([]events.ToolSpec{
+	return append([]events.ToolSpec{
 		{Name: "bash", Description: events.NewText("Run."), Schema: schema},
 		{Name: "read_file", Description: events.NewText("Read."), Schema: schema, ReadOnly: true},
-	}, actors.ToolSpecs(events.Lineage{})...)}
+	}, actors.ToolSpecs(lineage)...)
 }
 
 // start boots a node and creates the session.
@@ -365,10 +383,11 @@ func (l *lab) trace() string {
 	return out.String()
 }
 
+// asked lists the session's requests of one purpose.
 func (l *lab) asked(purpose events.Purpose) []request {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(l.requests), func(r request) bool { return r.Purpose != string(purpose) })
+	return slices.DeleteFunc(slices.Clone(l.requests), func(r request) bool { return r.Purpose != string(purpose) || sessionOf(r) != l.id })
 }
 
 func (l *lab) lastWork() request {

@@ -38,7 +38,20 @@ type tools struct {
 func (w *tools) Open(context.Context, string, events.Place, string) (actors.Workspace, error) {
 	return w, nil
 }
-func (w *tools) StopJobs(string)                                    {}
+
+func (w *tools) StopJobs(id string) {
+	w.lab.mu.Lock()
+	defer w.lab.mu.Unlock()
+	w.lab.jobStops[id]++
+}
+
+// jobsStopped is how often the session's background jobs have been stopped.
+func (l *lab) jobsStopped() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.jobStops[l.id]
+}
+
 func (w *tools) HasJobs(string) bool                                { return false }
 func (w *tools) Close()                                             {}
 func (w *tools) Checkpoint(context.Context) (string, string, error) { return "", "", nil }
