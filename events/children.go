@@ -22,8 +22,30 @@ type ChildrenPlanned struct {
 	Children []Child `json:"children"`
 }
 
+// TypeChildrenPlanned names [ChildrenPlanned].
+const TypeChildrenPlanned Type = "children.planned"
+
+func (*ChildrenPlanned) Type() Type { return TypeChildrenPlanned }
+
+var _ = declare(func(e *ChildrenPlanned, _ Event) []Note {
+	var notes []Note
+	for _, child := range e.Children {
+		notes = append(notes, Note{Kind: NoteGoal, Title: "Sub-goal", Detail: child.SessionID + "\n" + child.Goal.Condition, Session: child.SessionID})
+	}
+	return notes
+})
+
 // ChildrenAborted says that every running sub-goal has been told to stop.
 type ChildrenAborted struct{}
+
+// TypeChildrenAborted names [ChildrenAborted].
+const TypeChildrenAborted Type = "children.aborted"
+
+func (*ChildrenAborted) Type() Type { return TypeChildrenAborted }
+
+var _ = declare(func(_ *ChildrenAborted, _ Event) []Note {
+	return []Note{{Kind: NoteInfo, Title: "Sub-goals aborted", Minor: true}}
+})
 
 // ChildReported is how a sub-goal ended. Its spend is charged to the parent.
 type ChildReported struct {
@@ -36,5 +58,25 @@ type ChildReported struct {
 	Usage       Usage `json:"usage"`
 }
 
+// TypeChildReported names [ChildReported].
+const TypeChildReported Type = "child.reported"
+
+func (*ChildReported) Type() Type { return TypeChildReported }
+
+var _ = declare(func(e *ChildReported, _ Event) []Note {
+	outcome := Note{Kind: NoteSuccess, Title: "Sub-goal achieved", Detail: e.Child, Session: e.Child}
+	if !e.Achieved {
+		outcome.Kind, outcome.Title = NoteFailure, "Sub-goal not achieved"
+	}
+	return []Note{outcome, {Kind: NoteInfo, Title: "Report", Output: e.Report, Minor: true}}
+})
+
 // ParentNotified says that the parent has stored this session's report.
 type ParentNotified struct{}
+
+// TypeParentNotified names [ParentNotified].
+const TypeParentNotified Type = "parent.notified"
+
+func (*ParentNotified) Type() Type { return TypeParentNotified }
+
+var _ = declare[*ParentNotified](nil)

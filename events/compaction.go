@@ -1,10 +1,25 @@
 package events
 
+import (
+	"fmt"
+
+	"harness-node/internal/util/words"
+)
+
 // CompactionRequested is an operator's request to compact.
 type CompactionRequested struct {
 	KeepTurns int    `json:"keep_turns"`
 	Model     string `json:"model,omitzero"`
 }
+
+// TypeCompactionRequested names [CompactionRequested].
+const TypeCompactionRequested Type = "compaction.requested"
+
+func (*CompactionRequested) Type() Type { return TypeCompactionRequested }
+
+var _ = declare(func(e *CompactionRequested, _ Event) []Note {
+	return []Note{{Kind: NoteInfo, Title: "Compaction requested", Detail: "keeping " + words.Count(e.KeepTurns, "turn"), Minor: true}}
+})
 
 // CompactionFailed says that no usable summary could be had. The history is unchanged.
 type CompactionFailed struct {
@@ -14,6 +29,15 @@ type CompactionFailed struct {
 	Calls  int   `json:"calls,omitzero"`
 	Usage  Usage `json:"usage,omitzero"`
 }
+
+// TypeCompactionFailed names [CompactionFailed].
+const TypeCompactionFailed Type = "compaction.failed"
+
+func (*CompactionFailed) Type() Type { return TypeCompactionFailed }
+
+var _ = declare(func(e *CompactionFailed, _ Event) []Note {
+	return []Note{{Kind: NoteWarning, Title: "Compaction failed", Detail: e.Error}}
+})
 
 // HistoryCompacted replaces the messages from FirstID to LastID with the summary
 // message that was journalled just before.
@@ -33,6 +57,22 @@ type HistoryCompacted struct {
 	Usage        Usage `json:"usage,omitzero"`
 }
 
+// TypeHistoryCompacted names [HistoryCompacted].
+const TypeHistoryCompacted Type = "history.compacted"
+
+func (*HistoryCompacted) Type() Type { return TypeHistoryCompacted }
+
+var _ = declare(func(e *HistoryCompacted, _ Event) []Note {
+	detail := fmt.Sprintf("%s → %s tokens", words.Number(e.TokensBefore), words.Number(e.TokensAfter))
+	if e.Window > 0 {
+		detail += " in a window of " + words.Number(e.Window)
+	}
+	if e.Mechanical {
+		detail += ", with no new summary"
+	}
+	return []Note{{Kind: NoteCompaction, Title: "Compacted", Detail: detail}}
+})
+
 // ContextOverflowed records what a provider's refusal of a request taught.
 type ContextOverflowed struct {
 	Model string `json:"model"`
@@ -45,7 +85,25 @@ type ContextOverflowed struct {
 	Usage    Usage `json:"usage,omitzero"`
 }
 
+// TypeContextOverflowed names [ContextOverflowed].
+const TypeContextOverflowed Type = "context.overflowed"
+
+func (*ContextOverflowed) Type() Type { return TypeContextOverflowed }
+
+var _ = declare(func(e *ContextOverflowed, _ Event) []Note {
+	return []Note{{Kind: NoteWarning, Title: "Context overflowed", Detail: e.Error}}
+})
+
 // ReasoningDropped removes opaque reasoning from the history, because the provider refused it.
 type ReasoningDropped struct {
 	Error string `json:"error"`
 }
+
+// TypeReasoningDropped names [ReasoningDropped].
+const TypeReasoningDropped Type = "reasoning.dropped"
+
+func (*ReasoningDropped) Type() Type { return TypeReasoningDropped }
+
+var _ = declare(func(e *ReasoningDropped, _ Event) []Note {
+	return []Note{{Kind: NoteInfo, Title: "Reasoning dropped", Detail: e.Error, Minor: true}}
+})

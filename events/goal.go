@@ -1,28 +1,39 @@
 package events
 
-import "time"
+import (
+	"strings"
+	"time"
+
+	"harness-node/internal/util/words"
+)
 
 // NoEvaluator as a goal's evaluator lets its check decide alone.
 const NoEvaluator = "none"
 
-// Limits bound a goal. A zero value is no limit, or for turns and steps the default.
+// Limits bound a goal. In Go, a zero value is a limit that was not given: no
+// limit, or for turns and steps the default. A request that spells out 0 for
+// tokens or cost is refused, since it could as well mean "spend nothing".
 type Limits struct {
-	MaxTurns int `json:"max_turns,omitzero"`
+	MaxTurns int `json:"max_turns,omitzero" zero:"unset" help:"pause after <N> turns in all"`
 	// MaxSteps counts model calls of every purpose.
-	MaxSteps int `json:"max_steps,omitzero"`
+	MaxSteps int `json:"max_steps,omitzero" zero:"unset" help:"pause after <N> model calls in all"`
 	// MaxTokens counts all four parts of usage.
-	MaxTokens  int       `json:"max_tokens,omitzero"`
-	MaxCostUSD float64   `json:"max_cost_usd,omitzero"`
-	Deadline   time.Time `json:"deadline,omitzero"`
+	MaxTokens  int       `json:"max_tokens,omitzero" zero:"refused" help:"pause after <N> tokens in all, cached ones included"`
+	MaxCostUSD float64   `json:"max_cost_usd,omitzero" zero:"refused" help:"pause after spending this many <dollars> in all"`
+	Deadline   time.Time `json:"deadline,omitzero" help:"pause at this <time> (07:30, 2030-01-31 07:30, RFC 3339) or after this long (8h, 90m)"`
 }
 
 // Goal is what the operator wants, how to tell, and what it may cost.
+//
+// Each field is declared here and nowhere else. Updates, the goals file, the
+// flags, the console and the schemas follow from its type and its tags, which
+// the package internal/util/fields explains.
 type Goal struct {
 	Condition string `json:"condition"`
 	// Check is a shell command that has to exit with status 0.
-	Check string `json:"check,omitzero"`
+	Check string `json:"check,omitzero" zero:"unset" help:"shell <command> that has to succeed for the goal to be achieved"`
 	// Evaluator is a model, or NoEvaluator beside a check.
-	Evaluator string `json:"evaluator,omitzero"`
+	Evaluator string `json:"evaluator,omitzero" help:"<model> that judges the goal, or \"none\" to let the check decide alone"`
 	Limits
 }
 
@@ -34,89 +45,44 @@ type Spent struct {
 	CostUSD float64 `json:"cost_usd"`
 }
 
-// GoalSet starts a goal. Its seq is the goal's first revision.
-type GoalSet struct {
-	Goal
+// notes describes a goal that was set or changed.
+func (g Goal) notes(title string) []Note {
+	notes := []Note{{Kind: NoteGoal, Title: title, Detail: g.Condition}}
+	if g.Check != "" {
+		notes = append(notes, Note{Kind: NoteCheck, Title: "Check", Detail: g.Check})
+	}
+	return append(notes, Note{Kind: NoteInfo, Title: "Limits", Detail: DescribeLimits(g.Limits), Until: g.Deadline, Minor: true})
 }
 
-// GoalUpdated replaces the goal's terms, keeps what it has spent, and resumes it if it was paused.
-type GoalUpdated struct {
-	Goal
+// DescribeLimits lists the limits that are set. It leaves out the deadline,
+// which each reader shows in its own time zone.
+func DescribeLimits(l Limits) string {
+	var parts []string
+	add := func(set bool, text string) {
+		if set {
+			parts = append(parts, text)
+		}
+	}
+	add(l.MaxTurns > 0, words.Count(l.MaxTurns, "turn"))
+	add(l.MaxSteps > 0, words.Count(l.MaxSteps, "step"))
+	add(l.MaxTokens > 0, words.Count(l.MaxTokens, "token"))
+	add(l.MaxCostUSD > 0, words.Dollars(l.MaxCostUSD))
+	return strings.Join(parts, " · ")
 }
 
-// GoalChecked is one run of the goal's check.
-type GoalChecked struct {
-	Revision uint64 `json:"revision"`
-	Passed   bool   `json:"passed"`
-	// Output is the end of what the check printed.
-	Output     string `json:"output"`
-	Checkpoint string `json:"checkpoint,omitzero"`
+// DescribeSpent lists what a goal has used.
+func DescribeSpent(s Spent) string {
+	parts := []string{words.Count(s.Turns, "turn"), words.Count(s.Steps, "step"), words.Count(s.Tokens, "token")}
+	if s.CostUSD > 0 {
+		parts = append(parts, words.Dollars(s.CostUSD))
+	}
+	return strings.Join(parts, " · ")
 }
 
-// Verdict is the judgement of a turn.
-type Verdict string
-
-// The verdicts.
-const (
-	VerdictMet     Verdict = "met"
-	VerdictNotMet  Verdict = "not_met"
-	VerdictBlocked Verdict = "blocked"
-)
-
-// GoalEval is a verdict on one revision of the goal.
-type GoalEval struct {
-	Revision uint64  `json:"revision"`
-	Verdict  Verdict `json:"verdict"`
-	Reason   string  `json:"reason"`
-	// Model is the evaluator. It is empty when the check decided.
-	Model string `json:"model,omitzero"`
-	Usage Usage  `json:"usage,omitzero"`
+// DescribeEvidence says on what grounds a goal was achieved.
+func DescribeEvidence(checked bool) string {
+	if checked {
+		return "the check passed"
+	}
+	return "judged by a model, with no check"
 }
-
-// GoalEvalFailed says that the evaluator gave no verdict.
-type GoalEvalFailed struct {
-	Revision uint64 `json:"revision"`
-	Error    string `json:"error"`
-	Usage    Usage  `json:"usage,omitzero"`
-}
-
-// GoalStalled is a Stall in the course of a goal.
-type GoalStalled struct {
-	Stall
-}
-
-// PauseReason says why a goal is paused.
-type PauseReason string
-
-// The reasons for which a goal pauses.
-const (
-	PauseBudget           PauseReason = "budget"
-	PauseNoProgress       PauseReason = "no_progress"
-	PauseBlocked          PauseReason = "blocked"
-	PauseEvaluatorFailure PauseReason = "evaluator_failure"
-	PauseProviderError    PauseReason = "provider_error"
-	PauseAborted          PauseReason = "aborted"
-	PauseCrashLoop        PauseReason = "crash_loop"
-)
-
-// GoalPaused stops a goal and keeps everything.
-type GoalPaused struct {
-	Reason PauseReason `json:"pause_reason"`
-	Detail string      `json:"detail"`
-}
-
-// GoalResumed continues a paused goal, under these limits.
-type GoalResumed struct {
-	Limits
-}
-
-// GoalAchieved ends a goal.
-type GoalAchieved struct {
-	Reason string `json:"reason"`
-	// Checked is true if a check passed, and false if the goal was only judged.
-	Checked bool  `json:"checked"`
-	Spent   Spent `json:"spent"`
-}
-
-// GoalCleared removes the goal.
-type GoalCleared struct{}

@@ -1,5 +1,7 @@
 package events
 
+import "cmp"
+
 // Place says where a session's files are.
 type Place struct {
 	// Workdir is the operator's folder. Empty means a managed workspace.
@@ -28,14 +30,50 @@ type SessionCreated struct {
 	Lineage Lineage  `json:"lineage,omitzero"`
 }
 
+// TypeSessionCreated names [SessionCreated].
+const TypeSessionCreated Type = "session.created"
+
+func (*SessionCreated) Type() Type { return TypeSessionCreated }
+
+var _ = declare(func(e *SessionCreated, _ Event) []Note {
+	return []Note{{Kind: NoteInfo, Title: "Session created", Detail: joinSet(", ", e.Model, cmp.Or(e.Repo, e.Workdir)), Minor: true}}
+})
+
 // SessionRecovered follows an unclean stop of the session's last owner.
 type SessionRecovered struct{}
+
+// TypeSessionRecovered names [SessionRecovered].
+const TypeSessionRecovered Type = "session.recovered"
+
+func (*SessionRecovered) Type() Type { return TypeSessionRecovered }
+
+var _ = declare(func(_ *SessionRecovered, in Event) []Note {
+	notes := []Note{{Kind: NoteRetry, Title: "Recovered", Detail: "after an unclean stop"}}
+	if in.Node != "" {
+		notes = append(notes, Note{Kind: NoteInfo, Title: "Now on", Detail: in.Node.Name(), Minor: true})
+	}
+	return notes
+})
 
 // SessionReleased gives up a session that still has work, with no call under way.
 type SessionReleased struct{}
 
+// TypeSessionReleased names [SessionReleased].
+const TypeSessionReleased Type = "session.released"
+
+func (*SessionReleased) Type() Type { return TypeSessionReleased }
+
+var _ = declare[*SessionReleased](nil)
+
 // SessionClaimed takes up a released session.
 type SessionClaimed struct{}
+
+// TypeSessionClaimed names [SessionClaimed].
+const TypeSessionClaimed Type = "session.claimed"
+
+func (*SessionClaimed) Type() Type { return TypeSessionClaimed }
+
+var _ = declare[*SessionClaimed](nil)
 
 // SessionForked ends the part of a journal that was copied from another
 // session. Whatever was under way there is closed, and its goal is paused.
@@ -47,8 +85,33 @@ type SessionForked struct {
 	Place Place `json:"place"`
 }
 
+// TypeSessionForked names [SessionForked].
+const TypeSessionForked Type = "session.forked"
+
+func (*SessionForked) Type() Type { return TypeSessionForked }
+
+var _ = declare(func(e *SessionForked, _ Event) []Note {
+	notes := []Note{{Kind: NoteGoal, Title: "Forked", Detail: "from " + e.From, Session: e.From}}
+	if e.Model != "" {
+		notes = append(notes, Note{Kind: NoteInfo, Title: "Now with", Detail: e.Model, Minor: true})
+	}
+	return notes
+})
+
 // StopRequested ends the turn and pauses the goal.
 type StopRequested struct {
 	// Gentle lets a running tool finish.
 	Gentle bool `json:"gentle,omitzero"`
 }
+
+// TypeStopRequested names [StopRequested].
+const TypeStopRequested Type = "stop.requested"
+
+func (*StopRequested) Type() Type { return TypeStopRequested }
+
+var _ = declare(func(e *StopRequested, _ Event) []Note {
+	if e.Gentle {
+		return []Note{{Kind: NoteInfo, Title: "Pause requested", Minor: true}}
+	}
+	return []Note{{Kind: NoteInfo, Title: "Abort requested", Minor: true}}
+})

@@ -1,6 +1,11 @@
 package events
 
-import "time"
+import (
+	"fmt"
+	"time"
+
+	"harness-node/internal/util/words"
+)
 
 // Delivery says when a prompt to a busy session reaches the model.
 type Delivery string
@@ -19,6 +24,13 @@ type InputQueued struct {
 	Model string `json:"model,omitzero"`
 }
 
+// TypeInputQueued names [InputQueued].
+const TypeInputQueued Type = "input.queued"
+
+func (*InputQueued) Type() Type { return TypeInputQueued }
+
+var _ = declare[*InputQueued](nil)
+
 // MessageAdded adds a message to the history. A summary waits for HistoryCompacted.
 type MessageAdded struct {
 	Message Message `json:"message"`
@@ -32,6 +44,13 @@ type MessageAdded struct {
 	// Checkpoint is the managed workspace after this tool result, if it changed.
 	Checkpoint string `json:"checkpoint,omitzero"`
 }
+
+// TypeMessage names [MessageAdded].
+const TypeMessage Type = "message"
+
+func (*MessageAdded) Type() Type { return TypeMessage }
+
+var _ = declare[*MessageAdded](nil)
 
 // Stall is a model call that failed and will be made again.
 type Stall struct {
@@ -49,10 +68,27 @@ type Stall struct {
 	Usage Usage `json:"usage,omitzero"`
 }
 
+func (s Stall) notes(now time.Time) []Note {
+	next := "trying again in " + words.Span(s.RetryAt.Sub(now))
+	if s.NextModel != "" {
+		next = "going on with " + s.NextModel
+	}
+	return []Note{{Kind: NoteRetry, Title: "Stalled", Detail: fmt.Sprintf("attempt %d failed, %s\n%s", s.Attempt, next, s.Error)}}
+}
+
 // TurnStalled is a Stall outside any goal.
 type TurnStalled struct {
 	Stall
 }
+
+// TypeTurnStalled names [TurnStalled].
+const TypeTurnStalled Type = "turn.stalled"
+
+func (*TurnStalled) Type() Type { return TypeTurnStalled }
+
+var _ = declare(func(e *TurnStalled, in Event) []Note {
+	return e.notes(in.Time)
+})
 
 // Outcome says how a turn ended.
 type Outcome string
@@ -72,12 +108,36 @@ type TurnEnd struct {
 	Halt PauseReason `json:"halt,omitzero"`
 }
 
+// TypeTurnEnd names [TurnEnd].
+const TypeTurnEnd Type = "turn.end"
+
+func (*TurnEnd) Type() Type { return TypeTurnEnd }
+
+var _ = declare(func(e *TurnEnd, _ Event) []Note {
+	// In a goal, the pause that follows gives the reason.
+	minor := e.Halt != ""
+	switch e.Outcome {
+	case OutcomeError:
+		return []Note{{Kind: NoteFailure, Title: "Turn failed", Detail: e.Error, Minor: minor}}
+	case OutcomeAborted:
+		return []Note{{Kind: NotePause, Title: "Turn aborted", Minor: minor}}
+	}
+	return nil
+})
+
 // UsageAdded accounts for model calls whose result was not used.
 type UsageAdded struct {
 	Purpose Purpose `json:"purpose"`
 	Calls   int     `json:"calls"`
 	Usage   Usage   `json:"usage"`
 }
+
+// TypeUsageAdded names [UsageAdded].
+const TypeUsageAdded Type = "usage.added"
+
+func (*UsageAdded) Type() Type { return TypeUsageAdded }
+
+var _ = declare[*UsageAdded](nil)
 
 // Delta is streamed text. It is published for watchers and never stored.
 type Delta struct {

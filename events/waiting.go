@@ -1,6 +1,7 @@
 package events
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,11 +19,38 @@ type WaitStarted struct {
 	Children bool `json:"children,omitzero"`
 }
 
+// TypeWaitStarted names [WaitStarted].
+const TypeWaitStarted Type = "wait.started"
+
+func (*WaitStarted) Type() Type { return TypeWaitStarted }
+
+var _ = declare(func(e *WaitStarted, _ Event) []Note {
+	what := "for a prompt"
+	switch {
+	case e.Children:
+		what = "for sub-goals"
+	case e.Job != "":
+		what = "for job " + e.Job
+	case e.Signal != "":
+		what = "for signal " + e.Signal
+	}
+	return []Note{{Kind: NoteWait, Title: "Waiting", Detail: what, Until: e.Until}}
+})
+
 // SignalReceived keeps a signal until a wait uses it, so it may come early.
 type SignalReceived struct {
 	Name string `json:"name"`
 	Text string `json:"text,omitzero"`
 }
+
+// TypeSignalReceived names [SignalReceived].
+const TypeSignalReceived Type = "signal.received"
+
+func (*SignalReceived) Type() Type { return TypeSignalReceived }
+
+var _ = declare(func(e *SignalReceived, _ Event) []Note {
+	return []Note{{Kind: NoteInput, Title: "Signal", Detail: joinSet(" ", e.Name, e.Text)}}
+})
 
 // Approval is a tool call that waits for the operator's decision.
 type Approval struct {
@@ -42,6 +70,16 @@ type ApprovalRequested struct {
 	Approval Approval `json:"approval"`
 }
 
+// TypeApprovalRequested names [ApprovalRequested].
+const TypeApprovalRequested Type = "approval.requested"
+
+func (*ApprovalRequested) Type() Type { return TypeApprovalRequested }
+
+var _ = declare(func(e *ApprovalRequested, _ Event) []Note {
+	a := e.Approval
+	return []Note{{Kind: NoteQuestion, Title: "Approval needed", Detail: fmt.Sprintf("%s (rule: %s)", a.Tool, a.Rule), Call: &ToolCall{a.CallID, a.Tool, a.Arguments}}}
+})
+
 // Decision settles an approval.
 type Decision string
 
@@ -58,3 +96,12 @@ type ApprovalDecided struct {
 	Decision   Decision `json:"decision"`
 	Note       string   `json:"note,omitzero"`
 }
+
+// TypeApprovalDecided names [ApprovalDecided].
+const TypeApprovalDecided Type = "approval.decided"
+
+func (*ApprovalDecided) Type() Type { return TypeApprovalDecided }
+
+var _ = declare(func(e *ApprovalDecided, _ Event) []Note {
+	return []Note{{Kind: NoteInput, Title: "Call " + string(e.Decision), Detail: e.Note}}
+})

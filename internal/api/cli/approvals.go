@@ -11,6 +11,7 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/api/cli/term"
+	"harness-node/internal/util/words"
 )
 
 func shortApprovalID(a events.Approval) string {
@@ -43,9 +44,9 @@ func (a *app) approvalsCommand() *cobra.Command {
 }
 
 func describeApproval(approval events.Approval) []term.Field {
-	asked := term.Span(time.Since(approval.RequestedAt)) + " ago"
+	asked := words.Span(time.Since(approval.RequestedAt)) + " ago"
 	if !approval.ExpiresAt.IsZero() {
-		asked += ", expires in " + term.Span(time.Until(approval.ExpiresAt))
+		asked += ", expires in " + words.Span(time.Until(approval.ExpiresAt))
 	}
 	return []term.Field{
 		{Name: "Approval", Value: shortApprovalID(approval)},

@@ -9,6 +9,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/internal/api/cli/term"
+	"harness-node/internal/util/words"
 )
 
 func (a *app) diffCommand() *cobra.Command {
@@ -77,12 +78,12 @@ func (a *app) uploadCommand(name, short string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		added := term.Count(len(imported.Sessions), "session")
+		added := words.Count(len(imported.Sessions), "session")
 		if len(imported.Sessions) == 1 {
 			added = imported.Sessions[0]
 		}
 		if n := len(imported.Skipped); n > 0 {
-			added += "; " + term.Number(n) + " already there"
+			added += "; " + words.Number(n) + " already there"
 		}
 		return a.result(imported, "Added "+added+".")
 	}))
@@ -106,7 +107,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		report := fmt.Sprintf("Replayed %s: %d damaged.", term.Count(verified.Sessions, "session"), len(verified.Damaged))
+		report := fmt.Sprintf("Replayed %s: %d damaged.", words.Count(verified.Sessions, "session"), len(verified.Damaged))
 		for _, damage := range verified.Damaged {
 			report += "\n" + damage.SessionID + "  " + term.Line(damage.Error)
 		}

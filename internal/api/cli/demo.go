@@ -17,6 +17,7 @@ import (
 	"harness-node/internal/config"
 	"harness-node/internal/node"
 	"harness-node/internal/sandbox"
+	"harness-node/internal/util/words"
 	"harness-node/providers"
 	"harness-node/providers/scripted"
 )
@@ -85,7 +86,7 @@ func (a *app) introduceDemo(mode sandbox.Mode) {
 	out.Printf("%s\n\n", out.Paint(term.Bold, program+" demo"))
 	out.Printf("The model here is %s: its words and calls are fixed, and no LLM is\n", out.Paint(term.Yellow.Strong(), "a script"))
 	out.Printf("asked. The tools, the check, the journal and the compaction are real.\n")
-	out.Printf("The bar on the right is its context, a window of only %s tokens.\n", term.Number(demo.Window))
+	out.Printf("The bar on the right is its context, a window of only %s tokens.\n", words.Number(demo.Window))
 	if mode == sandbox.ModeOff {
 		out.Printf("%s\n", out.Paint(term.Yellow, "This machine has no sandbox, so the script's fixed commands run without one."))
 	} else {

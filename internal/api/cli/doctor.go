@@ -19,6 +19,7 @@ import (
 	"harness-node/internal/node/natsd"
 	"harness-node/internal/sandbox"
 	"harness-node/internal/sandbox/tools"
+	"harness-node/internal/util/words"
 	"harness-node/providers/registry"
 )
 
@@ -118,7 +119,7 @@ func checkModel(m client.Model) finding {
 	if m.Error != "" {
 		return finding{"model", levelFail, m.Name + ": " + m.Error}
 	}
-	f := finding{"model", levelOK, fmt.Sprintf("%s: window %s (%s), compacts at %s", m.Name, term.Number(m.Window), m.WindowSource, term.Number(m.CompactsAt))}
+	f := finding{"model", levelOK, fmt.Sprintf("%s: window %s (%s), compacts at %s", m.Name, words.Number(m.Window), m.WindowSource, words.Number(m.CompactsAt))}
 	if m.Window == 0 {
 		f.Level, f.Detail = levelWarn, m.Name+": window unknown, so it compacts only on overflow; set context_window_tokens"
 	}
@@ -158,7 +159,7 @@ func checkMCP(ctx context.Context, cfg config.Config) (findings []finding) {
 	}
 	defer toolbox.Close()
 	for _, server := range toolbox.MCPStatus(ctx) {
-		f := finding{"mcp", levelOK, server.Name + ": " + term.Count(server.Tools, "tool")}
+		f := finding{"mcp", levelOK, server.Name + ": " + words.Count(server.Tools, "tool")}
 		if server.Error != "" {
 			f.Level, f.Detail = levelFail, server.Name+": "+server.Error
 		}
@@ -230,5 +231,5 @@ func (a *app) checkNode(ctx context.Context) finding {
 	if err != nil {
 		return finding{"node", levelFail, explainConnection(c, err).Error()}
 	}
-	return finding{"node", levelOK, fmt.Sprintf("%s answers, with %s", c.URL, term.Count(stats.Sessions, "session"))}
+	return finding{"node", levelOK, fmt.Sprintf("%s answers, with %s", c.URL, words.Count(stats.Sessions, "session"))}
 }

@@ -15,6 +15,7 @@ import (
 	"harness-node/events"
 	"harness-node/internal/api/cli/term"
 	"harness-node/internal/api/cli/transcript"
+	"harness-node/internal/util/words"
 )
 
 const (
@@ -115,7 +116,7 @@ func (a *app) list(ctx context.Context, c *client.Client, filter client.Filter, 
 	err = table(a, sessions, "No session matches.", header, func(s events.Session) []term.Cell {
 		row := []term.Cell{{Text: shortID(s.ID)}, statusCell(s)}
 		if !narrow {
-			row = append(row, term.Cells(term.Span(now.Sub(s.UpdatedAt))+" ago", transcript.Spend(s.Usage.Usage))...)
+			row = append(row, term.Cells(words.Span(now.Sub(s.UpdatedAt))+" ago", transcript.Spend(s.Usage.Usage))...)
 		}
 		return append(row, a.topicCell(topic(s)), term.Cell{Text: why(s)})
 	})
@@ -126,7 +127,7 @@ func (a *app) list(ctx context.Context, c *client.Client, filter client.Filter, 
 	if err != nil {
 		return err
 	}
-	a.errs.Printf("\nIn all, %s: %s\n", term.Count(stats.Sessions, "session"), a.tally(stats.ByStatus))
+	a.errs.Printf("\nIn all, %s: %s\n", words.Count(stats.Sessions, "session"), a.tally(stats.ByStatus))
 	if more {
 		a.errs.Printf("Only the first %d are shown; --limit 0 shows all.\n", limit)
 	}
@@ -171,7 +172,7 @@ func (a *app) tally(counts map[events.Status]int) string {
 	var parts []string
 	for _, status := range events.Statuses() {
 		if n := counts[status]; n > 0 {
-			parts = append(parts, a.errs.Paint(statusStyles[status], fmt.Sprint(term.Number(n), " ", status)))
+			parts = append(parts, a.errs.Paint(statusStyles[status], fmt.Sprint(words.Number(n), " ", status)))
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -216,11 +217,11 @@ func why(s events.Session) string {
 	case events.StatusWaiting:
 		what := "for " + string(s.Waiting.For)
 		if !s.Waiting.Until.IsZero() {
-			what += ", up to " + term.Span(time.Until(s.Waiting.Until))
+			what += ", up to " + words.Span(time.Until(s.Waiting.Until))
 		}
 		return withDetail(what, s.Waiting.Detail)
 	case events.StatusAchieved:
-		return transcript.Evidence(s.Goal.Checked)
+		return events.DescribeEvidence(s.Goal.Checked)
 	case events.StatusRunning:
 		if s.Goal != nil && s.Goal.Active {
 			return fmt.Sprintf("turn %d, step %d", s.Goal.Turns+1, s.Goal.Steps)

@@ -12,6 +12,7 @@ import (
 	"harness-node/internal/api/cli/term"
 	"harness-node/internal/config"
 	"harness-node/internal/node"
+	"harness-node/internal/util/words"
 )
 
 const noModel = "No model is configured and no key is set. Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY, or \"model\" in the configuration."
@@ -72,7 +73,7 @@ func withKeys[V any](m map[string]V, keys []string) map[string]V {
 func modelRow(m client.Model) []term.Cell {
 	window, compacts, price := "unknown", "overflow", "unknown"
 	if m.Window > 0 {
-		window, compacts = term.Number(m.Window), term.Number(m.CompactsAt)
+		window, compacts = words.Number(m.Window), words.Number(m.CompactsAt)
 	}
 	if m.Priced {
 		price = "known"

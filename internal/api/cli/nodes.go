@@ -8,6 +8,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/internal/api/cli/term"
+	"harness-node/internal/util/words"
 )
 
 func (a *app) nodesCommand() *cobra.Command {
@@ -18,7 +19,7 @@ func (a *app) nodesCommand() *cobra.Command {
 			return err
 		}
 		return table(a, nodes, "No node is running.", []string{"NAME", "STATE", "SESSIONS", "VERSION"}, func(n client.Node) []term.Cell {
-			row := term.Cells(n.Name, "ready", fmt.Sprint(term.Number(n.Sessions), " of ", term.Number(n.Capacity)), n.Version)
+			row := term.Cells(n.Name, "ready", fmt.Sprint(words.Number(n.Sessions), " of ", words.Number(n.Capacity)), n.Version)
 			if n.Draining {
 				row[1] = term.Cell{Text: "draining", Style: term.Yellow}
 			}

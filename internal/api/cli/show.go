@@ -11,6 +11,7 @@ import (
 	"harness-node/events"
 	"harness-node/internal/api/cli/term"
 	"harness-node/internal/api/cli/transcript"
+	"harness-node/internal/util/words"
 )
 
 func (a *app) showCommand() *cobra.Command {
@@ -43,13 +44,13 @@ func describe(s events.Session) []term.Field {
 		add("Check", g.Check)
 		add("Evaluator", g.Evaluator)
 		add("Verdict", strings.Join(term.OutputLines(g.LastReason), "\n"))
-		add("Used", transcript.Spent(g.Spent))
-		add("Limits", transcript.Limits(g.Limits))
+		add("Used", events.DescribeSpent(g.Spent))
+		add("Limits", transcript.Until(events.DescribeLimits(g.Limits), g.Deadline))
 	}
 	add("Model", s.Model)
 	add("Context", describeContext(s))
 	add("Usage", describeUsage(s.Usage.Usage))
-	add("History", fmt.Sprintf("%s · %s · %s queued", term.Count(int(s.Seq), "event"), term.Count(s.Messages, "message"), term.Count(s.Queued, "prompt")))
+	add("History", fmt.Sprintf("%s · %s · %s queued", words.Count(int(s.Seq), "event"), words.Count(s.Messages, "message"), words.Count(s.Queued, "prompt")))
 	add("Workdir", s.Workdir)
 	add("Repo", s.Repo)
 	add("Node", s.Node)
@@ -63,18 +64,18 @@ func describe(s events.Session) []term.Field {
 }
 
 func describeContext(s events.Session) string {
-	fill := term.Count(s.Context.Tokens, "token")
+	fill := words.Count(s.Context.Tokens, "token")
 	if window := s.Context.Window; window > 0 {
-		fill = fmt.Sprintf("%s %s of %s", term.Bar(s.Context.Tokens, window, 12), fill, term.Number(window))
+		fill = fmt.Sprintf("%s %s of %s", term.Bar(s.Context.Tokens, window, 12), fill, words.Number(window))
 	}
-	return fill + " · " + term.Count(s.CompactionCount, "compaction")
+	return fill + " · " + words.Count(s.CompactionCount, "compaction")
 }
 
 func describeUsage(u events.Usage) string {
 	text := fmt.Sprintf("%s in · %s cache read · %s cache write · %s out",
-		term.Number(u.Input), term.Number(u.CacheRead), term.Number(u.CacheWrite), term.Number(u.Output))
+		words.Number(u.Input), words.Number(u.CacheRead), words.Number(u.CacheWrite), words.Number(u.Output))
 	if u.CostUSD > 0 {
-		text += " · " + term.Dollars(u.CostUSD)
+		text += " · " + words.Dollars(u.CostUSD)
 	}
 	return text
 }

@@ -8,7 +8,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/api/cli/term"
+	"harness-node/internal/util/words"
 )
 
 func (a *app) promptCommand() *cobra.Command {
@@ -148,7 +148,7 @@ func (a *app) compactCommand() *cobra.Command {
 		case done.Summary == nil:
 			return a.result(done, "Nothing was folded: "+done.SkipReason)
 		}
-		return a.result(done, fmt.Sprintf("Folded %s into this summary:\n\n%s", term.Count(done.TurnsFolded, "turn"), done.Summary.Text()))
+		return a.result(done, fmt.Sprintf("Folded %s into this summary:\n\n%s", words.Count(done.TurnsFolded, "turn"), done.Summary.Text()))
 	}))
 }
 

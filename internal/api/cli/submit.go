@@ -17,6 +17,7 @@ import (
 	"harness-node/internal/api/cli/goalfile"
 	"harness-node/internal/api/cli/term"
 	"harness-node/internal/util/clock"
+	"harness-node/internal/util/words"
 )
 
 const (
@@ -176,8 +177,8 @@ func countReceipts(receipts []receipt) string {
 			created++
 		}
 	}
-	return fmt.Sprintf("%s: %s new, %s submitted before, %s refused", term.Count(len(receipts), "goal"),
-		term.Number(created), term.Number(len(receipts)-created-refused), term.Number(refused))
+	return fmt.Sprintf("%s: %s new, %s submitted before, %s refused", words.Count(len(receipts), "goal"),
+		words.Number(created), words.Number(len(receipts)-created-refused), words.Number(refused))
 }
 
 func submitWhenRoom(ctx context.Context, c *client.Client, s client.Submission) (client.Submitted, error) {
@@ -194,7 +195,7 @@ func submitWhenRoom(ctx context.Context, c *client.Client, s client.Submission) 
 
 // progress redraws one line on a terminal.
 func (a *app) progress(doing string, done, total int, detail string) {
-	line := fmt.Sprintf("%s %s %s/%s", doing, term.Bar(done, total, 16), term.Number(done), term.Number(total))
+	line := fmt.Sprintf("%s %s %s/%s", doing, term.Bar(done, total, 16), words.Number(done), words.Number(total))
 	if term.Width(line+detail)+2 < a.errs.Width() {
 		line += "  " + detail
 	}

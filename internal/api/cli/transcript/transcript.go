@@ -3,10 +3,12 @@ package transcript
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 
 	"harness-node/events"
 	"harness-node/internal/api/cli/term"
+	"harness-node/internal/util/words"
 )
 
 const (
@@ -55,36 +57,23 @@ func (t *Transcript) Event(e events.Event) {
 		t.message(added)
 		return
 	}
-	t.goal(e.Body)
-	t.compaction(e.Body)
-	t.waiting(e)
-	t.lifecycle(e.Body)
+	switch e.Body.(type) {
+	case *events.SessionRecovered:
+		t.withdraw()
+	case *events.GoalChecked, *events.GoalAchieved, *events.HistoryCompacted:
+		t.gap()
+	}
+	for _, note := range e.Notes() {
+		t.eventNote(note)
+	}
 }
 
-func usageOf(body events.Body) events.Usage {
-	switch b := body.(type) {
-	case *events.MessageAdded:
-		return b.Usage
-	case *events.UsageAdded:
-		return b.Usage
-	case *events.HistoryCompacted:
-		return b.Usage
-	case *events.CompactionFailed:
-		return b.Usage
-	case *events.ContextOverflowed:
-		return b.Usage
-	case *events.GoalEval:
-		return b.Usage
-	case *events.GoalEvalFailed:
-		return b.Usage
-	case *events.GoalStalled:
-		return b.Usage
-	case *events.TurnStalled:
-		return b.Usage
-	case *events.ChildReported:
-		return b.Usage
+// usageOf returns what an event charges to the session. Every such event has a field named Usage.
+func usageOf(body events.Body) (usage events.Usage) {
+	if field := reflect.ValueOf(body).Elem().FieldByName("Usage"); field.IsValid() {
+		usage, _ = reflect.TypeAssert[events.Usage](field)
 	}
-	return events.Usage{}
+	return usage
 }
 
 func (t *Transcript) width() int { return min(t.out.Width(), maxWidth) - 1 }
@@ -124,7 +113,7 @@ func (t *Transcript) tail(margin, output string, n int) {
 
 // gauge shows how full the context is, and what has been spent: in dollars if the model has a price.
 func (t *Transcript) gauge() string {
-	fill := "context " + term.Compact(t.context.Tokens)
+	fill := "context " + words.Compact(t.context.Tokens)
 	if c := t.context; c.Window > 0 {
 		fill = fmt.Sprintf("%s %3d%%", term.Bar(c.Tokens, c.Window, gaugeCells), c.Tokens*100/c.Window)
 	}
@@ -134,7 +123,7 @@ func (t *Transcript) gauge() string {
 // Spend puts usage in a few characters: dollars, or tokens if they have no price.
 func Spend(u events.Usage) string {
 	if u.CostUSD > 0 {
-		return term.Dollars(u.CostUSD)
+		return words.Dollars(u.CostUSD)
 	}
-	return term.Compact(u.Total()) + " tok"
+	return words.Compact(u.Total()) + " tok"
 }
