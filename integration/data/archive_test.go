@@ -22,19 +22,19 @@ import (
 // worker leaves a file and a stored output, and waits before it finishes.
 var worker = inOrder(bash("echo kept >file; seq 20000"), waitForSignal, bash("cp file copy"))
 
-func (s *site) waitingWorker(workdir string) string {
-	id := s.submit(checked("Work.", "grep kept copy"), workdir)
-	s.reaches(id, events.StatusWaiting)
+func (l *lab) waitingWorker(workdir string) string {
+	id := l.submit(checked("Work.", "grep kept copy"), workdir)
+	l.reaches(id, events.StatusWaiting)
 	return id
 }
 
-func (s *site) finish(id string) {
-	must.Get(s.Signal(s.t.Context(), id, client.Signal{Name: "go"}))
-	s.reaches(id, events.StatusAchieved)
+func (l *lab) finish(id string) {
+	must.Get(l.Signal(l.Context(), id, client.Signal{Name: "go"}))
+	l.reaches(id, events.StatusAchieved)
 }
 
-func (s *site) restore(archive []byte) (client.Imported, error) {
-	return s.Import(s.t.Context(), bytes.NewReader(archive))
+func (l *lab) restore(archive []byte) (client.Imported, error) {
+	return l.Import(l.Context(), bytes.NewReader(archive))
 }
 
 // rewrite changes an archive's entries, and drops those for which change returns nil.
@@ -55,7 +55,7 @@ func rewrite(archive []byte, change func(name string, content []byte) []byte) []
 
 func TestBackupMovesAStoreAndItsWorkGoesOn(t *testing.T) {
 	t.Parallel()
-	old, fresh := newSite(t, worker), newSite(t, worker)
+	old, fresh := newLab(t, worker), newLab(t, worker)
 	finished, waiting := old.waitingWorker(""), old.waitingWorker("")
 	old.finish(finished)
 	backup := download(old.Backup(t.Context()))
@@ -73,7 +73,7 @@ func TestBackupMovesAStoreAndItsWorkGoesOn(t *testing.T) {
 
 func TestBackupOfABusyStoreRestores(t *testing.T) {
 	t.Parallel()
-	busy := newSite(t, func(r request) reply { return bash("echo $RANDOM | tee -a log") })
+	busy := newLab(t, func(r request) reply { return bash("echo $RANDOM | tee -a log") })
 	for range 2 {
 		busy.submit(checked("Go on.", "false"), "")
 	}
@@ -81,12 +81,12 @@ func TestBackupOfABusyStoreRestores(t *testing.T) {
 	deleted := make(chan error, 1)
 	go func() { deleted <- busy.Delete(t.Context(), doomed) }()
 	var backup []byte
-	must.Eventually(busy.t, "the backup holds checkpoints", func() bool {
+	must.Eventually(busy, "the backup holds checkpoints", func() bool {
 		backup = download(busy.Backup(t.Context()))
-		return busy.model.Stats().Answered > 10
+		return busy.Model.Stats().Answered > 10
 	})
 	must.Do(<-deleted)
-	fresh := newSite(t, inOrder())
+	fresh := newLab(t, inOrder())
 	if imported := must.Get(fresh.restore(backup)); len(imported.Sessions) < 2 {
 		t.Errorf("imported %v", imported)
 	}
@@ -95,21 +95,21 @@ func TestBackupOfABusyStoreRestores(t *testing.T) {
 
 func TestImportAfterDeleteGoesBackInTime(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, worker)
-	id := s.waitingWorker("")
-	export := download(s.Export(t.Context(), id))
-	s.finish(id)
-	must.Do(s.Delete(t.Context(), id))
-	_, err := s.Export(t.Context(), id)
-	wantError(t, err, http.StatusNotFound, "no session")
-	must.Get(s.restore(export))
-	equal(t, "files", s.files(id), map[string]string{"file": "kept\n"})
-	s.finish(id)
+	l := newLab(t, worker)
+	id := l.waitingWorker("")
+	export := download(l.Export(t.Context(), id))
+	l.finish(id)
+	must.Do(l.Delete(t.Context(), id))
+	_, err := l.Export(t.Context(), id)
+	l.Refused(err, http.StatusNotFound, "no session")
+	must.Get(l.restore(export))
+	equal(t, "files", l.files(id), map[string]string{"file": "kept\n"})
+	l.finish(id)
 }
 
 func TestBadArchiveChangesNothing(t *testing.T) {
 	t.Parallel()
-	old, fresh := newSite(t, worker), newSite(t, worker)
+	old, fresh := newLab(t, worker), newLab(t, worker)
 	must.Get(old.Create(t.Context(), client.NewSession{}))
 	last := old.waitingWorker("")
 	backup := download(old.Backup(t.Context()))
@@ -136,15 +136,15 @@ func TestBadArchiveChangesNothing(t *testing.T) {
 		"does not match":      change("/objects/ws-", func([]byte) []byte { return []byte("junk") }),
 	} {
 		_, err := fresh.restore(archive)
-		wantError(t, err, http.StatusBadRequest, want)
+		fresh.Refused(err, http.StatusBadRequest, want)
 	}
 	equal(t, "sessions", must.Get(fresh.Verify(t.Context(), client.Verify{})).Sessions, 0)
 }
 
 func TestImportedWorkdirHasToPassThisNodesRules(t *testing.T) {
 	t.Parallel()
-	old, fresh := newSite(t, worker), newSite(t, worker)
-	dir := old.workdir("file", "")
+	old, fresh := newLab(t, worker), newLab(t, worker)
+	dir := old.Folder("file", "")
 	id := old.waitingWorker(dir)
 	must.Get(fresh.restore(download(old.Export(t.Context(), id))))
 	must.Get(fresh.Signal(t.Context(), id, client.Signal{Name: "go"}))
@@ -152,7 +152,7 @@ func TestImportedWorkdirHasToPassThisNodesRules(t *testing.T) {
 		t.Errorf("paused with %q", goal.PauseDetail)
 	}
 	_, err := fresh.Fork(t.Context(), id, client.Fork{})
-	wantError(t, err, http.StatusBadRequest, "workdir_roots")
+	fresh.Refused(err, http.StatusBadRequest, "workdir_roots")
 	if _, err := os.Stat(filepath.Join(dir, "copy")); err == nil {
 		t.Error("a tool ran there")
 	}
@@ -160,25 +160,25 @@ func TestImportedWorkdirHasToPassThisNodesRules(t *testing.T) {
 
 func TestRetentionDeletesOnlyOldFinishedSessions(t *testing.T) {
 	t.Parallel()
-	old, s := newSite(t, worker), newSite(t, worker)
+	old, l := newLab(t, worker), newLab(t, worker)
 	finished, paused, waiting := old.waitingWorker(""), old.waitingWorker(""), old.waitingWorker("")
 	old.finish(finished)
 	must.Do(old.Abort(t.Context(), paused))
 	year := regexp.MustCompile(`"time":"\d{4}`)
-	must.Get(s.restore(rewrite(download(old.Backup(t.Context())), func(name string, content []byte) []byte {
+	must.Get(l.restore(rewrite(download(old.Backup(t.Context())), func(name string, content []byte) []byte {
 		if strings.Contains(name, "/events/") {
 			return year.ReplaceAll(content, []byte(`"time":"2004`))
 		}
 		return content
 	})))
-	recent := s.waitingWorker("")
-	s.finish(recent)
+	recent := l.waitingWorker("")
+	l.finish(recent)
 
-	s.config.RetentionDays = 30
-	s.restart()
-	must.Eventually(s.t, "the old session is gone", func() bool { _, err := s.Session(t.Context(), finished); return err != nil })
-	s.restart()
+	l.Config.RetentionDays = 30
+	l.Restart()
+	must.Eventually(l, "the old session is gone", func() bool { _, err := l.Session(t.Context(), finished); return err != nil })
+	l.Restart()
 	for _, id := range []string{paused, waiting, recent} {
-		s.session(id)
+		l.session(id)
 	}
 }

@@ -44,11 +44,11 @@ func foreman(r request) reply {
 	return inOrder(bash("echo sown >seed"), delegate("Make left", "Make right"))(r)
 }
 
-func (s *site) waitingChildren(parent string, count int) (children []events.Session) {
-	s.t.Helper()
-	must.Eventually(s.t, "the children exist", func() bool { children = s.sessions(parent); return len(children) == count })
+func (l *lab) waitingChildren(parent string, count int) (children []events.Session) {
+	l.Helper()
+	must.Eventually(l, "the children exist", func() bool { children = l.sessions(parent); return len(children) == count })
 	for _, child := range children {
-		s.reaches(child.ID, events.StatusWaiting)
+		l.reaches(child.ID, events.StatusWaiting)
 	}
 	return children
 }
@@ -57,22 +57,22 @@ func TestParentAppliesItsChildrensPatches(t *testing.T) {
 	t.Parallel()
 	for _, place := range []string{"managed", "workdir"} {
 		t.Run(place, func(t *testing.T) {
-			s, dir := newSite(t, foreman), ""
+			l, dir := newLab(t, foreman), ""
 			if place == "workdir" {
-				dir = s.workdir("seed", "")
+				dir = l.Folder("seed", "")
 			}
-			id := s.submit(checked("Get both.", "grep sown left && grep sown right"), dir)
-			children := s.waitingChildren(id, 2)
-			s.restart()
+			id := l.submit(checked("Get both.", "grep sown left && grep sown right"), dir)
+			children := l.waitingChildren(id, 2)
+			l.Restart()
 			for _, child := range children {
-				must.Get(s.Signal(t.Context(), child.ID, client.Signal{Name: "go"}))
+				must.Get(l.Signal(t.Context(), child.ID, client.Signal{Name: "go"}))
 			}
-			s.reaches(id, events.StatusAchieved)
-			equal(t, "sessions", len(s.sessions("")), 3)
+			l.reaches(id, events.StatusAchieved)
+			equal(t, "sessions", len(l.sessions("")), 3)
 			if dir != "" {
 				equal(t, "entries in the workdir", len(must.Get(os.ReadDir(dir))), 3)
 				equal(t, "left", string(must.Get(os.ReadFile(filepath.Join(dir, "left")))), "sown\n")
-			} else if patch := string(download(s.Diff(t.Context(), id))); strings.Count(patch, "diff --git") != 3 {
+			} else if patch := string(download(l.Diff(t.Context(), id))); strings.Count(patch, "diff --git") != 3 {
 				t.Errorf("the parent's patch:\n%s", patch)
 			}
 		})
@@ -83,7 +83,7 @@ func TestTreeStaysWithinTheRootsLimits(t *testing.T) {
 	t.Parallel()
 	const maxSubgoals, maxSteps = 15, 100
 	var calls, mayDelegate atomic.Int64
-	s := newSite(t, func(r request) reply {
+	l := newLab(t, func(r request) reply {
 		calls.Add(1)
 		if step(r) > 0 {
 			return call("recall", map[string]string{"query": strconv.Itoa(step(r))})
@@ -93,13 +93,13 @@ func TestTreeStaysWithinTheRootsLimits(t *testing.T) {
 		}
 		return delegate("Breed.", "Breed.", "Breed.")
 	})
-	s.config.MaxSubgoals = maxSubgoals
-	s.restart()
+	l.Config.MaxSubgoals = maxSubgoals
+	l.Restart()
 	goal := checked("Breed.", "true")
 	goal.MaxSteps = maxSteps
-	root := s.reaches(s.submit(goal, ""), events.StatusPaused)
+	root := l.reaches(l.submit(goal, ""), events.StatusPaused)
 
-	equal(t, "sessions", len(s.sessions("")), 1+3+9)
+	equal(t, "sessions", len(l.sessions("")), 1+3+9)
 	equal(t, "sessions that were offered the tool", mayDelegate.Load(), 1+3)
 	equal(t, "steps charged to the root", int64(root.Goal.Steps), calls.Load())
 	if calls.Load() > maxSteps {
@@ -108,47 +108,47 @@ func TestTreeStaysWithinTheRootsLimits(t *testing.T) {
 }
 
 // grow starts a tree of 13 sessions, and returns its root once all of its leaves are waiting.
-func grow(t *testing.T) (*site, string) {
-	s := newSite(t, inOrder(delegate("Breed.", "Breed.", "Breed."), waitForSignal))
-	root := s.submit(checked("Breed.", "true"), "")
-	for _, child := range s.waitingChildren(root, 3) {
-		s.waitingChildren(child.ID, 3)
+func grow(t *testing.T) (*lab, string) {
+	l := newLab(t, inOrder(delegate("Breed.", "Breed.", "Breed."), waitForSignal))
+	root := l.submit(checked("Breed.", "true"), "")
+	for _, child := range l.waitingChildren(root, 3) {
+		l.waitingChildren(child.ID, 3)
 	}
-	return s, root
+	return l, root
 }
 
 func TestAbortReachesTheWholeTree(t *testing.T) {
 	t.Parallel()
-	s, root := grow(t)
-	calls := s.model.Stats().Answered
-	must.Do(s.Abort(t.Context(), root))
-	for _, session := range s.sessions("") {
-		equal(t, "pause", s.reaches(session.ID, events.StatusPaused).Goal.PauseReason, events.PauseAborted)
+	l, root := grow(t)
+	calls := l.Model.Stats().Answered
+	must.Do(l.Abort(t.Context(), root))
+	for _, session := range l.sessions("") {
+		equal(t, "pause", l.reaches(session.ID, events.StatusPaused).Goal.PauseReason, events.PauseAborted)
 	}
-	equal(t, "model calls", s.model.Stats().Answered, calls)
+	equal(t, "model calls", l.Model.Stats().Answered, calls)
 }
 
 func TestDeleteTakesTheWholeTreeButNoFork(t *testing.T) {
 	t.Parallel()
-	s, root := grow(t)
-	fork := must.Get(s.Fork(t.Context(), root, client.Fork{}))
-	s.reaches(fork.ID, events.StatusWaiting)
-	equal(t, "the original's children", len(s.waitingChildren(root, 3)), 3)
-	must.Do(s.Delete(t.Context(), root))
-	equal(t, "sessions", must.Get(s.Verify(t.Context(), client.Verify{})).Sessions, 1)
-	_, err := s.Session(t.Context(), root)
-	wantError(t, err, http.StatusNotFound, "no session")
+	l, root := grow(t)
+	fork := must.Get(l.Fork(t.Context(), root, client.Fork{}))
+	l.reaches(fork.ID, events.StatusWaiting)
+	equal(t, "the original's children", len(l.waitingChildren(root, 3)), 3)
+	must.Do(l.Delete(t.Context(), root))
+	equal(t, "sessions", must.Get(l.Verify(t.Context(), client.Verify{})).Sessions, 1)
+	_, err := l.Session(t.Context(), root)
+	l.Refused(err, http.StatusNotFound, "no session")
 }
 
 func TestDeletedChildReleasesItsParent(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, func(r request) reply {
+	l := newLab(t, func(r request) reply {
 		if asked(r, "Linger.") {
 			return waitForSignal
 		}
 		return inOrder(delegate("Linger."))(r)
 	})
-	id := s.submit(checked("Hand it on.", "true"), "")
-	must.Do(s.Delete(t.Context(), s.waitingChildren(id, 1)[0].ID))
-	equal(t, "steps, the child's included", s.reaches(id, events.StatusAchieved).Goal.Steps, 3)
+	id := l.submit(checked("Hand it on.", "true"), "")
+	must.Do(l.Delete(t.Context(), l.waitingChildren(id, 1)[0].ID))
+	equal(t, "steps, the child's included", l.reaches(id, events.StatusAchieved).Goal.Steps, 3)
 }

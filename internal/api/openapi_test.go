@@ -41,10 +41,9 @@ func (l *lab) document() *document {
 	published.Lock()
 	defer published.Unlock()
 	if published.document == nil {
-		l.HTTP = http.DefaultClient
-		_, text := l.raw(http.MethodGet, "/openapi.json", "")
+		_, text := l.Raw(http.MethodGet, "/openapi.json", "")
 		// A JSON Schema keeps its definitions in another place than an OpenAPI document.
-		l.ok(json.Unmarshal([]byte(strings.ReplaceAll(text, "#/components/schemas/", "#/$defs/")), &published.document))
+		l.OK(json.Unmarshal([]byte(strings.ReplaceAll(text, "#/components/schemas/", "#/$defs/")), &published.document))
 		published.resolved = map[*jsonschema.Schema]*jsonschema.Resolved{}
 	}
 	return published.document
@@ -75,13 +74,13 @@ type contract struct {
 }
 
 func newContract(l *lab) *contract {
-	c := &contract{&http.Transport{}, l.t, l.document(), http.NewServeMux()}
+	c := &contract{&http.Transport{}, l.T, l.document(), http.NewServeMux()}
 	for path, operations := range c.doc.Paths {
 		for method := range operations {
 			c.mux.Handle(strings.ToUpper(method)+" "+path, http.NotFoundHandler())
 		}
 	}
-	l.t.Cleanup(c.CloseIdleConnections)
+	l.Cleanup(c.CloseIdleConnections)
 	return c
 }
 

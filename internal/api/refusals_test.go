@@ -9,6 +9,7 @@ import (
 	"harness-node/events"
 	"harness-node/internal/config"
 	"harness-node/internal/node"
+	"harness-node/internal/node/nodetest"
 	"harness-node/internal/util/must"
 )
 
@@ -17,14 +18,14 @@ func TestEveryRouteButHealthNeedsTheToken(t *testing.T) {
 	for path, operations := range l.document().Paths {
 		for method := range operations {
 			for _, header := range []string{"", "Bearer", "Bearer wrong", "Bearer " + token + "x", "Basic " + token, token} {
-				status, _ := l.raw(strings.ToUpper(method), strings.Replace(path, "{id}", "x", 1), "", "Authorization", header)
+				status, _ := l.Raw(strings.ToUpper(method), strings.Replace(path, "{id}", "x", 1), "", "Authorization", header)
 				if (status == http.StatusUnauthorized) == (path == "/health") {
 					t.Errorf("%s %s with %q: %d", method, path, header, status)
 				}
 			}
 		}
 	}
-	if status, _ := l.raw(http.MethodGet, "/nowhere", "", "Authorization", ""); status != http.StatusUnauthorized {
+	if status, _ := l.Raw(http.MethodGet, "/nowhere", "", "Authorization", ""); status != http.StatusUnauthorized {
 		t.Errorf("an unknown route without a token: %d", status)
 	}
 }
@@ -44,24 +45,24 @@ func TestAnUnknownOrMalformedIDIsNotFound(t *testing.T) {
 				if !strings.Contains(path, "{id}") {
 					continue
 				}
-				status, reply := l.raw(strings.ToUpper(method), strings.Replace(path, "{id}", id, 1), bodies[path])
+				status, reply := l.Raw(strings.ToUpper(method), strings.Replace(path, "{id}", id, 1), bodies[path])
 				if status != http.StatusNotFound || !strings.HasPrefix(reply, `{"error":`) {
 					t.Errorf("%s %s with %q: %d %s", method, path, id, status, reply)
 				}
 			}
 		}
-		if status, reply := l.raw(http.MethodGet, "/event?session=x"+id, ""); status != http.StatusNotFound {
+		if status, reply := l.Raw(http.MethodGet, "/event?session=x"+id, ""); status != http.StatusNotFound {
 			t.Errorf("following %q: %d %s", id, status, reply)
 		}
 	}
-	if stats := must.Get(l.Stats(l.ctx)); stats.Sessions != 0 {
+	if stats := must.Get(l.Stats(l.Ctx)); stats.Sessions != 0 {
 		t.Errorf("the requests left %d sessions", stats.Sessions)
 	}
 }
 
 func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 	l := newLab(t)
-	id := l.create()
+	id := l.NewSession()
 	text := func(s string) string { return `{"parts":[{"type":"text","text":"` + s + `"}]}` }
 	blob := func(mediaType, data string) string {
 		return `{"parts":[{"type":"blob","media_type":"` + mediaType + `","data":"` + data + `"}]}`
@@ -83,8 +84,8 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		{"POST /session", `{"labels":{"a":"\u001b"}}`, 400, "labels.a: "},
 		{"POST /session", `{"labels":{"a":1}}`, 400, "labels.a: must be a string"},
 		{"POST /session", workdir(t.TempDir()), 400, "workdir_roots"},
-		{"POST /session", workdir(l.folder(config.ProjectFile, `{"providers":{}}`)), 400, ".harness.json: providers"},
-		{"POST /session", workdir(l.folder(config.ProjectFile, `{"compaction_model":"x"}`)), 400, ".harness.json: compaction_model"},
+		{"POST /session", workdir(l.Folder(config.ProjectFile, `{"providers":{}}`)), 400, ".harness.json: providers"},
+		{"POST /session", workdir(l.Folder(config.ProjectFile, `{"compaction_model":"x"}`)), 400, ".harness.json: compaction_model"},
 		{"POST /session", strings.Repeat("[", 100), 400, "levels deep"},
 		{"POST /goal", "", 400, "condition: "},
 		{"POST /goal", `{"condition":"x","max_turns":-1}`, 400, "max_turns: "},
@@ -121,21 +122,21 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		{"GET /event?from=!", "", 400, "from: "},
 	} {
 		method, path, _ := strings.Cut(strings.Replace(c.request, "ID", id, 1), " ")
-		if status, reply := l.raw(method, path, c.body); status != c.status || !strings.Contains(reply, c.words) || !strings.HasPrefix(reply, `{"error":`) {
+		if status, reply := l.Raw(method, path, c.body); status != c.status || !strings.Contains(reply, c.words) || !strings.HasPrefix(reply, `{"error":`) {
 			t.Errorf("%s %.80s: got %d %s, want %d with %q", c.request, c.body, status, reply, c.status, c.words)
 		}
 	}
-	if left := all(l.Sessions(l.ctx, client.Filter{})); len(left) != 1 || left[0].Seq != 1 {
+	if left := nodetest.All(l.Sessions(l.Ctx, client.Filter{})); len(left) != 1 || left[0].Seq != 1 {
 		t.Errorf("the refusals left %+v", left)
 	}
-	if again := must.Get(l.Submit(l.ctx, client.Submission{ID: "unpriced", Goal: events.Goal{Condition: "x"}})); !again.Created {
+	if again := must.Get(l.Submit(l.Ctx, client.Submission{ID: "unpriced", Goal: events.Goal{Condition: "x"}})); !again.Created {
 		t.Error("a refused submission used up its ID")
 	}
 }
 
 func TestTheSenderOfAnOversizedBodyHearsWhy(t *testing.T) {
 	l := newLab(t)
-	status, reply := l.raw(http.MethodPost, "/session", string(make([]byte, node.MaxRequestBytes+1)))
+	status, reply := l.Raw(http.MethodPost, "/session", string(make([]byte, node.MaxRequestBytes+1)))
 	if status != http.StatusRequestEntityTooLarge || !strings.Contains(reply, "32 MiB") {
 		t.Errorf("got %d %s", status, reply)
 	}
@@ -143,22 +144,22 @@ func TestTheSenderOfAnOversizedBodyHearsWhy(t *testing.T) {
 
 func TestAFullNodeRefusesOnlyNewWork(t *testing.T) {
 	l := newLab(t, func(c *config.Config) { c.MaxActiveSessions = 1 })
-	busy := l.create()
-	must.Get(l.Prompt(l.ctx, busy, client.Text("HANG")))
-	idle := l.create()
-	l.refused(errOf(l.Prompt(l.ctx, idle, client.Text("hi"))), http.StatusTooManyRequests, "max_active_sessions")
-	l.refused(errOf(l.Submit(l.ctx, client.Submission{Goal: events.Goal{Condition: "x"}})), http.StatusTooManyRequests, "max_active_sessions")
-	must.Get(l.Prompt(l.ctx, busy, client.Text("and mind the tabs")))
+	busy := l.NewSession()
+	must.Get(l.Prompt(l.Ctx, busy, client.Text("HANG")))
+	idle := l.NewSession()
+	l.Refused(nodetest.ErrOf(l.Prompt(l.Ctx, idle, client.Text("hi"))), http.StatusTooManyRequests, "max_active_sessions")
+	l.Refused(nodetest.ErrOf(l.Submit(l.Ctx, client.Submission{Goal: events.Goal{Condition: "x"}})), http.StatusTooManyRequests, "max_active_sessions")
+	must.Get(l.Prompt(l.Ctx, busy, client.Text("and mind the tabs")))
 }
 
 func TestADrainingNodeStillReadsButTakesNoWork(t *testing.T) {
 	l := newLab(t)
-	id := l.create()
-	l.ok(l.node.Drain(l.ctx))
-	l.refused(errOf(l.Health(l.ctx)), http.StatusServiceUnavailable, "draining")
-	l.refused(errOf(l.Create(l.ctx, client.NewSession{})), http.StatusServiceUnavailable, "draining")
-	l.refused(errOf(l.Prompt(l.ctx, id, client.Text("hi"))), http.StatusServiceUnavailable, "draining")
-	if must.Get(l.Session(l.ctx, id)).ID != id || !must.Get(l.Nodes(l.ctx))[0].Draining {
+	id := l.NewSession()
+	l.OK(l.Node.Drain(l.Ctx))
+	l.Refused(nodetest.ErrOf(l.Health(l.Ctx)), http.StatusServiceUnavailable, "draining")
+	l.Refused(nodetest.ErrOf(l.Create(l.Ctx, client.NewSession{})), http.StatusServiceUnavailable, "draining")
+	l.Refused(nodetest.ErrOf(l.Prompt(l.Ctx, id, client.Text("hi"))), http.StatusServiceUnavailable, "draining")
+	if must.Get(l.Session(l.Ctx, id)).ID != id || !must.Get(l.Nodes(l.Ctx))[0].Draining {
 		t.Error("a draining node does not report")
 	}
 }

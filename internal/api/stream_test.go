@@ -8,13 +8,14 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/node/nodetest"
 	"harness-node/internal/util/must"
 )
 
 // pull reads a stream one update at a time.
 func (l *lab) pull(s client.Stream) func() client.Update {
-	next, stop := iter.Pull2(l.Follow(l.ctx, s))
-	l.t.Cleanup(stop)
+	next, stop := iter.Pull2(l.Follow(l.Ctx, s))
+	l.Cleanup(stop)
 	return func() client.Update {
 		update, err, _ := next()
 		return must.Get(update, err)
@@ -23,12 +24,12 @@ func (l *lab) pull(s client.Stream) func() client.Update {
 
 func TestStreamsResumeAcrossARestartWithNoGapOrRepeat(t *testing.T) {
 	l := newLab(t)
-	id := l.create()
+	id := l.NewSession()
 	streams := []func() client.Update{l.pull(client.Stream{Session: id}), l.pull(client.Stream{})}
 	var seen uint64
 	for range 3 {
-		l.turn(id, "hello")
-		last := must.Get(l.Session(l.ctx, id)).Seq
+		l.Turn(id, "hello")
+		last := must.Get(l.Session(l.Ctx, id)).Seq
 		for _, next := range streams {
 			for want := seen + 1; want <= last; want++ {
 				if got := next().Event; got.Seq != want || got.SessionID != id {
@@ -37,20 +38,20 @@ func TestStreamsResumeAcrossARestartWithNoGapOrRepeat(t *testing.T) {
 			}
 		}
 		seen = last
-		l.restart()
+		l.Restart()
 	}
 }
 
 func TestAStreamStartsBehindItsCursor(t *testing.T) {
 	l := newLab(t)
-	id := l.create()
-	l.turn(id, "hello")
+	id := l.NewSession()
+	l.Turn(id, "hello")
 	path := "/event?follow=false&session=" + id
-	if _, body := l.raw(http.MethodGet, path+"&from=1", "", "Last-Event-ID", "2"); !strings.HasPrefix(body, "id: 2\n\nid: 3\ndata: {") {
+	if _, body := l.Raw(http.MethodGet, path+"&from=1", "", "Last-Event-ID", "2"); !strings.HasPrefix(body, "id: 2\n\nid: 3\ndata: {") {
 		t.Errorf("got %.80q", body)
 	}
 	for _, from := range []string{"999", client.FromNow} {
-		if rest := all(l.Follow(l.ctx, client.Stream{Session: id, From: from, StoredOnly: true})); len(rest) != 0 {
+		if rest := nodetest.All(l.Follow(l.Ctx, client.Stream{Session: id, From: from, StoredOnly: true})); len(rest) != 0 {
 			t.Errorf("from %s: %d events", from, len(rest))
 		}
 	}
@@ -58,10 +59,10 @@ func TestAStreamStartsBehindItsCursor(t *testing.T) {
 
 func TestALiveStreamCarriesTextBeforeItIsStored(t *testing.T) {
 	l := newLab(t)
-	id := l.create()
+	id := l.NewSession()
 	next := l.pull(client.Stream{Session: id, Live: true})
 	next()
-	must.Get(l.Prompt(l.ctx, id, client.Text("HANG")))
+	must.Get(l.Prompt(l.Ctx, id, client.Text("HANG")))
 	nextDelta := func() *events.Delta {
 		for {
 			if delta := next().Delta; delta != nil {
@@ -73,7 +74,7 @@ func TestALiveStreamCarriesTextBeforeItIsStored(t *testing.T) {
 	if first.SessionID != id || !strings.HasPrefix(first.Text, "t") {
 		t.Errorf("got %+v", first)
 	}
-	l.ok(l.Abort(l.ctx, id))
+	l.OK(l.Abort(l.Ctx, id))
 	for delta := first; !delta.Withdrawn; delta = nextDelta() {
 		if delta.Attempt != first.Attempt {
 			t.Fatalf("got %+v", delta)
@@ -83,36 +84,36 @@ func TestALiveStreamCarriesTextBeforeItIsStored(t *testing.T) {
 
 func TestDeletingASessionEndsItsStream(t *testing.T) {
 	l := newLab(t)
-	id := l.create()
+	id := l.NewSession()
 	var end error
-	for _, end = range l.Follow(l.ctx, client.Stream{Session: id}) {
+	for _, end = range l.Follow(l.Ctx, client.Stream{Session: id}) {
 		if end == nil {
-			l.ok(l.Delete(l.ctx, id))
+			l.OK(l.Delete(l.Ctx, id))
 		}
 	}
-	l.refused(end, http.StatusNotFound, id)
+	l.Refused(end, http.StatusNotFound, id)
 }
 
 func TestTheStoredEventsOfAllSessionsCanBeReadToTheirEnd(t *testing.T) {
 	l := newLab(t)
 	var stored uint64
 	for range 3 {
-		id := l.create()
-		l.turn(id, "hello")
-		stored += must.Get(l.Session(l.ctx, id)).Seq
+		id := l.NewSession()
+		l.Turn(id, "hello")
+		stored += must.Get(l.Session(l.Ctx, id)).Seq
 	}
-	if got := all(l.Follow(l.ctx, client.Stream{StoredOnly: true})); uint64(len(got)) != stored {
+	if got := nodetest.All(l.Follow(l.Ctx, client.Stream{StoredOnly: true})); uint64(len(got)) != stored {
 		t.Errorf("got %d of %d events", len(got), stored)
 	}
 }
 
 func TestAStreamFromNowNamesItsCursorBeforeAnyEvent(t *testing.T) {
 	l := newLab(t)
-	l.create()
-	_, body := l.raw(http.MethodGet, "/event?follow=false&from=now", "")
-	missed := l.create()
+	l.NewSession()
+	_, body := l.Raw(http.MethodGet, "/event?follow=false&from=now", "")
+	missed := l.NewSession()
 	cursor := strings.TrimSpace(strings.TrimPrefix(body, "id: "))
-	got := all(l.Follow(l.ctx, client.Stream{From: cursor, StoredOnly: true}))
+	got := nodetest.All(l.Follow(l.Ctx, client.Stream{From: cursor, StoredOnly: true}))
 	if len(got) != 1 || got[0].Event.SessionID != missed {
 		t.Errorf("behind %q came %+v", body, got)
 	}

@@ -15,7 +15,6 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/node"
 	"harness-node/internal/node/natsd"
 	"harness-node/internal/util/must"
 )
@@ -55,7 +54,7 @@ func TestTheDocumentIsCurrent(t *testing.T) {
 
 func TestTheDocumentDescribesWhatAnObserverSeesOfARun(t *testing.T) {
 	l := newLab(t, embedded)
-	observer := connect(t, l.config, natsd.Observer)
+	observer := connect(t, l.Config, natsd.Observer)
 	stored, live := l.subscribe(observer, "lab.events.>"), l.subscribe(observer, "lab.live.*")
 	id := l.create()
 	l.turn(id, strings.Repeat("Some words to fold. ", 500))
@@ -64,19 +63,19 @@ func TestTheDocumentDescribesWhatAnObserverSeesOfARun(t *testing.T) {
 	l.do("set_goal", object{"session_id": id, "condition": "done", "check": "true"})
 	l.do("wait", object{"session_id": id, "until": "goal-done"})
 	l.prompt(id, "HANG")
-	l.ok(conforms("delta", must.Get(live.NextMsgWithContext(l.ctx)).Data))
-	last := must.Get(l.node.Prompt(l.ctx, node.Target{ID: id}, client.Text(strings.Repeat("\x01", 200_000)))).Seq
+	l.OK(conforms("delta", must.Get(live.NextMsgWithContext(l.Ctx)).Data))
+	last := must.Get(l.Prompt(l.Ctx, id, client.Text(strings.Repeat("\x01", 200_000)))).Seq
 
 	seen := map[events.Type]bool{}
 	for seq := uint64(1); seq < last; seq++ {
-		msg := must.Get(stored.NextMsgWithContext(l.ctx))
-		l.ok(conforms("event", msg.Data))
+		msg := must.Get(stored.NextMsgWithContext(l.Ctx))
+		l.OK(conforms("event", msg.Data))
 		e := decode[events.Event](msg.Data)
 		if seen[e.Body.Type()] = true; e.Seq != seq || msg.Subject != fmt.Sprintf("lab.events.%s.%s", id, e.Body.Type()) {
 			t.Errorf("event %d came as %d on %s", seq, e.Seq, msg.Subject)
 		}
 	}
-	l.ok(conforms("large_event", must.Get(stored.NextMsgWithContext(l.ctx)).Data))
+	l.OK(conforms("large_event", must.Get(stored.NextMsgWithContext(l.Ctx)).Data))
 	for _, want := range []events.Type{"session.created", "message", "turn.end", "history.compacted", "goal.set", "goal.eval", "goal.achieved"} {
 		if !seen[want] {
 			t.Errorf("the run had no %s", want)

@@ -14,12 +14,14 @@ import (
 	"harness-node/events"
 	"harness-node/internal/config"
 	"harness-node/internal/node"
+	"harness-node/internal/node/natsd"
+	"harness-node/internal/node/nodetest"
 	"harness-node/internal/util/must"
 )
 
 func TestTheServiceIsFoundAndAGoalIsSubmittedOnce(t *testing.T) {
 	onEitherNATS(t, func(l *lab) {
-		info := must.Get(l.conn.RequestWithContext(l.ctx, "$SRV.INFO."+serviceName, nil))
+		info := must.Get(l.conn.RequestWithContext(l.Ctx, "$SRV.INFO."+serviceName, nil))
 		if got := decode[micro.Info](info.Data).Endpoints; len(got) != len(commands(nil)) || got[0].Subject != "lab.goals.submit" {
 			l.Errorf("the endpoints are %v", got)
 		}
@@ -136,12 +138,12 @@ func TestAReplyTooLargeForNATSIsAClearError(t *testing.T) {
 func TestNoReplyGoesToTheNodesOwnSubjects(t *testing.T) {
 	l := newLab(t, external)
 	own := l.subscribe(l.conn, "lab.events.x")
-	l.ok(l.conn.PublishRequest("lab.cmd.stats", own.Subject, nil))
+	l.OK(l.conn.PublishRequest("lab.cmd.stats", own.Subject, nil))
 	l.do("stats", nil)
 	l.service.Close(patience)
-	conn, _ := l.node.Bus()
-	l.ok(conn.Publish(own.Subject, []byte("the end")))
-	if first := must.Get(own.NextMsgWithContext(l.ctx)); string(first.Data) != "the end" {
+	conn, _ := l.Node.Bus()
+	l.OK(conn.Publish(own.Subject, []byte("the end")))
+	if first := must.Get(own.NextMsgWithContext(l.Ctx)); string(first.Data) != "the end" {
 		t.Errorf("the node wrote %s", first.Data)
 	}
 }
@@ -153,32 +155,32 @@ func TestLongPollsHoldUpNothingAndEndAtAStop(t *testing.T) {
 	const polls = maxRunning + 1
 	replies := l.subscribe(l.conn, nats.NewInbox())
 	for range polls {
-		l.ok(l.conn.PublishRequest("lab.cmd.wait", replies.Subject, []byte(`{"session_id":"`+id+`","timeout_s":3600}`)))
+		l.OK(l.conn.PublishRequest("lab.cmd.wait", replies.Subject, []byte(`{"session_id":"`+id+`","timeout_s":3600}`)))
 	}
 	if got := decode[client.Standing](l.do("wait", object{"session_id": id, "timeout_s": 0})); got.State != events.StateBusy {
 		t.Errorf("the session is %s", got.State)
 	}
 	l.service.Stop()
 	for range polls {
-		l.refused(must.Get(replies.NextMsgWithContext(l.ctx)), http.StatusServiceUnavailable, "draining")
+		l.refused(must.Get(replies.NextMsgWithContext(l.Ctx)), http.StatusServiceUnavailable, "draining")
 	}
 }
 
 func TestAPanicFailsOnlyItsRequest(t *testing.T) {
 	l := newLab(t, external)
 	broken := newCommand("broken", "", report(func(context.Context) (empty, error) { panic("a bug") }))
-	l.ok(l.service.micro.AddEndpoint(broken.name, l.service.handler(broken), micro.WithEndpointSubject("lab.cmd.broken")))
-	conn, _ := l.node.Bus()
-	l.ok(conn.Flush())
+	l.OK(l.service.micro.AddEndpoint(broken.name, l.service.handler(broken), micro.WithEndpointSubject("lab.cmd.broken")))
+	conn, _ := l.Node.Bus()
+	l.OK(conn.Flush())
 	l.refused(l.request("cmd.broken", ""), http.StatusServiceUnavailable, "internal error")
 	l.create()
 }
 
 func TestANodeWithNoPortHasNoBus(t *testing.T) {
 	t.Parallel()
-	n := must.Get(node.Start(t.Context(), configure(t), node.Options{}))
-	defer n.Close()
-	s := must.Get(Start(t.Context(), n, nil))
+	l := nodetest.New(t, nodetest.Obey)
+	l.Config.NATS = natsd.Config{Prefix: prefix, Secret: "a-secret-for-these-tests"}
+	s := must.Get(Start(t.Context(), l.Start().Node, nil))
 	defer s.Close(0)
 	if s.micro != nil {
 		t.Error("the service was registered")
@@ -191,9 +193,9 @@ func withRoomFor(sessions int) setting {
 
 func TestADrainingNodeWithNoPeerSaysSoAndNotThatItIsFull(t *testing.T) {
 	l := newLab(t, external)
-	l.ok(l.node.Drain(l.ctx))
+	l.OK(l.Node.Drain(l.Ctx))
 	must.Eventually(l, "its heartbeat", func() bool {
-		nodes := must.Get(l.node.Nodes(l.ctx))
+		nodes := must.Get(l.Nodes(l.Ctx))
 		return len(nodes) == 1 && nodes[0].Draining
 	})
 	l.refused(l.request("goals.submit", goalCalled("x", "done")), http.StatusServiceUnavailable, "draining")

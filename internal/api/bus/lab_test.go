@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"strconv"
@@ -18,11 +17,9 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/config"
-	"harness-node/internal/node"
 	"harness-node/internal/node/natsd"
 	"harness-node/internal/node/nodetest"
 	"harness-node/internal/util/must"
-	"harness-node/providers/providertest"
 )
 
 const (
@@ -32,13 +29,10 @@ const (
 
 type object = map[string]any
 
-// lab is a node with its bus, a model server, and a client with a submitter's rights.
-// Every request that succeeds, and every reply, is checked against the AsyncAPI document.
+// lab adds the bus to a node, and a NATS client with a submitter's rights. Every
+// request that succeeds, and every reply, is checked against the AsyncAPI document.
 type lab struct {
-	*testing.T
-	ctx     context.Context
-	config  config.Config
-	node    *node.Node
+	*nodetest.Lab
 	service *Service
 	conn    *nats.Conn
 }
@@ -62,24 +56,16 @@ func external(t testing.TB, c *config.Config) {
 	c.NATS.URL = s.ClientURL()
 }
 
-func configure(t testing.TB, settings ...setting) config.Config {
-	c := nodetest.Config(t, &providertest.Server{Answer: nodetest.Obey})
-	c.NATS = natsd.Config{Prefix: prefix, Secret: "a-secret-for-these-tests"}
-	for _, apply := range settings {
-		apply(t, &c)
-	}
-	return c
-}
-
 func newLab(t *testing.T, settings ...setting) *lab {
 	t.Parallel()
-	l := &lab{T: t, config: configure(t, settings...)}
-	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
-	t.Cleanup(cancel)
-	l.ctx = ctx
+	l := &lab{Lab: nodetest.New(t, nodetest.Obey)}
+	l.Config.NATS = natsd.Config{Prefix: prefix, Secret: "a-secret-for-these-tests"}
+	for _, apply := range settings {
+		apply(t, &l.Config)
+	}
 	l.start()
 	t.Cleanup(l.stop)
-	l.conn = connect(t, l.config, natsd.Submitter)
+	l.conn = connect(t, l.Config, natsd.Submitter)
 	return l
 }
 
@@ -91,14 +77,13 @@ func onEitherNATS(t *testing.T, test func(*lab)) {
 }
 
 func (l *lab) start() {
-	log := nodetest.Logger(l.T)
-	l.node = must.Get(node.Start(l.ctx, l.config, node.Options{Version: "test", Logger: log}))
-	l.service = must.Get(Start(l.ctx, l.node, log))
+	l.Start()
+	l.service = must.Get(Start(l.Ctx, l.Node, l.Options.Logger))
 }
 
 func (l *lab) stop() {
 	l.service.Close(patience)
-	l.node.Close()
+	l.Stop()
 }
 
 func connect(t testing.TB, c config.Config, role natsd.Role) *nats.Conn {
@@ -112,17 +97,10 @@ func connect(t testing.TB, c config.Config, role natsd.Role) *nats.Conn {
 	return conn
 }
 
-func (l *lab) ok(err error) {
-	l.Helper()
-	if err != nil {
-		l.Fatal(err)
-	}
-}
-
 func decode[T any](data []byte) (v T) { return must.Get(v, json.Unmarshal(data, &v)) }
 
 func (l *lab) request(subject, body string) *nats.Msg {
-	return must.Get(l.conn.RequestWithContext(l.ctx, prefix+"."+subject, []byte(body)))
+	return must.Get(l.conn.RequestWithContext(l.Ctx, prefix+"."+subject, []byte(body)))
 }
 
 // do sends a command that has to succeed.
@@ -136,16 +114,16 @@ func (l *lab) do(name string, body object) []byte {
 	if len(reply.Header) > 0 {
 		l.Fatalf("%s: %s", name, reply.Data)
 	}
-	l.ok(conforms(name, request))
+	l.OK(conforms(name, request))
 	if name != "diff" {
-		l.ok(conforms(name+"_reply", reply.Data))
+		l.OK(conforms(name+"_reply", reply.Data))
 	}
 	return reply.Data
 }
 
 func (l *lab) refused(reply *nats.Msg, status int, words string) {
 	l.Helper()
-	l.ok(conforms("error", reply.Data))
+	l.OK(conforms("error", reply.Data))
 	code, line := reply.Header.Get(micro.ErrorCodeHeader), reply.Header.Get(micro.ErrorHeader)
 	if code != strconv.Itoa(status) || len(reply.Header) != 2 || !strings.Contains(line, words) || !strings.Contains(decode[client.Error](reply.Data).Message, words) {
 		l.Errorf("got %v %s, want %d with %q", reply.Header, reply.Data, status, words)
@@ -177,17 +155,17 @@ func goalCalled(id, condition string) string {
 func (l *lab) awaitAchieved(key string) {
 	l.Helper()
 	must.Eventually(l, "the goal "+key, func() bool {
-		s, _ := l.node.Session(l.ctx, events.SessionIDFor(key))
+		s, _ := l.Session(l.Ctx, events.SessionIDFor(key))
 		return s.Goal != nil && s.Goal.Achieved
 	})
 }
 
 func (l *lab) queued() uint64 {
-	return must.Get(must.Get(jetstream.New(l.conn)).Stream(l.ctx, natsd.QueueStream(prefix))).CachedInfo().State.Msgs
+	return must.Get(must.Get(jetstream.New(l.conn)).Stream(l.Ctx, natsd.QueueStream(prefix))).CachedInfo().State.Msgs
 }
 
 func (l *lab) subscribe(conn *nats.Conn, subject string) *nats.Subscription {
 	sub := must.Get(conn.SubscribeSync(subject))
-	l.ok(conn.Flush())
+	l.OK(conn.Flush())
 	return sub
 }

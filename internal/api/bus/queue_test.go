@@ -53,23 +53,23 @@ func TestAGoalWithoutAnIDStartsOnceThoughItIsDeliveredTwice(t *testing.T) {
 
 	// This is a node that dies between storing the goal and acknowledging its message.
 	config := jetstream.ConsumerConfig{Durable: "nodes", AckWait: 100 * time.Millisecond}
-	msg := must.Get(must.Get(js.CreateOrUpdateConsumer(l.ctx, natsd.QueueStream(prefix), config)).Next(jetstream.FetchContext(l.ctx)))
-	dying := queue{Service: &Service{node: l.node, alive: l.ctx}}
-	l.ok(dying.start(msg.Data(), must.Get(msg.Metadata())))
-	l.ok(msg.Nak())
+	msg := must.Get(must.Get(js.CreateOrUpdateConsumer(l.Ctx, natsd.QueueStream(prefix), config)).Next(jetstream.FetchContext(l.Ctx)))
+	dying := queue{Service: &Service{node: l.Node, alive: l.Ctx}}
+	l.OK(dying.start(msg.Data(), must.Get(msg.Metadata())))
+	l.OK(msg.Nak())
 
-	l.service = must.Get(Start(l.ctx, l.node, l.service.log))
+	l.service = must.Get(Start(l.Ctx, l.Node, l.service.log))
 	must.Eventually(l, "an empty queue", func() bool { return l.queued() == 0 })
 	last := l.create()
-	must.Get(created.NextMsgWithContext(l.ctx))
-	if second := must.Get(created.NextMsgWithContext(l.ctx)); !strings.Contains(second.Subject, last) {
+	must.Get(created.NextMsgWithContext(l.Ctx))
+	if second := must.Get(created.NextMsgWithContext(l.Ctx)); !strings.Contains(second.Subject, last) {
 		t.Error("the goal got a second session")
 	}
 }
 
 func TestBadMessagesAreSetAsideAndBlockNothing(t *testing.T) {
 	onEitherNATS(t, func(l *lab) {
-		live := l.subscribe(connect(l, l.config, natsd.Observer), "lab."+rejectedSubject)
+		live := l.subscribe(connect(l, l.Config, natsd.Observer), "lab."+rejectedSubject)
 		bad := []struct{ body, words string }{
 			{``, "condition"},
 			{`{"condition":`, "invalid JSON"},
@@ -85,13 +85,13 @@ func TestBadMessagesAreSetAsideAndBlockNothing(t *testing.T) {
 		l.enqueue(goalCalled("good", "done"))
 		l.awaitAchieved("good")
 		must.Eventually(l, "an empty queue", func() bool { return l.queued() == 0 })
-		l.ok(conforms("rejection", must.Get(live.NextMsgWithContext(l.ctx)).Data))
+		l.OK(conforms("rejection", must.Get(live.NextMsgWithContext(l.Ctx)).Data))
 
 		for _, role := range []natsd.Role{natsd.Observer, natsd.Submitter} {
-			js := must.Get(jetstream.New(connect(l, l.config, role)))
-			reader := must.Get(js.CreateConsumer(l.ctx, natsd.RejectedStream(prefix), jetstream.ConsumerConfig{}))
+			js := must.Get(jetstream.New(connect(l, l.Config, role)))
+			reader := must.Get(js.CreateConsumer(l.Ctx, natsd.RejectedStream(prefix), jetstream.ConsumerConfig{}))
 			for range bad {
-				r := decode[Rejection](must.Get(reader.Next(jetstream.FetchContext(l.ctx))).Data())
+				r := decode[Rejection](must.Get(reader.Next(jetstream.FetchContext(l.Ctx))).Data())
 				c := bad[r.QueueSeq-1]
 				if !strings.Contains(r.Error, c.words) || !strings.HasPrefix(c.body, r.Payload) || r.Truncated == (r.Payload == c.body) {
 					l.Errorf("%.50q was set aside as %.200v", c.body, r)
@@ -105,10 +105,10 @@ func TestABriefLossOfTheQueueIsNoWarning(t *testing.T) {
 	l := newLab(t, external)
 	l.service.Close(patience)
 	var log strings.Builder
-	l.service = must.Get(Start(l.ctx, l.node, slog.New(slog.NewTextHandler(&log, nil))))
+	l.service = must.Get(Start(l.Ctx, l.Node, slog.New(slog.NewTextHandler(&log, nil))))
 	l.enqueue(goalCalled("before", "done"))
 	l.awaitAchieved("before")
-	l.ok(must.Get(jetstream.New(l.conn)).DeleteConsumer(l.ctx, natsd.QueueStream(prefix), "nodes"))
+	l.OK(must.Get(jetstream.New(l.conn)).DeleteConsumer(l.Ctx, natsd.QueueStream(prefix), "nodes"))
 	l.enqueue(goalCalled("after", "done"))
 	l.awaitAchieved("after")
 	if l.service.Close(patience); log.Len() > 0 {

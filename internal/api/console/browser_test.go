@@ -67,12 +67,12 @@ func newTab(t *testing.T, window int) *tab {
 	}
 	b := &tab{lab: newLab(t, window)}
 	shared, err := browser()
-	b.must(err)
+	b.OK(err)
 	ctx, closeTab := chromedp.NewContext(shared)
 	t.Cleanup(closeTab)
 	b.ctx = ctx
 	_, err = chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: watchFaults})
-	b.must(err)
+	b.OK(err)
 	b.do(chromedp.EmulateViewport(1440, 900), chromedp.Navigate(b.web.URL))
 	t.Cleanup(b.checkFaults)
 	return b
@@ -103,13 +103,13 @@ func (b *tab) checkFaults() {
 
 func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.Helper()
-	b.must(chromedp.Do(b.ctx, steps...))
+	b.OK(chromedp.Do(b.ctx, steps...))
 }
 
 func eval[T any](b *tab, format string, args ...any) T {
 	b.Helper()
 	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...), chromedp.EvalAwaitPromise))
-	b.must(err)
+	b.OK(err)
 	return value
 }
 
@@ -156,6 +156,6 @@ func (b *tab) open(sessionID string) {
 func (b *tab) photograph(file string) {
 	eval[bool](b, "document.fonts.ready.then(() => true)")
 	png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-	b.must(err)
-	b.must(os.WriteFile(file, png, 0o644))
+	b.OK(err)
+	b.OK(os.WriteFile(file, png, 0o644))
 }

@@ -30,7 +30,7 @@ func TestOnlyTheFilesNeedNoToken(t *testing.T) {
 	} {
 		r, w := httptest.NewRequest(http.MethodGet, c.path, nil), httptest.NewRecorder()
 		r.Header.Set("Authorization", "Bearer "+c.token)
-		l.api.ServeHTTP(w, r)
+		l.API.ServeHTTP(w, r)
 		if got := w.Header().Get("Content-Type"); w.Code != c.status || !strings.HasPrefix(got, c.mediaType) {
 			t.Errorf("%s: %d %s, want %d %s", c.path, w.Code, got, c.status, c.mediaType)
 		}
@@ -54,7 +54,7 @@ func TestSignInSubmitAndSignOut(t *testing.T) {
 	b.see(".entry", "Goal achieved")
 	b.visit("#/nodes")
 	b.see("h1", "1 node running")
-	b.see("td", "scripted/worker")
+	b.see("td", "test/worker")
 	b.visit("#/session/" + events.NewSessionID())
 	b.see(".empty", "No such session")
 
@@ -88,21 +88,21 @@ func TestBoardPutsWhatNeedsAttentionFirstAndActsOnIt(t *testing.T) {
 	b.enter("[name=max_steps]", "1\r")
 	b.see("dialog .problem", "max_steps")
 	b.enter("[name=max_steps]", "9\r")
-	if got := b.await(budget, events.StatusAchieved).Goal.MaxSteps; got != 9 {
+	if got := b.AwaitStatus(budget, events.StatusAchieved).Goal.MaxSteps; got != 9 {
 		t.Errorf("max_steps is %d, want 9", got)
 	}
 	b.click(".empty button", "Clear the filters")
 
 	b.click(".row button", "Approve")
 	b.click("dialog button", "Approve")
-	b.await(approval, events.StatusAchieved)
+	b.AwaitStatus(approval, events.StatusAchieved)
 	if said := b.history(approval); !strings.Contains(said, "went ahead") {
 		t.Errorf("the approved call did not run:\n%s", said)
 	}
 	b.seeNo("dialog", "")
 	b.click(".row button", "Signal")
 	b.click("dialog button", "Send")
-	b.await(waiting, events.StatusAchieved)
+	b.AwaitStatus(waiting, events.StatusAchieved)
 	b.see("h1", "Nothing needs attention")
 	b.see(".tile.achieved", "4")
 }
@@ -114,7 +114,7 @@ func TestResumingManyLowersNoLimit(t *testing.T) {
 	b.click("button", "Resume 2 paused")
 	b.enter("[name=max_steps]", "9\r")
 	for id, want := range map[string]int{spent: 9, refused: 50} {
-		if got := b.await(id, events.StatusAchieved).Goal.MaxSteps; got != want {
+		if got := b.AwaitStatus(id, events.StatusAchieved).Goal.MaxSteps; got != want {
 			t.Errorf("max_steps is %d, want %d", got, want)
 		}
 	}

@@ -2,7 +2,6 @@ package console_test
 
 import (
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -11,44 +10,29 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/api"
-	"harness-node/internal/config"
-	"harness-node/internal/node"
-	"harness-node/internal/util/must"
+	"harness-node/internal/approval"
+	"harness-node/internal/node/nodetest"
 	"harness-node/providers/providertest"
+	"harness-node/providers/registry"
 )
 
-const (
-	token = "a-token-for-the-console-tests"
-	// patience only bounds a failing test.
-	patience = time.Minute
-)
-
-const configuration = `{
-	"session_dir": "data", "workdir_roots": [], "journal_sync": "interval", "drain_grace_s": 1,
-	"sandbox": {"mode": "off"}, "approvals": [{"command": "git push"}],
-	"model": "scripted/worker",
-	"providers": {"scripted": {"type": "anthropic", "base_url": %q}},
-	"models": {"scripted/worker": {"context_window_tokens": %d, "price": {"input": 3, "output": 15}}}
-}`
+const token = nodetest.Token
 
 type (
 	reply   = providertest.Reply
 	request = providertest.Request
 )
 
-// lab is a real node with its API, whose model follows a script for each goal.
+// lab gives a node a model that follows a script for each goal. The browser reaches
+// the API through web, which records its requests and can cut it off.
 type lab struct {
-	*testing.T
-	node *node.Node
-	api  http.Handler
-	web  *httptest.Server
+	*nodetest.Lab
+	web *httptest.Server
 	// serving counts the requests in progress.
 	serving atomic.Int32
 
@@ -66,19 +50,13 @@ type script struct {
 }
 
 func newLab(t *testing.T, window int) *lab {
-	l := &lab{T: t, scripts: map[string]*script{}}
-	model := httptest.NewServer(&providertest.Server{Answer: l.answer})
-	t.Cleanup(model.Close)
-	file := filepath.Join(t.TempDir(), "config.json")
-	l.must(os.WriteFile(file, fmt.Appendf(nil, configuration, model.URL, window), 0o600))
-	c, err := config.Read(file)
-	l.must(err)
-	l.must(os.Mkdir(c.SessionDir, 0o700))
-	l.must(os.WriteFile(filepath.Join(c.SessionDir, "node-name"), []byte("node-1"), 0o600))
-	l.node, err = node.Start(t.Context(), c, node.Options{Version: "test"})
-	l.must(err)
-	t.Cleanup(l.node.Close)
-	l.api = api.New(l.node, token, slog.New(slog.DiscardHandler))
+	l := &lab{scripts: map[string]*script{}}
+	l.Lab = nodetest.New(t, l.answer)
+	l.Config.WorkdirRoots, l.Config.Approvals = []string{}, []approval.Rule{{Command: "git push"}}
+	l.Config.ContextWindowTokens = window
+	l.Config.Models = map[string]registry.ModelConfig{l.Config.Model: {Price: &registry.PriceConfig{Input: new(3.0), Output: new(15.0)}}}
+	l.OK(os.WriteFile(filepath.Join(l.Config.SessionDir, "node-name"), []byte("node-1"), 0o600))
+	l.Start()
 	l.web = httptest.NewServer(l)
 	t.Cleanup(func() { l.setDown(true); l.web.Close() })
 	return l
@@ -94,7 +72,7 @@ func (l *lab) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	l.serving.Add(1)
 	defer l.serving.Add(-1)
-	l.api.ServeHTTP(w, r)
+	l.API.ServeHTTP(w, r)
 }
 
 // setDown cuts the browser off from the node, or lets it back.
@@ -104,13 +82,6 @@ func (l *lab) setDown(down bool) {
 	l.mu.Unlock()
 	if down {
 		l.web.CloseClientConnections()
-	}
-}
-
-func (l *lab) must(err error) {
-	l.Helper()
-	if err != nil {
-		l.Fatal(err)
 	}
 }
 
@@ -146,27 +117,16 @@ func (l *lab) pursue(goal events.Goal, until events.Status, replies ...reply) st
 	if len(replies) > 0 {
 		l.teach(goal.Condition, script{replies: replies})
 	}
-	submitted, err := l.node.Submit(l.Context(), node.Target{}, client.Submission{Goal: goal})
-	l.must(err)
-	l.await(submitted.SessionID, until)
+	submitted, err := l.Submit(l.Context(), client.Submission{Goal: goal})
+	l.OK(err)
+	l.AwaitStatus(submitted.SessionID, until)
 	return submitted.SessionID
-}
-
-func (l *lab) await(id string, status events.Status) (session events.Session) {
-	l.Helper()
-	must.Eventually(l, "the session is "+string(status), func() bool {
-		var err error
-		session, err = l.node.Session(l.Context(), id)
-		l.must(err)
-		return session.Status() == status
-	})
-	return session
 }
 
 // history is everything that was said in a session, as the journal has it.
 func (l *lab) history(id string) string {
-	messages, err := l.node.Messages(l.Context(), id, true)
-	l.must(err)
+	messages, err := l.Messages(l.Context(), id, true)
+	l.OK(err)
 	var said strings.Builder
 	for _, message := range messages {
 		for _, part := range message.Parts {

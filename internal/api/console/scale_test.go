@@ -10,7 +10,6 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/node"
 )
 
 var scale = flag.Int("scale", 0, "time the console with this many sessions, and this many events in one")
@@ -34,14 +33,14 @@ func TestLargeFleetIsPaged(t *testing.T) {
 			if i%20 == 0 {
 				goal.MaxSteps = 1
 			}
-			submitted, err := b.node.Submit(t.Context(), node.Target{}, client.Submission{Goal: goal})
+			submitted, err := b.Submit(t.Context(), client.Submission{Goal: goal})
 			if err == nil {
-				_, err = b.node.Wait(t.Context(), submitted.SessionID, client.UntilIdle, patience)
+				_, err = b.Wait(t.Context(), submitted.SessionID, client.UntilIdle)
 			}
 			return err
 		})
 	}
-	b.must(submitting.Wait())
+	b.OK(submitting.Wait())
 	b.enter(".sign-in input", token)
 	b.timed("what needs attention", func() { b.press("\r"); b.see(".row.paused", "") })
 	b.timed("the rest", func() {
@@ -63,9 +62,9 @@ func TestLongTranscriptIsWindowed(t *testing.T) {
 	}
 	b.teach("Go far", script{replies: append(replies, done), summary: "Nothing was found."})
 	id := b.pursue(limited("Go far", 2*steps), events.StatusRunning)
-	_, err := b.node.Wait(t.Context(), id, client.UntilIdle, 5*patience)
-	b.must(err)
-	t.Logf("%d events", b.await(id, events.StatusAchieved).Seq)
+	_, err := b.Wait(t.Context(), id, client.UntilIdle)
+	b.OK(err)
+	t.Logf("%d events", b.AwaitStatus(id, events.StatusAchieved).Seq)
 
 	b.timed("opening", func() { b.open(id); b.see(".entry", "Goal achieved") })
 	b.seeNo(".entry", "Step 0.")

@@ -13,7 +13,6 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/node"
 	"harness-node/internal/util/must"
 	"harness-node/providers/providertest"
 )
@@ -63,9 +62,9 @@ func TestTranscriptResumesAfterAnOutageWithNoGapOrRepeat(t *testing.T) {
 	b.see(".entry", "for the signal ci")
 	b.setDown(true)
 	b.see("#outage", "Not updated since")
-	_, err := b.node.Signal(t.Context(), node.Target{ID: id}, client.Signal{Name: "ci"})
-	b.must(err)
-	b.await(id, events.StatusAchieved)
+	_, err := b.Signal(t.Context(), id, client.Signal{Name: "ci"})
+	b.OK(err)
+	b.AwaitStatus(id, events.StatusAchieved)
 	b.setDown(false)
 	b.see(".entry", "Goal achieved")
 	b.seeNo("#outage", "")
@@ -83,8 +82,8 @@ func TestAHiddenTabGivesUpItsStreamAndCatchesUp(t *testing.T) {
 	const setHidden = `Object.defineProperty(document, "hidden", {value: %t, configurable: true}).dispatchEvent(new Event("visibilitychange"))`
 	eval[bool](b, setHidden, true)
 	must.Eventually(b, "no request is open", func() bool { return b.serving.Load() == 0 })
-	_, err := b.node.Signal(t.Context(), node.Target{ID: id}, client.Signal{Name: "ci"})
-	b.must(err)
+	_, err := b.Signal(t.Context(), id, client.Signal{Name: "ci"})
+	b.OK(err)
 	eval[bool](b, setHidden, false)
 	b.see(".entry", "Goal achieved")
 }
@@ -97,7 +96,7 @@ func TestChartMarksEachCompactionBesideWhatItReplaced(t *testing.T) {
 	}
 	b.teach("Count far", script{replies: append(replies, done), summary: "Many numbers were printed."})
 	id := b.pursue(goalOf("Count far"), events.StatusAchieved)
-	folds := b.await(id, events.StatusAchieved).CompactionCount
+	folds := b.AwaitStatus(id, events.StatusAchieved).CompactionCount
 	if folds < 2 {
 		t.Fatalf("the script led to %d compactions, too few for this test", folds)
 	}
@@ -140,7 +139,7 @@ func TestModelAndToolTextStaysText(t *testing.T) {
 	b.see("dialog pre", spelt)
 	b.see("dialog mark", "\u0456")
 	b.enter("[name=note]", "Not that\r")
-	b.await(id, events.StatusAchieved)
+	b.AwaitStatus(id, events.StatusAchieved)
 	if said := b.history(id); !strings.Contains(said, "Not that") {
 		t.Errorf("the model was not told of the denial:\n%s", said)
 	}
@@ -157,7 +156,7 @@ func TestPatchAndFork(t *testing.T) {
 	id := b.pursue(goalOf("Write"), events.StatusAchieved, bash("Writing.", "echo hello > note.txt"), done)
 	downloads := t.TempDir()
 	_, err := chromedp.CallBrowser(b.ctx, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads})
-	b.must(err)
+	b.OK(err)
 	b.open(id)
 	b.click("header button", "Download patch")
 	must.Eventually(b, "the patch is saved", func() bool {

@@ -12,7 +12,6 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/node"
 )
 
 var screenshots = flag.String("screenshots", "", "save pictures of a scripted fleet in this `folder`")
@@ -62,9 +61,9 @@ func (l *lab) labelled(goal events.Goal, team string, until events.Status, s scr
 	l.Helper()
 	l.teach(goal.Condition, s)
 	submission := client.Submission{Goal: goal, NewSession: client.NewSession{Labels: map[string]string{"team": team}}}
-	submitted, err := l.node.Submit(l.Context(), node.Target{}, submission)
-	l.must(err)
-	l.await(submitted.SessionID, until)
+	submitted, err := l.Submit(l.Context(), submission)
+	l.OK(err)
+	l.AwaitStatus(submitted.SessionID, until)
 	return submitted.SessionID
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
+	"harness-node/internal/node/nodetest"
 	"harness-node/internal/util/must"
 )
 
@@ -40,7 +41,7 @@ func TestMetricsAccountForTheWork(t *testing.T) {
 	if problems := must.Get(promlint.New(strings.NewReader(text)).Lint()); len(problems) > 0 {
 		t.Errorf("Prometheus's linter found %v", problems)
 	}
-	if strings.Contains(text, "ses_0") || strings.Contains(text, private) {
+	if strings.Contains(text, "ses_0") || strings.Contains(text, private) || strings.Contains(text, nodetest.Token) {
 		t.Errorf("a label names a session or quotes it:\n%s", text)
 	}
 }
@@ -65,8 +66,8 @@ func TestEveryMetricThatIsNamedExists(t *testing.T) {
 func TestMetricsAndProfilesNeedTheToken(t *testing.T) {
 	l := newLab(t)
 	for _, path := range []string{"/metrics", "/debug/pprof/", "/debug/pprof/heap", "/debug/pprof/profile?seconds=1", "/debug/pprof/trace?seconds=0.01"} {
-		for token, want := range map[string]int{"": http.StatusUnauthorized, "wrong": http.StatusUnauthorized, token: http.StatusOK} {
-			if got, _ := l.get(path, token); got != want {
+		for token, want := range map[string]int{"": http.StatusUnauthorized, "wrong": http.StatusUnauthorized, nodetest.Token: http.StatusOK} {
+			if got, _ := l.Raw(http.MethodGet, path, "", "Authorization", "Bearer "+token); got != want {
 				t.Errorf("%s with token %q: got %d, want %d", path, token, got, want)
 			}
 		}
@@ -80,7 +81,7 @@ func TestLogsTellOutcomesAndHoldNoPromptOrKey(t *testing.T) {
 	wantAll(t, logs,
 		fmt.Sprintf(`msg="goal achieved" session=%s checked=false turns=1 tokens=3330 cost_usd=30`, achieved),
 		fmt.Sprintf(`msg="goal paused" session=%s reason=provider_error`, paused))
-	if strings.Contains(logs, private) {
+	if strings.Contains(logs, private) || strings.Contains(logs, nodetest.Token) {
 		t.Errorf("something private was logged:\n%s", logs)
 	}
 }
