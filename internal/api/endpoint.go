@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"harness-node/internal/api/protocol"
-	"harness-node/internal/node"
+	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
 )
 
@@ -21,7 +21,7 @@ const (
 	// maxPooledBytes keeps one long history from holding its buffer for good.
 	maxPooledBytes = 256 << 10
 
-	maxDiscardedBytes = 8 * node.MaxRequestBytes
+	maxDiscardedBytes = 8 * request.MaxBytes
 )
 
 // endpoint is a handler together with the types that it reads and writes. Both
@@ -58,20 +58,20 @@ func report[Reply any](run func(context.Context) (Reply, error)) endpoint {
 }
 
 // command serves a request with a JSON body. An absent body is an empty object.
-func command[Request, Reply any](status int, run func(context.Context, node.Target, Request) (Reply, error)) endpoint {
+func command[Request, Reply any](status int, run func(context.Context, request.Target, Request) (Reply, error)) endpoint {
 	e := answer(status, func(r *http.Request) (reply Reply, err error) {
-		var request Request
-		if err := readJSON(r, &request); err != nil {
+		var body Request
+		if err := readJSON(r, &body); err != nil {
 			return reply, err
 		}
-		return run(r.Context(), targetOf(r), request)
+		return run(r.Context(), targetOf(r), body)
 	})
 	e.request = jsonOf[Request]()
 	return e
 }
 
 // action serves a command that has neither a body nor a reply.
-func action(run func(context.Context, node.Target) error) endpoint {
+func action(run func(context.Context, request.Target) error) endpoint {
 	return endpoint{status: http.StatusNoContent, serve: func(w http.ResponseWriter, r *http.Request) error {
 		if err := run(r.Context(), targetOf(r)); err != nil {
 			return err
@@ -94,8 +94,8 @@ func (s *Server) download(mediaType string, write func(ctx context.Context, id s
 	}}
 }
 
-func targetOf(r *http.Request) node.Target {
-	return node.Target{ID: r.PathValue("id"), Key: r.Header.Get("Idempotency-Key")}
+func targetOf(r *http.Request) request.Target {
+	return request.Target{ID: r.PathValue("id"), Key: r.Header.Get("Idempotency-Key")}
 }
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
@@ -112,18 +112,18 @@ func tooLarge(r *http.Request) error {
 	if r.Header.Get("Expect") == "" {
 		_, _ = io.CopyN(io.Discard, r.Body, maxDiscardedBytes)
 	}
-	return refusal.New(refusal.TooLarge, "the body is larger than %d MiB", node.MaxRequestBytes>>20)
+	return refusal.New(refusal.TooLarge, "the body is larger than %d MiB", request.MaxBytes>>20)
 }
 
 func readJSON(r *http.Request, v any) error {
-	if r.ContentLength > node.MaxRequestBytes {
+	if r.ContentLength > request.MaxBytes {
 		return tooLarge(r)
 	}
 	buf := buffers.Get().(*bytes.Buffer)
 	defer release(buf)
-	if size, err := buf.ReadFrom(io.LimitReader(r.Body, node.MaxRequestBytes+1)); err != nil {
+	if size, err := buf.ReadFrom(io.LimitReader(r.Body, request.MaxBytes+1)); err != nil {
 		return refusal.New(refusal.Invalid, "reading the body: %v", err)
-	} else if size > node.MaxRequestBytes {
+	} else if size > request.MaxBytes {
 		return tooLarge(r)
 	}
 	return protocol.Decode(buf.Bytes(), v)

@@ -12,7 +12,7 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/api/protocol"
-	"harness-node/internal/node"
+	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
 )
 
@@ -113,7 +113,7 @@ func (q *query) filter() client.Filter {
 }
 
 // paged serves one page of a list, with a Link to the next.
-func paged[Item any](list func(ctx context.Context, f client.Filter, after string) (node.Page[Item], error)) endpoint {
+func paged[Item any](list func(ctx context.Context, f client.Filter, after string) (request.Page[Item], error)) endpoint {
 	return endpoint{status: http.StatusOK, reply: jsonOf[[]Item](), serve: func(w http.ResponseWriter, r *http.Request) error {
 		q := queryOf(r)
 		filter := q.filter()

@@ -8,8 +8,8 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/config"
-	"harness-node/internal/node"
 	"harness-node/internal/node/nodetest"
+	"harness-node/internal/node/request"
 	"harness-node/internal/util/must"
 )
 
@@ -136,7 +136,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 
 func TestTheSenderOfAnOversizedBodyHearsWhy(t *testing.T) {
 	l := newLab(t)
-	status, reply := l.Raw(http.MethodPost, "/session", string(make([]byte, node.MaxRequestBytes+1)))
+	status, reply := l.Raw(http.MethodPost, "/session", string(make([]byte, request.MaxBytes+1)))
 	if status != http.StatusRequestEntityTooLarge || !strings.Contains(reply, "32 MiB") {
 		t.Errorf("got %d %s", status, reply)
 	}

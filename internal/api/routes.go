@@ -36,50 +36,50 @@ func (s *Server) routes() []route {
 	return []route{
 		newRoute(get, "/health", "health", "Say whether the node is ready for work", report(n.Health)).withoutToken(),
 		newRoute(get, "/openapi.json", "openapi", "Describe this API", s.openAPI()),
-		newRoute(get, "/stats", "stats", "Count sessions by status", report(n.Stats)),
+		newRoute(get, "/stats", "stats", "Count sessions by status", report(n.Sessions.Stats)),
 		newRoute(get, "/node", "listNodes", "List the running nodes", report(n.Nodes)),
-		newRoute(get, "/model", "listModels", "List the configured models", report(n.Models)),
+		newRoute(get, "/model", "listModels", "List the configured models", report(n.Models.List)),
 
-		newRoute(post, "/goal", "submit", "Create a session and set its goal", command(accepted, n.Submit)),
-		newRoute(post, "/session", "createSession", "Create an idle session", command(created, n.Create)),
-		newRoute(get, "/session", "listSessions", "List sessions", paged(n.Sessions),
+		newRoute(post, "/goal", "submit", "Create a session and set its goal", command(accepted, n.Sessions.Submit)),
+		newRoute(post, "/session", "createSession", "Create an idle session", command(created, n.Sessions.Create)),
+		newRoute(get, "/session", "listSessions", "List sessions", paged(n.Sessions.List),
 			statusParam, labelParam, parentParam, prefixParam, limitParam, afterParam),
 		newRoute(get, "/session/{id}", "getSession", "Read a session", answer(ok, s.session)),
-		newRoute(del, "/session/{id}", "deleteSession", "Stop a session and remove all of its data", action(n.Delete)),
+		newRoute(del, "/session/{id}", "deleteSession", "Stop a session and remove all of its data", action(n.Sessions.Delete)),
 		newRoute(get, "/session/{id}/message", "listMessages", "Read the history", answer(ok, s.messages), allParam),
-		newRoute(post, "/session/{id}/prompt_async", "prompt", "Store input for the model", command(accepted, n.Prompt)),
-		newRoute(post, "/session/{id}/compact", "compact", "Fold an idle session's history", command(ok, n.Compact)),
-		newRoute(post, "/session/{id}/abort", "abort", "Stop the model call or tool, and pause the goal", action(n.Abort)),
-		newRoute(post, "/session/{id}/signal", "signal", "End a wait for a named signal", command(accepted, n.Signal)),
+		newRoute(post, "/session/{id}/prompt_async", "prompt", "Store input for the model", command(accepted, n.Sessions.Prompt)),
+		newRoute(post, "/session/{id}/compact", "compact", "Fold an idle session's history", command(ok, n.Sessions.Compact)),
+		newRoute(post, "/session/{id}/abort", "abort", "Stop the model call or tool, and pause the goal", action(n.Sessions.Abort)),
+		newRoute(post, "/session/{id}/signal", "signal", "End a wait for a named signal", command(accepted, n.Sessions.Signal)),
 		newRoute(get, "/session/{id}/wait", "wait", "Wait for the session or its goal", answer(ok, s.wait), untilParam, timeoutParam),
 
-		newRoute(post, "/session/{id}/goal", "setGoal", "Set or update the goal", command(accepted, n.SetGoal)),
-		newRoute(del, "/session/{id}/goal", "clearGoal", "Remove the goal", action(n.ClearGoal)),
+		newRoute(post, "/session/{id}/goal", "setGoal", "Set or update the goal", command(accepted, n.Sessions.SetGoal)),
+		newRoute(del, "/session/{id}/goal", "clearGoal", "Remove the goal", action(n.Sessions.ClearGoal)),
 		newRoute(post, "/session/{id}/goal/pause", "pauseGoal", "Pause once the running tool has finished", answer(accepted, s.pauseGoal)),
-		newRoute(post, "/session/{id}/goal/resume", "resumeGoal", "Continue a paused goal", command(accepted, n.ResumeGoal)),
+		newRoute(post, "/session/{id}/goal/resume", "resumeGoal", "Continue a paused goal", command(accepted, n.Sessions.ResumeGoal)),
 
-		newRoute(get, "/approval", "listApprovals", "List the tool calls that wait for a decision", paged(n.Approvals), limitParam, afterParam),
-		newRoute(post, "/approval/{id}", "decide", "Approve or deny a tool call", command(accepted, n.Decide)),
+		newRoute(get, "/approval", "listApprovals", "List the tool calls that wait for a decision", paged(n.Sessions.Approvals), limitParam, afterParam),
+		newRoute(post, "/approval/{id}", "decide", "Approve or deny a tool call", command(accepted, n.Sessions.Decide)),
 
-		newRoute(get, "/session/{id}/diff", "diff", "Fetch the session's changes as a patch", s.download("text/x-diff", n.Diff)),
-		newRoute(get, "/session/{id}/archive", "archive", "Fetch the workspace as a gzipped tar file", s.download(gzipType, n.Archive)),
+		newRoute(get, "/session/{id}/diff", "diff", "Fetch the session's changes as a patch", s.download("text/x-diff", n.Sessions.Diff)),
+		newRoute(get, "/session/{id}/archive", "archive", "Fetch the workspace as a gzipped tar file", s.download(gzipType, n.Sessions.Archive)),
 
-		newRoute(post, "/session/{id}/fork", "fork", "Start a new session from a step of this one", command(created, n.Fork)),
-		newRoute(get, "/session/{id}/export", "export", "Fetch the session with its history and files", s.download(gzipType, n.Export)),
+		newRoute(post, "/session/{id}/fork", "fork", "Start a new session from a step of this one", command(created, n.Transfer.Fork)),
+		newRoute(get, "/session/{id}/export", "export", "Fetch the session with its history and files", s.download(gzipType, n.Transfer.Export)),
 		newRoute(get, "/backup", "backup", "Fetch every session", s.backup()),
 		newRoute(post, "/import", "import", "Add the sessions of an export or a backup", s.upload()),
-		newRoute(post, "/verify", "verify", "Replay journals and report damage", command(ok, n.Verify)),
+		newRoute(post, "/verify", "verify", "Replay journals and report damage", command(ok, n.Transfer.Verify)),
 
 		newRoute(get, "/event", "follow", "Follow events", s.eventStream(), sessionParam, fromParam, liveParam, followParam),
 	}
 }
 
 func (s *Server) session(r *http.Request) (events.Session, error) {
-	return s.node.Session(r.Context(), r.PathValue("id"))
+	return s.node.Sessions.Get(r.Context(), r.PathValue("id"))
 }
 
 func (s *Server) pauseGoal(r *http.Request) (client.Accepted, error) {
-	return s.node.PauseGoal(r.Context(), targetOf(r))
+	return s.node.Sessions.PauseGoal(r.Context(), targetOf(r))
 }
 
 func (s *Server) messages(r *http.Request) ([]events.Message, error) {
@@ -88,7 +88,7 @@ func (s *Server) messages(r *http.Request) ([]events.Message, error) {
 	if q.err != nil {
 		return nil, q.err
 	}
-	return s.node.Messages(r.Context(), r.PathValue("id"), all)
+	return s.node.Sessions.Messages(r.Context(), r.PathValue("id"), all)
 }
 
 func (s *Server) wait(r *http.Request) (client.Standing, error) {
@@ -99,5 +99,5 @@ func (s *Server) wait(r *http.Request) (client.Standing, error) {
 	}
 	ctx, cancel := s.untilShutdown(r)
 	defer cancel()
-	return s.node.Wait(ctx, r.PathValue("id"), client.Until(q.text(untilParam)), timeout)
+	return s.node.Sessions.Wait(ctx, r.PathValue("id"), client.Until(q.text(untilParam)), timeout)
 }

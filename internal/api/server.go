@@ -16,6 +16,7 @@ import (
 
 	"harness-node/internal/api/console"
 	"harness-node/internal/node"
+	"harness-node/internal/node/request"
 )
 
 const (
@@ -133,6 +134,6 @@ func (s *Server) guard(next http.HandlerFunc) http.HandlerFunc {
 // untilShutdown returns the request's context, which also ends when Shutdown starts.
 func (s *Server) untilShutdown(r *http.Request) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(r.Context())
-	stop := context.AfterFunc(s.closing, func() { cancel(node.ErrStopping) })
+	stop := context.AfterFunc(s.closing, func() { cancel(request.ErrStopping) })
 	return ctx, func() { stop(); cancel(nil) }
 }

@@ -9,7 +9,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/node"
+	"harness-node/internal/node/feed"
 )
 
 const (
@@ -63,30 +63,30 @@ func (s *Server) follow(w http.ResponseWriter, r *http.Request) error {
 	}
 	ctx, cancel := s.untilShutdown(r)
 	defer cancel()
-	feed, err := s.node.Follow(ctx, stream)
+	following, err := s.node.Feeds.Follow(ctx, stream)
 	if err != nil {
 		return err
 	}
 
 	setContentType(w, eventStreamType)
 	w.Header().Set("X-Accel-Buffering", "no")
-	if relay(newStreamWriter(w), feed) == nil && feed.Err() != nil && (stream.StoredOnly || ctx.Err() == nil) {
-		s.abort(r, feed.Err())
+	if relay(newStreamWriter(w), following) == nil && following.Err() != nil && (stream.StoredOnly || ctx.Err() == nil) {
+		s.abort(r, following.Err())
 	}
 	return nil
 }
 
 // relay writes the feed until it ends, or returns the error of a reader that is gone.
-func relay(out *streamWriter, feed *node.Feed) error {
+func relay(out *streamWriter, following *feed.Feed) error {
 	heartbeat := time.NewTicker(heartbeatEvery)
 	defer heartbeat.Stop()
 	// An id without data moves the reader's cursor, so one that is cut off before any event misses none.
-	frame := []byte("id: " + feed.Start + "\n\n")
+	frame := []byte("id: " + following.Start + "\n\n")
 	for {
 		if _, err := out.Write(frame); err != nil {
 			return err
 		}
-		if len(feed.Updates) == 0 {
+		if len(following.Updates) == 0 {
 			if err := out.control.Flush(); err != nil {
 				return err
 			}
@@ -97,7 +97,7 @@ func relay(out *streamWriter, feed *node.Feed) error {
 		select {
 		case <-heartbeat.C:
 			frame = append(frame[:0], ": heartbeat\n\n"...)
-		case update, open := <-feed.Updates:
+		case update, open := <-following.Updates:
 			if !open {
 				return nil
 			}
@@ -106,7 +106,7 @@ func relay(out *streamWriter, feed *node.Feed) error {
 	}
 }
 
-func appendFrame(frame []byte, update node.Update) []byte {
+func appendFrame(frame []byte, update feed.Update) []byte {
 	if update.IsDelta() {
 		frame = append(frame, "event: delta"...)
 	} else {

@@ -6,6 +6,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
 	"harness-node/internal/util/must"
 )
@@ -14,7 +15,7 @@ func TestACallersKeyIsNotTakenForTheNodesOwn(t *testing.T) {
 	t.Parallel()
 	n := start(t, testConfig(t))
 	id := pursue(t.Context(), n, "", "easy").SessionID
-	if must.Get(n.Prompt(t.Context(), Target{id, "submission"}, client.Text("more"))).Repeated {
+	if must.Get(n.Sessions.Prompt(t.Context(), request.Target{ID: id, Key: "submission"}, client.Text("more"))).Repeated {
 		t.Error("the prompt was dropped as a repeat")
 	}
 }
@@ -22,12 +23,12 @@ func TestACallersKeyIsNotTakenForTheNodesOwn(t *testing.T) {
 func TestAForkThatAnotherNodeIsMakingIsToBeAskedForAgain(t *testing.T) {
 	t.Parallel()
 	ctx, n := t.Context(), start(t, testConfig(t))
-	from := Target{pursue(ctx, n, "", "easy").SessionID, "k"}
-	_, _ = n.journal.Import(ctx, events.SessionIDFor("\x00fork\x00"+from.ID+from.Key), func(yield func(events.Event, error) bool) {
-		if _, err := n.Fork(ctx, from, client.Fork{}); !refusal.Is(err, refusal.Unavailable) {
+	from := request.Target{ID: pursue(ctx, n, "", "easy").SessionID, Key: "k"}
+	_, _ = n.store.Import(ctx, events.SessionIDFor("\x00fork\x00"+from.ID+from.Key), func(yield func(events.Event, error) bool) {
+		if _, err := n.Transfer.Fork(ctx, from, client.Fork{}); !refusal.Is(err, refusal.Unavailable) {
 			t.Errorf("got %v", err)
 		}
 		yield(events.Event{}, errors.New("the other node gives up"))
 	})
-	must.Get(n.Fork(ctx, from, client.Fork{}))
+	must.Get(n.Transfer.Fork(ctx, from, client.Fork{}))
 }

@@ -8,10 +8,12 @@ import (
 	"testing"
 	"time"
 
+	"harness-node/actors/session"
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/events/journal"
 	"harness-node/internal/config"
+	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
 	"harness-node/internal/util/must"
 	"harness-node/providers"
@@ -40,8 +42,8 @@ func start(t *testing.T, c config.Config) *Node {
 }
 
 func pursue(ctx context.Context, n *Node, key, condition string) client.Submitted {
-	submitted := must.Get(n.Submit(ctx, Target{Key: key}, client.Submission{Goal: events.Goal{Condition: condition}}))
-	must.Get(n.Wait(ctx, submitted.SessionID, client.UntilGoalDone, time.Minute))
+	submitted := must.Get(n.Sessions.Submit(ctx, request.Target{Key: key}, client.Submission{Goal: events.Goal{Condition: condition}}))
+	must.Get(n.Sessions.Wait(ctx, submitted.SessionID, client.UntilGoalDone, time.Minute))
 	return submitted
 }
 
@@ -49,11 +51,11 @@ func TestASubmissionThatWasCutShortIsFinished(t *testing.T) {
 	t.Parallel()
 	c, id := testConfig(t), events.SessionIDFor("k")
 	first := start(t, c)
-	must.Get(first.create(t.Context(), id, client.NewSession{}))
+	must.Get(first.Sessions.Send(t.Context(), request.Target{ID: id}, session.Create{Setup: events.SessionCreated{Model: c.Model}}))
 	first.Close()
 
 	n := start(t, c)
-	if got := pursue(t.Context(), n, "k", "easy"); got != (client.Submitted{SessionID: id, Created: true}) || !must.Get(n.Session(t.Context(), id)).Goal.Achieved {
+	if got := pursue(t.Context(), n, "k", "easy"); got != (client.Submitted{SessionID: id, Created: true}) || !must.Get(n.Sessions.Get(t.Context(), id)).Goal.Achieved {
 		t.Errorf("got %+v", got)
 	}
 	if n.id == first.id || n.id.Name() != first.id.Name() {
@@ -63,12 +65,12 @@ func TestASubmissionThatWasCutShortIsFinished(t *testing.T) {
 
 func TestWithoutAKeyANodeStartsAndSaysWhatToSet(t *testing.T) {
 	c := testConfig(t)
-	for _, variable := range start(t, testConfig(t)).models.KeyVariables() {
+	for _, variable := range start(t, testConfig(t)).Models.Registry.KeyVariables() {
 		t.Setenv(variable, "")
 	}
 	for _, c.Model = range []string{"", "anthropic/any"} {
 		n := start(t, c)
-		if _, err := n.Create(t.Context(), Target{}, client.NewSession{}); !refusal.Is(err, refusal.Invalid) || !strings.Contains(err.Error(), "ANTHROPIC_API_KEY") {
+		if _, err := n.Sessions.Create(t.Context(), request.Target{}, client.NewSession{}); !refusal.Is(err, refusal.Invalid) || !strings.Contains(err.Error(), "ANTHROPIC_API_KEY") {
 			t.Errorf("model %q: got %v", c.Model, err)
 		}
 		n.Close()
@@ -94,12 +96,12 @@ func TestALostIndexIsRebuilt(t *testing.T) {
 	c := testConfig(t)
 	n := start(t, c)
 	id := pursue(t.Context(), n, "", "easy").SessionID
-	if err := cmp.Or(n.Drain(t.Context()), n.journal.DeleteEntry(t.Context(), id)); err != nil {
+	if err := cmp.Or(n.Drain(t.Context()), n.store.DeleteEntry(t.Context(), id)); err != nil {
 		t.Fatal(err)
 	}
 	n.Close()
 	n = start(t, c)
-	must.Eventually(t, "the entry", func() bool { return must.Get(n.Stats(t.Context())).ByStatus[events.StatusAchieved] == 1 })
+	must.Eventually(t, "the entry", func() bool { return must.Get(n.Sessions.Stats(t.Context())).ByStatus[events.StatusAchieved] == 1 })
 }
 
 func TestRetentionSparesRecentAndPausedSessions(t *testing.T) {
@@ -108,12 +110,12 @@ func TestRetentionSparesRecentAndPausedSessions(t *testing.T) {
 	old, paused := pursue(ctx, n, "", "easy").SessionID, pursue(ctx, n, "", "impossible").SessionID
 	cutoff := time.Now()
 	recent := pursue(ctx, n, "", "easy").SessionID
-	must.Eventually(t, "the sessions to leave memory", func() bool { return n.sessions.Held() == 0 })
-	if err := n.expire(ctx, cutoff); err != nil {
+	must.Eventually(t, "the sessions to leave memory", func() bool { return n.supervisor.Held() == 0 })
+	if err := n.upkeep.Expire(ctx, cutoff); err != nil {
 		t.Fatal(err)
 	}
 	for id, wantGone := range map[string]bool{old: true, paused: false, recent: false} {
-		if session, err := n.Session(ctx, id); refusal.Is(err, refusal.NotFound) != wantGone {
+		if session, err := n.Sessions.Get(ctx, id); refusal.Is(err, refusal.NotFound) != wantGone {
 			t.Errorf("%s: %v, want gone: %v", session.Status(), err, wantGone)
 		}
 	}
@@ -122,29 +124,29 @@ func TestRetentionSparesRecentAndPausedSessions(t *testing.T) {
 func TestDeltasAreBuiltOnlyForWatchedSessions(t *testing.T) {
 	t.Parallel()
 	n := start(t, testConfig(t))
-	id := must.Get(n.Create(t.Context(), Target{}, client.NewSession{})).ID
+	id := must.Get(n.Sessions.Create(t.Context(), request.Target{}, client.NewSession{})).ID
 	ctx, leave := context.WithCancel(t.Context())
-	must.Get(n.Follow(ctx, client.Stream{Session: id}))
-	if n.live.watched(id) {
+	must.Get(n.Feeds.Follow(ctx, client.Stream{Session: id}))
+	if n.Feeds.Live.Watched(id) {
 		t.Error("a reader of events counts as a watcher")
 	}
-	must.Get(n.Follow(ctx, client.Stream{Session: id, Live: true}))
-	if !n.live.watched(id) || n.live.watched(events.NewSessionID()) {
+	must.Get(n.Feeds.Follow(ctx, client.Stream{Session: id, Live: true}))
+	if !n.Feeds.Live.Watched(id) || n.Feeds.Live.Watched(events.NewSessionID()) {
 		t.Error("the wrong session is watched")
 	}
 	leave()
-	must.Eventually(t, "the watcher to be forgotten", func() bool { return !n.live.watched(id) })
+	must.Eventually(t, "the watcher to be forgotten", func() bool { return !n.Feeds.Live.Watched(id) })
 }
 
 func TestAFeedOfAllSessionsResumesAndOutlastsAStalledReader(t *testing.T) {
 	t.Parallel()
 	ctx, n := t.Context(), start(t, testConfig(t))
 	pursue(ctx, n, "", "before the feed")
-	stalled := must.Get(n.Follow(ctx, client.Stream{From: client.FromNow}))
+	stalled := must.Get(n.Feeds.Follow(ctx, client.Stream{From: client.FromNow}))
 	want := map[string]uint64{}
 	for range 30 {
 		id := pursue(ctx, n, "", "easy").SessionID
-		want[id] = must.Get(n.Session(ctx, id)).Seq
+		want[id] = must.Get(n.Sessions.Get(ctx, id)).Seq
 	}
 	seen := map[string]uint64{}
 	for feed, count := stalled, 1; !maps.Equal(seen, want); count++ {
@@ -154,7 +156,7 @@ func TestAFeedOfAllSessionsResumesAndOutlastsAStalledReader(t *testing.T) {
 			t.Fatalf("got event %d of %s, want %d of %d", e.Seq, e.SessionID, seen[e.SessionID], want[e.SessionID])
 		}
 		if count == 200 {
-			feed = must.Get(n.Follow(ctx, client.Stream{From: update.Cursor}))
+			feed = must.Get(n.Feeds.Follow(ctx, client.Stream{From: update.Cursor}))
 		}
 	}
 }
@@ -163,10 +165,10 @@ func TestAListByStatusIsNeverBehindItsOwnNode(t *testing.T) {
 	t.Parallel()
 	n := start(t, testConfig(t))
 	id := pursue(t.Context(), n, "", "easy").SessionID
-	if page := must.Get(n.Sessions(t.Context(), client.Filter{Statuses: []events.Status{events.StatusAchieved}}, "")); len(page.Items) != 1 || page.Items[0].ID != id {
+	if page := must.Get(n.Sessions.List(t.Context(), client.Filter{Statuses: []events.Status{events.StatusAchieved}}, "")); len(page.Items) != 1 || page.Items[0].ID != id {
 		t.Errorf("got %+v", page.Items)
 	}
-	if stats := must.Get(n.Stats(t.Context())); stats.Sessions != 1 || stats.ByStatus[events.StatusAchieved] != 1 {
+	if stats := must.Get(n.Sessions.Stats(t.Context())); stats.Sessions != 1 || stats.ByStatus[events.StatusAchieved] != 1 {
 		t.Errorf("got %+v", stats)
 	}
 }

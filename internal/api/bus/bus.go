@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/micro"
 
 	"harness-node/internal/node"
+	"harness-node/internal/node/request"
 )
 
 const (
@@ -107,7 +108,7 @@ func (s *Service) survive(run func() error) (err error) {
 
 // Stop leaves new requests and queued goals to other nodes. It waits for nothing.
 func (s *Service) Stop() {
-	s.stop(node.ErrStopping)
+	s.stop(request.ErrStopping)
 	if s.micro != nil {
 		_ = s.micro.Stop() // it fails only on a closed connection
 	}

@@ -13,9 +13,9 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/config"
-	"harness-node/internal/node"
 	"harness-node/internal/node/natsd"
 	"harness-node/internal/node/nodetest"
+	"harness-node/internal/node/request"
 	"harness-node/internal/util/must"
 )
 
@@ -75,7 +75,7 @@ func TestASessionIsReadOverTheBus(t *testing.T) {
 		t.Errorf("got %d messages", len(history))
 	}
 	must.Eventually(l, "the session is listed", func() bool {
-		return len(decode[node.Page[events.Session]](l.do("list", object{"labels": object{"team": "a.>"}})).Items) == 1
+		return len(decode[request.Page[events.Session]](l.do("list", object{"labels": object{"team": "a.>"}})).Items) == 1
 	})
 	if fork := decode[events.Session](l.do("fork", session)); fork.ID == id || fork.Messages != 4 {
 		t.Errorf("the fork is %+v", fork)

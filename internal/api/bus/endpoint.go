@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"harness-node/internal/api/protocol"
-	"harness-node/internal/node"
+	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
 )
 
@@ -23,7 +23,9 @@ type endpoint struct {
 }
 
 // address holds what HTTP has in the path and the Idempotency-Key header.
-type address interface{ target() (node.Target, error) }
+type address interface {
+	target() (request.Target, error)
+}
 
 type (
 	// empty is a body, a reply or an address that has no members.
@@ -42,12 +44,14 @@ type (
 	}
 )
 
-func (empty) target() (node.Target, error)        { return node.Target{}, nil }
-func (a keyed) target() (node.Target, error)      { return node.Target{Key: a.Key}, nil }
-func (a toSession) target() (node.Target, error)  { return require("session_id", node.Target(a)) }
-func (a toApproval) target() (node.Target, error) { return require("approval_id", node.Target(a)) }
+func (empty) target() (request.Target, error)       { return request.Target{}, nil }
+func (a keyed) target() (request.Target, error)     { return request.Target{Key: a.Key}, nil }
+func (a toSession) target() (request.Target, error) { return require("session_id", request.Target(a)) }
+func (a toApproval) target() (request.Target, error) {
+	return require("approval_id", request.Target(a))
+}
 
-func require(field string, to node.Target) (node.Target, error) {
+func require(field string, to request.Target) (request.Target, error) {
 	if to.ID == "" {
 		return to, refusal.New(refusal.Invalid, "%s: must be set", field)
 	}
@@ -55,7 +59,7 @@ func require(field string, to node.Target) (node.Target, error) {
 }
 
 // stream serves a command that writes its own reply.
-func stream[Address address, Body any](run func(context.Context, node.Target, Body, io.Writer) error) endpoint {
+func stream[Address address, Body any](run func(context.Context, request.Target, Body, io.Writer) error) endpoint {
 	serve := func(ctx context.Context, data []byte, reply io.Writer) error {
 		var request struct {
 			Address Address `json:",embed"`
@@ -74,8 +78,8 @@ func stream[Address address, Body any](run func(context.Context, node.Target, Bo
 }
 
 // call serves a command with a JSON reply.
-func call[Address address, Body, Reply any](run func(context.Context, node.Target, Body) (Reply, error)) endpoint {
-	e := stream[Address](func(ctx context.Context, to node.Target, body Body, w io.Writer) error {
+func call[Address address, Body, Reply any](run func(context.Context, request.Target, Body) (Reply, error)) endpoint {
+	e := stream[Address](func(ctx context.Context, to request.Target, body Body, w io.Writer) error {
 		reply, err := run(ctx, to, body)
 		if err != nil {
 			return err
@@ -87,11 +91,11 @@ func call[Address address, Body, Reply any](run func(context.Context, node.Targe
 }
 
 // action serves a session's command that has neither a body nor a reply.
-func action(run func(context.Context, node.Target) error) endpoint {
-	return call[toSession](func(ctx context.Context, to node.Target, _ empty) (empty, error) { return empty{}, run(ctx, to) })
+func action(run func(context.Context, request.Target) error) endpoint {
+	return call[toSession](func(ctx context.Context, to request.Target, _ empty) (empty, error) { return empty{}, run(ctx, to) })
 }
 
 // report serves something that the node says of itself.
 func report[Reply any](run func(context.Context) (Reply, error)) endpoint {
-	return call[empty](func(ctx context.Context, _ node.Target, _ empty) (Reply, error) { return run(ctx) })
+	return call[empty](func(ctx context.Context, _ request.Target, _ empty) (Reply, error) { return run(ctx) })
 }

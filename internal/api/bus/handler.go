@@ -13,7 +13,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/internal/api/protocol"
-	"harness-node/internal/node"
+	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
 )
 
@@ -47,7 +47,7 @@ func (s *Service) handler(c command) micro.HandlerFunc {
 		})
 		if !started {
 			<-places
-			s.fail(r, node.ErrStopping)
+			s.fail(r, request.ErrStopping)
 		}
 	}
 }
@@ -61,7 +61,7 @@ func (s *Service) answer(ctx context.Context, r micro.Request, c command) {
 	case err == nil:
 		s.respond(r, &nats.Msg{Data: reply.data})
 	case ctx.Err() != nil:
-		s.fail(r, node.ErrStopping)
+		s.fail(r, request.ErrStopping)
 	default:
 		s.fail(r, err)
 	}

@@ -12,8 +12,8 @@ import (
 
 	"harness-node/client"
 	"harness-node/internal/api/protocol"
-	"harness-node/internal/node"
 	"harness-node/internal/node/natsd"
+	"harness-node/internal/node/request"
 )
 
 const (
@@ -196,7 +196,7 @@ func (q queue) start(data []byte, meta *jetstream.MsgMetadata) error {
 	var goal client.Submission
 	err := protocol.Decode(data, &goal)
 	if err == nil {
-		_, err = q.node.Submit(q.alive, node.Target{Key: key}, goal)
+		_, err = q.node.Sessions.Submit(q.alive, request.Target{Key: key}, goal)
 	}
 	status, _ := protocol.Status(err)
 	if status != http.StatusBadRequest && status != http.StatusRequestEntityTooLarge {

@@ -65,9 +65,9 @@ func (a answer) err() error {
 	return nil
 }
 
-func (r *Router) inbox(node events.NodeID) string { return r.prefix + ".nodes.to." + string(node) }
+func (r *router) inbox(node events.NodeID) string { return r.prefix + ".nodes.to." + string(node) }
 
-func (r *Router) forward(ctx context.Context, to events.NodeID, sessionID, key string, command session.Command) (session.Result, error) {
+func (r *router) forward(ctx context.Context, to events.NodeID, sessionID, key string, command session.Command) (session.Result, error) {
 	name, data, err := session.EncodeCommand(command)
 	if err != nil {
 		return session.Result{}, err
@@ -80,7 +80,7 @@ func (r *Router) forward(ctx context.Context, to events.NodeID, sessionID, key s
 }
 
 // call waits for an answer for only as long as the node is alive.
-func (r *Router) call(ctx context.Context, to events.NodeID, c call, within time.Duration) (session.Result, error) {
+func (r *router) call(ctx context.Context, to events.NodeID, c call, within time.Duration) (session.Result, error) {
 	msg, err := pack(ctx, r, c.SessionID, c)
 	if err != nil {
 		return session.Result{}, err
@@ -112,31 +112,33 @@ func (r *Router) call(ctx context.Context, to events.NodeID, c call, within time
 	return a.Result, a.err()
 }
 
-func (r *Router) serve(msg *nats.Msg) {
+func (r *router) serve(msg *nats.Msg) {
 	ctx, cancel := context.WithTimeout(context.Background(), compactWithin)
 	defer cancel()
 	c, err := unpack[call](ctx, r, msg)
 	var result session.Result
 	if err == nil {
-		result, err = r.obey(ctx, c)
+		result, err = r.handleCall(ctx, c)
 	}
 	if reply, err := pack(ctx, r, c.SessionID, answerOf(result, err)); err == nil {
 		_ = msg.RespondMsg(reply) // without an answer, the sender asks again
 	}
 }
 
-func (r *Router) obey(ctx context.Context, c call) (session.Result, error) {
+func (r *router) handleCall(ctx context.Context, c call) (session.Result, error) {
 	if c.Name == "" {
-		return session.Result{}, r.evict(ctx, c.SessionID)
+		return session.Result{}, r.local.EvictForPeer(ctx, c.SessionID)
 	}
 	command, err := session.DecodeCommand(c.Name, c.Command)
 	if err != nil {
 		return session.Result{}, err
 	}
-	return r.sessions.Send(ctx, c.SessionID, c.Key, command)
+	return r.local.Supervisor.Send(ctx, c.SessionID, c.Key, command)
 }
 
-func pack[T call | answer](ctx context.Context, r *Router, sessionID string, body T) (*nats.Msg, error) {
+// pack makes a message of body. One that is too large is stored as an object of the session,
+// which the message names and its receiver deletes.
+func pack[T call | answer](ctx context.Context, r *router, sessionID string, body T) (*nats.Msg, error) {
 	data, err := json.Marshal(body, jsontext.AllowInvalidUTF8(true))
 	if err != nil || int64(len(data)) <= r.conn.MaxPayload() {
 		return &nats.Msg{Data: data}, err
@@ -146,7 +148,7 @@ func pack[T call | answer](ctx context.Context, r *Router, sessionID string, bod
 	return msg, r.objects.PutObject(ctx, sessionID, name, data)
 }
 
-func unpack[T call | answer](ctx context.Context, r *Router, msg *nats.Msg) (body T, err error) {
+func unpack[T call | answer](ctx context.Context, r *router, msg *nats.Msg) (body T, err error) {
 	data := msg.Data
 	if name := msg.Header.Get(objectHeader); name != "" {
 		defer r.drop(ctx, msg)
@@ -159,7 +161,7 @@ func unpack[T call | answer](ctx context.Context, r *Router, msg *nats.Msg) (bod
 }
 
 // drop deletes a message's object, if it has one. One that stays goes with its session.
-func (r *Router) drop(ctx context.Context, msg *nats.Msg) {
+func (r *router) drop(ctx context.Context, msg *nats.Msg) {
 	if name := msg.Header.Get(objectHeader); name != "" {
 		_ = r.objects.DeleteObject(ctx, msg.Header.Get(sessionHeader), name)
 	}

@@ -11,17 +11,16 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 
-	"harness-node/client"
 	"harness-node/events"
 	"harness-node/events/journal"
 )
 
-// Members keeps a node's roster by heartbeats. It is the node's actors.Peers.
-type Members struct {
+// members sends this node's heartbeats, and keeps its roster by those that it hears.
+type members struct {
 	conn    *nats.Conn
 	subject string
 	// describe says how this node stands.
-	describe func() client.Node
+	describe func() Status
 	sub      *nats.Subscription
 	stop     context.CancelFunc
 	beating  sync.WaitGroup
@@ -31,16 +30,16 @@ type Members struct {
 	roster roster
 }
 
-// NewMembers returns a roster on which nobody is chosen or given up until Join.
-func NewMembers(conn *nats.Conn, prefix string, self events.NodeID, describe func() client.Node) *Members {
-	return &Members{
+// newMembers returns a roster on which nobody is chosen or given up until join.
+func newMembers(conn *nats.Conn, prefix string, self events.NodeID, describe func() Status) *members {
+	return &members{
 		conn: conn, subject: prefix + ".nodes.beat", describe: describe,
 		roster: roster{self: self, members: map[events.NodeID]member{}},
 	}
 }
 
-// Join starts the heartbeats. The others answer the first at once.
-func (m *Members) Join() (err error) {
+// join starts the heartbeats. The others answer the first at once.
+func (m *members) join() (err error) {
 	if m.sub, err = m.conn.Subscribe(m.subject, m.hear); err != nil {
 		return err
 	}
@@ -64,10 +63,10 @@ func (m *Members) Join() (err error) {
 }
 
 // Announce sends a heartbeat now.
-func (m *Members) Announce() { m.publish(beat{Node: m.describe(), Left: m.left.Load()}) }
+func (m *members) Announce() { m.publish(heartbeat{Status: m.describe(), Left: m.left.Load()}) }
 
-// Leave tells the others that this node has stopped. It returns once none of them is draining, or at stayUntil.
-func (m *Members) Leave(stayUntil time.Time) {
+// leave tells the others that this node has stopped. It returns once none of them is draining, or at stayUntil.
+func (m *members) leave(stayUntil time.Time) {
 	if m.stop == nil {
 		return
 	}
@@ -76,44 +75,45 @@ func (m *Members) Leave(stayUntil time.Time) {
 	m.left.Store(true)
 	m.Announce()
 	_ = m.conn.FlushTimeout(beatEvery) // if this fails, silence says the same a little later
-	for time.Now().Before(stayUntil) && slices.ContainsFunc(m.Nodes(), func(n client.Node) bool { return n.Draining }) {
+	for time.Now().Before(stayUntil) && slices.ContainsFunc(m.Nodes(), func(n Status) bool { return n.Draining }) {
 		time.Sleep(retryEvery)
 	}
 	_ = m.sub.Unsubscribe() // it fails only on a closed connection
 }
 
 // publish sends nothing while the connection is down: a heartbeat that waited would be a lie.
-func (m *Members) publish(b beat) {
+func (m *members) publish(b heartbeat) {
 	if data, err := json.Marshal(b); err == nil && m.conn.IsConnected() {
 		_ = m.conn.Publish(m.subject, data) // the next one follows soon
 	}
 }
 
-func (m *Members) hear(msg *nats.Msg) {
-	var b beat
+func (m *members) hear(msg *nats.Msg) {
+	var b heartbeat
 	if json.Unmarshal(msg.Data, &b) != nil || b.ID == "" {
 		return
 	}
-	if with(m, func(r *roster, now time.Time) bool { return r.hear(b, now) && b.ID != r.self }) {
+	if withRoster(m, func(r *roster, now time.Time) bool { return r.hear(b, now) && b.ID != r.self }) {
 		m.Announce()
 	}
 }
 
-func with[T any](m *Members, ask func(*roster, time.Time) T) T {
+// withRoster puts a question to the roster under the lock, at the present time.
+func withRoster[T any](m *members, ask func(*roster, time.Time) T) T {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return ask(&m.roster, time.Now())
 }
 
 // Alive reports whether another node may still be running.
-func (m *Members) Alive(node events.NodeID) bool {
-	return with(m, func(r *roster, now time.Time) bool { return r.alive(node, now) })
+func (m *members) Alive(node events.NodeID) bool {
+	return withRoster(m, func(r *roster, now time.Time) bool { return r.alive(node, now) })
 }
 
 // Chosen reports whether this node is to take up a session that has no live owner.
-func (m *Members) Chosen(mark journal.Mark) bool {
-	return with(m, func(r *roster, now time.Time) bool {
-		chosen := !r.deaf(now) && r.heir(mark, now) == r.self
+func (m *members) Chosen(mark journal.Mark) bool {
+	return withRoster(m, func(r *roster, now time.Time) bool {
+		chosen := !r.cutOff(now) && r.nextOwner(mark, now) == r.self
 		if chosen {
 			r.count(r.self)
 		}
@@ -121,32 +121,32 @@ func (m *Members) Chosen(mark journal.Mark) bool {
 	})
 }
 
-// HasRoom reports whether any node can take new work.
-func (m *Members) HasRoom() bool {
-	return with(m, func(r *roster, now time.Time) bool { return r.deaf(now) || r.lightest(now) != "" })
+// hasRoom reports whether any node can take new work.
+func (m *members) hasRoom() bool {
+	return withRoster(m, func(r *roster, now time.Time) bool { return r.cutOff(now) || r.lightest(now) != "" })
 }
 
 // Down reports whether the node of that name is known not to be running.
-func (m *Members) Down(name string) bool {
-	return with(m, func(r *roster, now time.Time) bool {
+func (m *members) Down(name string) bool {
+	return withRoster(m, func(r *roster, now time.Time) bool {
 		_, present := r.named(name, now)
-		return !present && r.sure(now)
+		return !present && r.trustsSilence(now)
 	})
 }
 
 // Nodes lists the running nodes by name.
-func (m *Members) Nodes() []client.Node {
-	return with(m, func(r *roster, now time.Time) (nodes []client.Node) {
+func (m *members) Nodes() []Status {
+	return withRoster(m, func(r *roster, now time.Time) (nodes []Status) {
 		for _, member := range r.present(now) {
-			nodes = append(nodes, member.Node)
+			nodes = append(nodes, member.Status)
 		}
 		return nodes
 	})
 }
 
 // place chooses a node for new work, or gives "".
-func (m *Members) place() events.NodeID {
-	return with(m, func(r *roster, now time.Time) events.NodeID {
+func (m *members) place() events.NodeID {
+	return withRoster(m, func(r *roster, now time.Time) events.NodeID {
 		node := r.lightest(now)
 		r.count(node)
 		return node
@@ -154,12 +154,12 @@ func (m *Members) place() events.NodeID {
 }
 
 // find gives the running node of that name, or "".
-func (m *Members) find(name string) events.NodeID {
-	return with(m, func(r *roster, now time.Time) events.NodeID {
+func (m *members) find(name string) events.NodeID {
+	return withRoster(m, func(r *roster, now time.Time) events.NodeID {
 		member, _ := r.named(name, now)
 		return member.ID
 	})
 }
 
 // Alone is false, since another node may join at any time.
-func (*Members) Alone() bool { return false }
+func (*members) Alone() bool { return false }

@@ -1,6 +1,3 @@
-// Package cluster lets nodes that share a store act as one: it knows who is
-// alive, chooses who takes which session, and carries commands to the owner.
-// None of this is needed for safety, which rests on the journal's fence alone.
 package cluster
 
 import (
@@ -11,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"harness-node/client"
 	"harness-node/events"
 	"harness-node/events/journal"
 )
@@ -20,21 +16,22 @@ const (
 	beatEvery = 250 * time.Millisecond
 	// deadAfter is the silence after which a node's sessions are taken over.
 	deadAfter = 2 * time.Second
-	// deafAfter is the gap in a node's own heartbeats that shows it may have missed those of others.
-	deafAfter = time.Second
+	// cutOffAfter is the gap in a node's own heartbeats that shows it may have missed those of others.
+	cutOffAfter = time.Second
 	// forgetAfter is how long a node that has left or died is remembered.
 	forgetAfter = time.Minute
 )
 
-// beat is a heartbeat.
-type beat struct {
-	client.Node
+// heartbeat is what a node publishes about itself. Nodes of different versions read each other's, so its JSON must not change.
+type heartbeat struct {
+	Status
 	// Left says that the node has stopped, so that nobody need wait out its silence.
 	Left bool `json:"left,omitzero"`
 }
 
+// member is a node as it was last heard.
 type member struct {
-	beat
+	heartbeat
 	heardAt time.Time
 }
 
@@ -49,8 +46,8 @@ type roster struct {
 }
 
 // hear takes a heartbeat, and reports whether its sender is new.
-func (r *roster) hear(b beat, now time.Time) bool {
-	if b.ID == r.self && r.deaf(now) {
+func (r *roster) hear(b heartbeat, now time.Time) bool {
+	if b.ID == r.self && r.cutOff(now) {
 		r.listeningSince = now
 	}
 	_, known := r.members[b.ID]
@@ -59,17 +56,21 @@ func (r *roster) hear(b beat, now time.Time) bool {
 	return !known
 }
 
-// deaf reports whether the node is frozen or cut off, or has only just stopped being so.
-func (r *roster) deaf(now time.Time) bool { return now.Sub(r.members[r.self].heardAt) > deafAfter }
+// cutOff reports whether the node has missed its own heartbeats. It is then frozen or
+// disconnected, or was until a moment ago, and may have missed those of the others too.
+func (r *roster) cutOff(now time.Time) bool { return now.Sub(r.members[r.self].heardAt) > cutOffAfter }
 
-// sure reports whether the node has listened for long enough to read anything into silence.
-func (r *roster) sure(now time.Time) bool {
-	return !r.deaf(now) && now.Sub(r.listeningSince) >= deadAfter
+// trustsSilence reports whether the node has listened without a break for long enough
+// to conclude that a node it has not heard is dead.
+func (r *roster) trustsSilence(now time.Time) bool {
+	return !r.cutOff(now) && now.Sub(r.listeningSince) >= deadAfter
 }
 
+// alive gives a node the benefit of the doubt: it is dead only if it has said so, or if
+// it has been silent for deadAfter while this node was listening.
 func (r *roster) alive(id events.NodeID, now time.Time) bool {
 	m := r.members[id]
-	return !m.Left && (now.Sub(m.heardAt) < deadAfter || !r.sure(now))
+	return !m.Left && (now.Sub(m.heardAt) < deadAfter || !r.trustsSilence(now))
 }
 
 // present lists the nodes that have been heard lately, by name.
@@ -90,23 +91,26 @@ func (r *roster) named(name string, now time.Time) (member, bool) {
 	return member{}, false
 }
 
-// heir is the node that takes up a session with no live owner, or "" while none
-// has room. Nodes that have heard the same agree on it without a word.
-func (r *roster) heir(mark journal.Mark, now time.Time) (heir events.NodeID) {
+// nextOwner is the node that takes up a session with no live owner, or "" while none has room.
+//
+// This is rendezvous hashing: each node's name is hashed with the session's ID, and the
+// highest score wins. Nodes that have heard the same heartbeats therefore agree without
+// exchanging a message, and a dead node's sessions are spread over all the others.
+func (r *roster) nextOwner(mark journal.Mark, now time.Time) (owner events.NodeID) {
 	var best uint64
 	for _, m := range r.present(now) {
 		sum := sha256.Sum256([]byte(m.Name + mark.SessionID))
 		if score := binary.BigEndian.Uint64(sum[:]); m.hasRoom() && (mark.Pin == "" || mark.Pin == m.Name) && score >= best {
-			heir, best = m.ID, score
+			owner, best = m.ID, score
 		}
 	}
-	return heir
+	return owner
 }
 
 // lightest is the node with the most room for new work, or "" if none has any.
 func (r *roster) lightest(now time.Time) events.NodeID {
 	// A node that has missed a few heartbeats would only keep the sender waiting.
-	open := slices.DeleteFunc(r.present(now), func(m member) bool { return !m.hasRoom() || now.Sub(m.heardAt) > deafAfter })
+	open := slices.DeleteFunc(r.present(now), func(m member) bool { return !m.hasRoom() || now.Sub(m.heardAt) > cutOffAfter })
 	if len(open) == 0 {
 		return ""
 	}

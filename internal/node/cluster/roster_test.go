@@ -5,13 +5,14 @@ import (
 	"testing"
 	"time"
 
-	"harness-node/client"
+	"github.com/go-json-experiment/json"
+
 	"harness-node/events"
 	"harness-node/events/journal"
 )
 
-func beatOf(id events.NodeID, sessions int) beat {
-	return beat{Node: client.Node{Name: id.Name(), ID: id, Sessions: sessions, Capacity: 100}}
+func beatOf(id events.NodeID, sessions int) heartbeat {
+	return heartbeat{Status: Status{Name: id.Name(), ID: id, Sessions: sessions, Capacity: 100}}
 }
 
 // listener is a roster and its clock.
@@ -25,7 +26,7 @@ func listenAs(self events.NodeID) *listener {
 }
 
 // pass lets time go by while these beats come regularly.
-func (l *listener) pass(d time.Duration, beats ...beat) {
+func (l *listener) pass(d time.Duration, beats ...heartbeat) {
 	for end := l.now.Add(d); l.now.Before(end); {
 		l.now = l.now.Add(beatEvery)
 		for _, b := range beats {
@@ -62,7 +63,7 @@ func TestSilenceMeansDeathOnlyToANodeThatWasListening(t *testing.T) {
 	l.pass(2*time.Second, a)
 	expect("a window after waking", false)
 
-	l.hear(beat{Node: b.Node, Left: true}, l.now)
+	l.hear(heartbeat{Status: b.Status, Left: true}, l.now)
 	expect("having left", false)
 }
 
@@ -75,8 +76,8 @@ func TestSurvivorsAgreeOnHeirsAndShareThem(t *testing.T) {
 	shares := map[events.NodeID]int{}
 	for i := range 900 {
 		mark := journal.Mark{SessionID: events.SessionIDFor(fmt.Sprint(i))}
-		heir := first.heir(mark, first.now)
-		if other := second.heir(mark, second.now); other != heir {
+		heir := first.nextOwner(mark, first.now)
+		if other := second.nextOwner(mark, second.now); other != heir {
 			t.Fatalf("one chose %s, the other %s", heir, other)
 		}
 		shares[heir]++
@@ -90,10 +91,10 @@ func TestAPinnedSessionGoesToTheLatestRunOfItsNode(t *testing.T) {
 	l := listenAs(a.ID)
 	l.pass(time.Second, a, b)
 	l.pass(beatEvery, a, beatOf("b~2", 0))
-	if heir := l.heir(journal.Mark{Pin: "b"}, l.now); heir != "b~2" {
+	if heir := l.nextOwner(journal.Mark{Pin: "b"}, l.now); heir != "b~2" {
 		t.Errorf("got %q", heir)
 	}
-	if heir := l.heir(journal.Mark{Pin: "c"}, l.now); heir != "" {
+	if heir := l.nextOwner(journal.Mark{Pin: "c"}, l.now); heir != "" {
 		t.Errorf("got %q for a node that is down", heir)
 	}
 }
@@ -115,5 +116,13 @@ func TestABurstOfWorkFillsTheNodesEvenly(t *testing.T) {
 	}
 	if node := l.lightest(l.now); node != "" {
 		t.Errorf("%s has room in a full cluster", node)
+	}
+}
+
+func TestAHeartbeatKeepsItsBytes(t *testing.T) {
+	const want = `{"name":"a","id":"a~1","version":"v1","sessions":2,"capacity":3,"draining":false,"left":true}`
+	got, err := json.Marshal(heartbeat{Status{Name: "a", ID: "a~1", Version: "v1", Sessions: 2, Capacity: 3}, true})
+	if err != nil || string(got) != want {
+		t.Errorf("got %s, %v", got, err)
 	}
 }

@@ -18,18 +18,11 @@ import (
 )
 
 const (
-	// patience outlasts a failover together with an election.
-	patience = 30 * time.Second
+	// retryFor is how long a command follows its session. It outlasts a failover together with an election.
+	retryFor = 30 * time.Second
 	// retryEvery separates the attempts to reach a session whose owner is changing.
 	retryEvery = 50 * time.Millisecond
 )
-
-// Sessions is this node's supervisor.
-type Sessions interface {
-	Send(ctx context.Context, sessionID, key string, command session.Command) (session.Result, error)
-	Evict(ctx context.Context, sessionID string) error
-	Runs(sessionID string) bool
-}
 
 // Objects carries what is too large for a message.
 type Objects interface {
@@ -37,64 +30,65 @@ type Objects interface {
 	DeleteObject(ctx context.Context, sessionID, name string) error
 }
 
-// Router takes a command to the node that runs its session, or should.
-type Router struct {
-	conn     *nats.Conn
-	prefix   string
-	self     events.NodeID
-	members  *Members
-	sessions Sessions
-	objects  Objects
-	// evict is what a node does when another calls Evict.
-	evict func(ctx context.Context, sessionID string) error
-	subs  []*nats.Subscription
+// router takes a command to the node that runs its session, or should.
+type router struct {
+	conn    *nats.Conn
+	prefix  string
+	self    events.NodeID
+	members *members
+	objects Objects
+	local   Local
+	subs    []*nats.Subscription
 }
 
-// NewRouter starts to take commands from the other nodes.
-func NewRouter(members *Members, prefix string, sessions Sessions, objects Objects, evict func(context.Context, string) error) (*Router, error) {
-	r := &Router{conn: members.conn, prefix: prefix, self: members.roster.self, members: members, sessions: sessions, objects: objects, evict: evict}
+// listen starts to take commands from the other nodes.
+func (r *router) listen() error {
 	for subject, handle := range map[string]func(*nats.Msg){
 		r.inbox(r.self): r.serve,
-		prefix + ".events.*." + string(events.TypeSessionRecovered): r.yield,
-		prefix + ".events.*." + string(events.TypeSessionClaimed):   r.yield,
+		r.prefix + ".events.*." + string(events.TypeSessionRecovered): r.evictIfTaken,
+		r.prefix + ".events.*." + string(events.TypeSessionClaimed):   r.evictIfTaken,
 	} {
 		sub, err := r.conn.Subscribe(subject, func(msg *nats.Msg) { go handle(msg) })
 		if err != nil {
-			r.Close()
-			return nil, err
+			return err
 		}
 		r.subs = append(r.subs, sub)
 	}
-	return r, nil
+	return nil
 }
 
-// Close stops taking commands.
-func (r *Router) Close() {
+// stopListening stops taking commands.
+func (r *router) stopListening() {
 	for _, sub := range r.subs {
 		_ = sub.Unsubscribe() // it fails only on a closed connection
 	}
 }
 
-// yield stops the tools of a session that another node has taken, without waiting for the fence.
-func (r *Router) yield(msg *nats.Msg) {
+// evictIfTaken stops the tools of a session that another node has taken, without waiting for the fence.
+func (r *router) evictIfTaken(msg *nats.Msg) {
 	var e events.Event
 	if e.UnmarshalJSON(msg.Data) == nil && e.Node != r.self {
-		_ = r.sessions.Evict(context.Background(), e.SessionID) // only its context can fail it
+		_ = r.local.Supervisor.Evict(context.Background(), e.SessionID) // only its context can fail it
 	}
 }
 
 // Send is the supervisor's Send, for a session anywhere in the cluster.
-func (r *Router) Send(ctx context.Context, sessionID, key string, command session.Command) (session.Result, error) {
+//
+// It tries this node first or, if the command starts work, the node with the most room.
+// A node that does not own the session names the one that does, and the command goes there
+// next. While a dead owner is being replaced that leads in circles, so after two hops the
+// attempts are spaced out, until retryFor has passed.
+func (r *router) Send(ctx context.Context, sessionID, key string, command session.Command) (session.Result, error) {
 	// An answer can be lost on the way, so whatever is forwarded has a key and can be sent again.
 	forwardKey, at := key, r.self
-	if startsWork(command) && !r.sessions.Runs(sessionID) {
+	if startsWork(command) && !r.local.Supervisor.Runs(sessionID) {
 		at = cmp.Or(r.members.place(), r.self)
 	}
-	for hops, giveUp := 1, time.Now().Add(patience); ; hops++ {
+	for hops, giveUp := 1, time.Now().Add(retryFor); ; hops++ {
 		var result session.Result
 		var err error
 		if at == r.self {
-			result, err = r.sessions.Send(ctx, sessionID, forwardKey, command)
+			result, err = r.local.Supervisor.Send(ctx, sessionID, forwardKey, command)
 		} else {
 			forwardKey = cmp.Or(forwardKey, rand.Text())
 			result, err = r.forward(ctx, at, sessionID, forwardKey, command)
@@ -115,7 +109,7 @@ func (r *Router) Send(ctx context.Context, sessionID, key string, command sessio
 }
 
 // redirect says where to try next after err, or "" if this is the answer.
-func (r *Router) redirect(command session.Command, err error) (events.NodeID, error) {
+func (r *router) redirect(command session.Command, err error) (events.NodeID, error) {
 	if elsewhere, ok := errors.AsType[*actors.ElsewhereError](err); ok {
 		if elsewhere.Owner == "" && r.members.Down(elsewhere.Pin) {
 			return "", refusal.New(refusal.Unavailable, "the session is pinned to node %s, which has its workdir and is down", elsewhere.Pin)
@@ -142,7 +136,7 @@ func startsWork(command session.Command) bool {
 }
 
 // Evict stops a session on every node that answers. The fence deals with the rest.
-func (r *Router) Evict(ctx context.Context, sessionID string) error {
+func (r *router) Evict(ctx context.Context, sessionID string) error {
 	var asking sync.WaitGroup
 	for _, node := range r.members.Nodes() {
 		if node.ID != r.self {
@@ -150,5 +144,5 @@ func (r *Router) Evict(ctx context.Context, sessionID string) error {
 		}
 	}
 	asking.Wait()
-	return r.sessions.Evict(ctx, sessionID)
+	return r.local.Supervisor.Evict(ctx, sessionID)
 }

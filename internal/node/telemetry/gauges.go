@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"harness-node/client"
+	"harness-node/internal/node/cluster"
 )
 
 // askWithin keeps an index that is still loading from failing a whole scrape.
@@ -20,21 +21,17 @@ var (
 	membersDesc  = prometheus.NewDesc(prefix+"cluster_members", "Running nodes that this one knows, itself included.", nil, nil)
 )
 
-// Fleet is what a node knows of its cluster.
-type Fleet interface {
-	Stats(context.Context) (client.Stats, error)
-	Nodes(context.Context) ([]client.Node, error)
+// Sources is what each scrape asks about a node and its cluster.
+type Sources struct {
+	Self  func() cluster.Status
+	Nodes func() []cluster.Status
+	Stats func(context.Context) (client.Stats, error)
 }
 
-// Watch has each scrape ask a node about itself and its fleet. It may be called once.
-func (t *Telemetry) Watch(self func() client.Node, fleet Fleet) {
-	t.registry.MustRegister(gauges{self, fleet})
-}
+// Watch adds the gauges that are read from sources. It may be called once.
+func (t *Telemetry) Watch(sources Sources) { t.registry.MustRegister(gauges(sources)) }
 
-type gauges struct {
-	self  func() client.Node
-	fleet Fleet
-}
+type gauges Sources
 
 func (gauges) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{infoDesc, workingDesc, capacityDesc, sessionsDesc, membersDesc} {
@@ -47,17 +44,15 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 	set := func(desc *prometheus.Desc, value int, labels ...string) {
 		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
-	self := g.self()
+	self := g.Self()
 	set(infoDesc, 1, self.Name, self.Version)
 	set(workingDesc, self.Sessions)
 	set(capacityDesc, self.Capacity)
+	set(membersDesc, len(g.Nodes()))
 
 	ctx, cancel := context.WithTimeout(context.Background(), askWithin)
 	defer cancel()
-	if nodes, err := g.fleet.Nodes(ctx); err == nil {
-		set(membersDesc, len(nodes))
-	}
-	if stats, err := g.fleet.Stats(ctx); err == nil {
+	if stats, err := g.Stats(ctx); err == nil {
 		for status, count := range stats.ByStatus {
 			set(sessionsDesc, count, string(status))
 		}

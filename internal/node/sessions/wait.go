@@ -1,4 +1,4 @@
-package node
+package sessions
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"harness-node/client"
+	"harness-node/internal/node/request"
 )
 
 const (
@@ -19,24 +20,24 @@ const (
 
 // Wait returns where a session stands once until is reached, or else at the timeout.
 // It keeps no actor in memory.
-func (n *Node) Wait(ctx context.Context, id string, until client.Until, timeout time.Duration) (client.Standing, error) {
-	if err := checkID(id); err != nil {
+func (s *Service) Wait(ctx context.Context, id string, until client.Until, timeout time.Duration) (client.Standing, error) {
+	if err := request.CheckID(id); err != nil {
 		return client.Standing{}, err
 	}
 	if until = cmp.Or(until, client.UntilIdle); until != client.UntilIdle && until != client.UntilGoalDone {
-		return client.Standing{}, invalid("until: must be %q or %q", client.UntilIdle, client.UntilGoalDone)
+		return client.Standing{}, request.Invalid("until: must be %q or %q", client.UntilIdle, client.UntilGoalDone)
 	}
 	// A channel costs no goroutine. Should it ever overflow, what it holds still ends the wait.
 	changed := make(chan *nats.Msg, 32)
 	// Two tokens match every type but "message", which is the commonest and ends no wait.
-	sub, err := n.conn.ChanSubscribe(n.journal.Prefix()+".events."+id+".*.*", changed)
+	sub, err := s.Conn.ChanSubscribe(s.Store.Prefix()+".events."+id+".*.*", changed)
 	if err != nil {
 		return client.Standing{}, err
 	}
-	defer unsubscribe(sub)
+	defer func() { _ = sub.Unsubscribe() }() // it fails only on a closed connection
 
 	for end := time.Now().Add(min(timeout, maxWait)); ; {
-		session, err := n.Session(ctx, id)
+		session, err := s.Get(ctx, id)
 		standing := client.Standing{State: session.State, Goal: session.Goal}
 		if err != nil || until.Reached(standing) || !time.Now().Before(end) {
 			return standing, err
@@ -51,16 +52,4 @@ func (n *Node) Wait(ctx context.Context, id string, until client.Until, timeout 
 			return standing, context.Cause(ctx)
 		}
 	}
-}
-
-// offer sends v unless that would block.
-func offer[T any](ch chan<- T, v T) {
-	select {
-	case ch <- v:
-	default:
-	}
-}
-
-func unsubscribe(sub *nats.Subscription) {
-	_ = sub.Unsubscribe() // it fails only on a closed connection
 }

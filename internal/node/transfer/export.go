@@ -1,4 +1,4 @@
-package node
+package transfer
 
 import (
 	"context"
@@ -7,15 +7,16 @@ import (
 
 	"harness-node/events"
 	"harness-node/internal/node/archive"
+	"harness-node/internal/node/request"
 )
 
 // Export writes one session as an archive.
-func (n *Node) Export(ctx context.Context, id string, w io.Writer) error {
-	if err := checkID(id); err != nil {
+func (s *Service) Export(ctx context.Context, id string, w io.Writer) error {
+	if err := request.CheckID(id); err != nil {
 		return err
 	}
 	out := archive.NewWriter(w)
-	if err := n.export(ctx, id, out); err != nil {
+	if err := s.export(ctx, id, out); err != nil {
 		return err
 	}
 	return out.Close()
@@ -23,15 +24,15 @@ func (n *Node) Export(ctx context.Context, id string, w io.Writer) error {
 
 // Backup writes every session as an archive, each as it stood at one moment.
 // Damage fails it, since such an archive could not be restored.
-func (n *Node) Backup(ctx context.Context, w io.Writer) error {
-	ids, err := n.journal.Sessions(ctx)
+func (s *Service) Backup(ctx context.Context, w io.Writer) error {
+	ids, err := s.Store.Sessions(ctx)
 	if err != nil {
 		return err
 	}
 	out := archive.NewWriter(w)
 	for _, id := range ids {
-		err := n.export(ctx, id, out)
-		if err != nil && n.gone(ctx, id) {
+		err := s.export(ctx, id, out)
+		if err != nil && s.Store.Gone(ctx, id) {
 			err = out.Withdraw(id)
 		}
 		if err != nil {
@@ -43,9 +44,9 @@ func (n *Node) Backup(ctx context.Context, w io.Writer) error {
 
 // export needs no lock. Any start of a journal is a valid session, and each
 // object is stored before the event that refers to it.
-func (n *Node) export(ctx context.Context, id string, out *archive.Writer) error {
-	c, err := takeCensus(id, func(yield func(events.Event, error) bool) {
-		for record, err := range n.journal.Read(ctx, id, 0) {
+func (s *Service) export(ctx context.Context, id string, out *archive.Writer) error {
+	inv, err := takeInventory(id, func(yield func(events.Event, error) bool) {
+		for record, err := range s.Store.Read(ctx, id, 0) {
 			var e events.Event
 			if err == nil {
 				e, err = record.Event()
@@ -61,12 +62,12 @@ func (n *Node) export(ctx context.Context, id string, out *archive.Writer) error
 	if err != nil {
 		return err
 	}
-	names, err := c.needs(ctx, n.journal)
+	names, err := inv.needs(ctx, s.Store)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		data, err := n.journal.GetObject(ctx, id, name)
+		data, err := s.Store.GetObject(ctx, id, name)
 		if err != nil {
 			return fmt.Errorf("object %s: %w", name, err)
 		}
@@ -74,8 +75,8 @@ func (n *Node) export(ctx context.Context, id string, out *archive.Writer) error
 			return err
 		}
 	}
-	if n.gone(ctx, id) { // what was read may be a part that the deletion left
-		return noSession(id)
+	if s.Store.Gone(ctx, id) { // what was read may be a part that the deletion left
+		return request.NoSession(id)
 	}
 	return nil
 }

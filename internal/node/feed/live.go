@@ -1,4 +1,4 @@
-package node
+package feed
 
 import (
 	"cmp"
@@ -15,8 +15,8 @@ import (
 // deltaBuffer is how many deltas wait for a slow watcher before it misses some.
 const deltaBuffer = 256
 
-// live carries streamed text from sessions to their watchers, over the bus.
-type live struct {
+// Live carries streamed text from sessions to their watchers, over the bus.
+type Live struct {
 	conn   *nats.Conn
 	prefix string
 	// open means that others can subscribe, so that the node cannot tell who listens.
@@ -27,23 +27,29 @@ type live struct {
 	watchers map[string]int
 }
 
-func (l *live) subject(session string) string { return l.prefix + ".live." + session }
+// NewLive returns a Live on a connection. open says whether anyone outside this process can subscribe.
+func NewLive(conn *nats.Conn, prefix string, open bool) *Live {
+	return &Live{conn: conn, prefix: prefix, open: open, watchers: map[string]int{}}
+}
 
-// watched saves building the deltas that nobody can hear.
-func (l *live) watched(sessionID string) bool {
+func (l *Live) subject(session string) string { return l.prefix + ".live." + session }
+
+// Watched reports whether anyone may be listening to a session, so that it need not build deltas for nobody.
+func (l *Live) Watched(sessionID string) bool {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	return l.open || l.watchers[sessionID]+l.watchers[""] > 0
 }
 
-func (l *live) publish(delta events.Delta) {
+// Publish sends a delta to whoever is listening now.
+func (l *Live) Publish(delta events.Delta) {
 	if data, err := json.Marshal(&delta, jsontext.AllowInvalidUTF8(true)); err == nil {
 		_ = l.conn.Publish(l.subject(delta.SessionID), data) // the stored message makes up for a lost delta
 	}
 }
 
 // watch gives the deltas of one session, or with "" of all, until ctx ends.
-func (l *live) watch(ctx context.Context, session string) (<-chan Update, error) {
+func (l *Live) watch(ctx context.Context, session string) (<-chan Update, error) {
 	deltas := make(chan Update, deltaBuffer)
 	sub, err := l.conn.Subscribe(l.subject(cmp.Or(session, "*")), func(msg *nats.Msg) {
 		// Whoever else can publish here must not be able to put a line break in a stream.
@@ -56,16 +62,24 @@ func (l *live) watch(ctx context.Context, session string) (<-chan Update, error)
 	}
 	l.count(session, 1)
 	context.AfterFunc(ctx, func() {
-		unsubscribe(sub)
+		_ = sub.Unsubscribe() // it fails only on a closed connection
 		l.count(session, -1)
 	})
 	return deltas, nil
 }
 
-func (l *live) count(session string, change int) {
+func (l *Live) count(session string, change int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.watchers[session] += change; l.watchers[session] == 0 {
 		delete(l.watchers, session)
+	}
+}
+
+// offer sends v unless that would block.
+func offer[T any](ch chan<- T, v T) {
+	select {
+	case ch <- v:
+	default:
 	}
 }

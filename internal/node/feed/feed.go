@@ -1,0 +1,100 @@
+// Package feed streams what sessions do to readers: stored events from the journal,
+// and the text that a model is still writing.
+package feed
+
+import (
+	"context"
+	"sync"
+
+	"harness-node/client"
+	"harness-node/internal/node/store"
+)
+
+// feedBuffer lets a reader take several updates in one write.
+const feedBuffer = 32
+
+// Update is the JSON of an event, or of a delta, which has no Cursor. Readers share it and must not change it.
+type Update struct {
+	Cursor string
+	JSON   []byte
+}
+
+// IsDelta reports whether the update is streamed text, and not a stored event.
+func (u Update) IsDelta() bool { return u.Cursor == "" }
+
+// Feed is a stream of events. A reader that falls behind holds up nobody, and
+// catches up from the journal; it misses only deltas.
+type Feed struct {
+	// Start is the cursor that the feed begins behind.
+	Start string
+	// Updates is closed when the feed ends, at the latest with its context.
+	Updates <-chan Update
+	err     error
+}
+
+// Err says why the feed ended, once Updates is closed. It is nil after the last stored event.
+func (f *Feed) Err() error { return f.err }
+
+// Service starts feeds.
+type Service struct {
+	Store store.Store
+	Live  *Live
+}
+
+// Follow starts a feed of one session or of all, which lasts until ctx ends.
+//
+// Stored events come from the journal, at the reader's own pace. Deltas come from the bus.
+// They are subscribed to at once, but held back until the stored events have been sent,
+// so that streamed text never lands in the middle of history.
+func (s *Service) Follow(ctx context.Context, stream client.Stream) (*Feed, error) {
+	open := s.sessionSource
+	if stream.Session == "" {
+		open = s.storeSource
+	}
+	from, err := open(ctx, stream)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var deltas <-chan Update
+	if stream.Live && !stream.StoredOnly {
+		if deltas, err = s.Live.watch(ctx, stream.Session); err != nil {
+			cancel()
+			return nil, err
+		}
+	}
+	updates := make(chan Update, feedBuffer)
+	feed := &Feed{Start: from.start, Updates: updates}
+	go func() {
+		defer close(updates)
+		var relay sync.WaitGroup
+		feed.err = from.copyTo(ctx, updates, func() {
+			if deltas != nil {
+				relay.Go(func() { forward(ctx, deltas, updates) })
+			}
+		})
+		cancel()
+		relay.Wait()
+	}()
+	return feed, nil
+}
+
+func forward(ctx context.Context, from <-chan Update, to chan<- Update) {
+	for {
+		select {
+		case update := <-from:
+			put(ctx, to, update)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func put(ctx context.Context, to chan<- Update, update Update) bool {
+	select {
+	case to <- update:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

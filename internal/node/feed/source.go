@@ -1,0 +1,85 @@
+package feed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"strconv"
+
+	"harness-node/client"
+	"harness-node/events/journal"
+	"harness-node/internal/node/request"
+)
+
+// source is where a feed's events come from.
+type source struct {
+	start  string
+	events iter.Seq2[journal.Item, error]
+	// backlog is how many of them are known to be stored already.
+	backlog uint64
+}
+
+// copyTo sends every event to updates, and calls caughtUp once when the backlog has been sent.
+func (from source) copyTo(ctx context.Context, updates chan<- Update, caughtUp func()) error {
+	if from.backlog == 0 {
+		caughtUp()
+	}
+	var sent uint64
+	for item, err := range from.events {
+		if err != nil {
+			return err
+		}
+		if !put(ctx, updates, Update{cmp.Or(item.Cursor, strconv.FormatUint(item.Seq, 10)), item.Data}) {
+			return ctx.Err()
+		}
+		if sent++; sent == from.backlog {
+			caughtUp()
+		}
+	}
+	return nil
+}
+
+func (s *Service) sessionSource(ctx context.Context, stream client.Stream) (source, error) {
+	last, err := s.Store.Last(ctx, stream.Session)
+	if errors.Is(err, journal.ErrNotFound) {
+		return source{}, request.NoSession(stream.Session)
+	} else if err != nil {
+		return source{}, err
+	}
+	after := last.Seq
+	if stream.From != client.FromNow {
+		if after, err = strconv.ParseUint(cmp.Or(stream.From, "0"), 10, 64); err != nil {
+			return source{}, request.Invalid("from: must be the seq of an event, or %q", client.FromNow)
+		}
+	}
+	backlog := last.Seq - min(after, last.Seq)
+	return source{strconv.FormatUint(after, 10), func(yield func(journal.Item, error) bool) {
+		if stream.StoredOnly && backlog == 0 {
+			return
+		}
+		for record, err := range s.Store.Follow(ctx, stream.Session, after) {
+			if !yield(journal.Item{Record: record}, err) || stream.StoredOnly && record.Seq == last.Seq {
+				return
+			}
+		}
+	}, backlog}, nil
+}
+
+func (s *Service) storeSource(ctx context.Context, stream client.Stream) (_ source, err error) {
+	cursor := cmp.Or(stream.From, journal.FromBeginning)
+	if stream.From == client.FromNow {
+		if cursor, err = s.Store.End(ctx); err != nil {
+			return source{}, err
+		}
+	}
+	read := s.Store.FollowAll
+	if stream.StoredOnly {
+		read = s.Store.ReadAll
+	}
+	items, err := read(ctx, cursor)
+	if errors.Is(err, journal.ErrBadCursor) {
+		err = request.Invalid("from: without a session, it must be an id that this stream sent, 0 or %q", client.FromNow)
+	}
+	return source{start: cursor, events: items}, err
+}

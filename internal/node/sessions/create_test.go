@@ -1,0 +1,32 @@
+package sessions_test
+
+import (
+	"os/exec"
+	"testing"
+
+	"harness-node/client"
+	"harness-node/internal/node/nodetest"
+	"harness-node/internal/node/sessions"
+	"harness-node/internal/refusal"
+	"harness-node/internal/util/must"
+)
+
+func TestARefusedTwinLeavesTheSessionOfItsID(t *testing.T) {
+	t.Parallel()
+	l := nodetest.New(t, nodetest.Obey).Start()
+	repo := l.Folder(".harness.json", "{")
+	git := exec.Command("sh", "-c", "git init && git add . && git -c user.name=a -c user.email=a@example.com commit -m first")
+	git.Dir = repo
+	must.Do(git.Run())
+	ctx, n := l.Ctx, l.Node
+	id := l.NewSession()
+	must.Do(n.Sessions.Workspaces.Remove(id))
+
+	// This is another node, which found no session before it began to clone.
+	if _, err := sessions.CreateWithID(n.Sessions, ctx, id, client.NewSession{Repo: repo}); !refusal.Is(err, refusal.Invalid) {
+		t.Fatalf("got %v", err)
+	}
+	if _, err := n.Sessions.Get(ctx, id); err != nil {
+		t.Error(err)
+	}
+}

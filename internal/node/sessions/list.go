@@ -1,0 +1,107 @@
+package sessions
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"harness-node/client"
+	"harness-node/events"
+	"harness-node/events/journal"
+	"harness-node/internal/node/request"
+)
+
+// List returns a page of the sessions that match, the newest first.
+func (s *Service) List(ctx context.Context, f client.Filter, after string) (page request.Page[events.Session], err error) {
+	query, err := queryOf(f, after)
+	if err != nil {
+		return page, err
+	}
+	listed, err := s.Store.List(ctx, query)
+	if errors.Is(err, journal.ErrBadCursor) {
+		return page, request.Invalid("after: %v", err)
+	} else if err != nil {
+		return page, err
+	}
+	sessions := make([]events.Session, len(listed.Entries))
+	for i, entry := range listed.Entries {
+		sessions[i] = entry.Session
+	}
+	s.Supervisor.Overlay(ctx, sessions)
+	for i := range sessions {
+		s.markStranded(&sessions[i])
+	}
+	// The index trails the sessions, so some may have moved on from the status that found them.
+	movedOn := func(found events.Session) bool {
+		return len(f.Statuses) > 0 && !slices.Contains(f.Statuses, found.Status())
+	}
+	return request.Page[events.Session]{Items: slices.DeleteFunc(sessions, movedOn), Next: listed.Next}, nil
+}
+
+func queryOf(f client.Filter, after string) (q journal.Query, err error) {
+	for _, status := range f.Statuses {
+		if !slices.Contains(events.Statuses(), status) {
+			return q, request.Invalid("status: must be one of %v, not %.40q", events.Statuses(), status)
+		}
+	}
+	if f.Limit < 0 {
+		return q, request.Invalid("limit: must not be negative")
+	}
+	if f.Parent != "" && !events.ValidSessionID(f.Parent) {
+		return q, request.Invalid("parent: must be a whole session ID")
+	}
+	if f.Prefix != "" && !strings.HasPrefix(f.Prefix, "s") {
+		f.Prefix = "ses_" + f.Prefix
+	}
+	q = journal.Query{Statuses: f.Statuses, Labels: f.Labels, Parent: f.Parent, IDPrefix: f.Prefix, Cursor: after, Limit: f.Limit}
+	return q, request.CheckLabels(f.Labels)
+}
+
+// Each visits every session that matches, up to the first error.
+func (s *Service) Each(ctx context.Context, f client.Filter, visit func(events.Session) error) error {
+	f.Limit = journal.MaxLimit
+	for after := ""; ; {
+		page, err := s.List(ctx, f, after)
+		for _, session := range page.Items {
+			if err := visit(session); err != nil {
+				return err
+			}
+		}
+		if after = page.Next; after == "" {
+			return err
+		}
+	}
+}
+
+// Approvals returns a page of the tool calls that wait for a decision.
+func (s *Service) Approvals(ctx context.Context, f client.Filter, after string) (request.Page[events.Approval], error) {
+	f.Statuses = []events.Status{events.StatusApproval}
+	sessions, err := s.List(ctx, f, after)
+	page := request.Page[events.Approval]{Next: sessions.Next}
+	for _, session := range sessions.Items {
+		page.Items = append(page.Items, *session.Approval)
+	}
+	return page, err
+}
+
+// Stats counts the sessions by status, as the index has them.
+func (s *Service) Stats(ctx context.Context) (client.Stats, error) {
+	counts, err := s.Store.Counts(ctx)
+	stats := client.Stats{ByStatus: map[events.Status]int{}}
+	for _, status := range events.Statuses() {
+		stats.ByStatus[status] = counts[status]
+		stats.Sessions += counts[status]
+	}
+	return stats, err
+}
+
+// EnsureIndexed gives a session an entry in the index if it has none. That lists it,
+// and resumes it if it has work to do.
+func (s *Service) EnsureIndexed(ctx context.Context, id string) error {
+	_, _, err := s.Store.GetEntry(ctx, id)
+	if errors.Is(err, journal.ErrNotFound) {
+		return s.Supervisor.Reindex(ctx, id)
+	}
+	return err
+}

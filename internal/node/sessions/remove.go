@@ -1,0 +1,99 @@
+package sessions
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"harness-node/actors"
+	"harness-node/actors/session"
+	"harness-node/events"
+	"harness-node/events/journal"
+	"harness-node/internal/node/request"
+	"harness-node/internal/refusal"
+)
+
+// Delete stops a session and removes its journal, its objects and its managed workspace, and then its sub-goals.
+// If that is cut short, the same request finishes it.
+func (s *Service) Delete(ctx context.Context, to request.Target) error {
+	if err := request.CheckID(to.ID); err != nil {
+		return err
+	}
+	// Replaying is no test of existence here, since a damaged session has to be deletable.
+	if s.Store.Gone(ctx, to.ID) {
+		if children, err := s.Store.List(ctx, journal.Query{Parent: to.ID, Limit: 1}); len(children.Entries) == 0 {
+			return cmp.Or(err, request.NoSession(to.ID))
+		}
+	}
+	return s.removeTree(ctx, to.ID)
+}
+
+// Remove stops and deletes one session, and leaves its parent and sub-goals as they are.
+// It goes on if the caller leaves, so that no session is left half stopped.
+func (s *Service) Remove(ctx context.Context, id string) error {
+	ctx = context.WithoutCancel(ctx)
+	if err := s.Cluster.Evict(ctx, id); err != nil {
+		return err
+	}
+	if err := s.Store.Delete(ctx, id); err != nil {
+		return err
+	}
+	// A command may have woken the session between those two.
+	return errors.Join(s.Cluster.Evict(ctx, id), s.Workspaces.Remove(id))
+}
+
+// EvictForPeer is this node's part in a removal that another carries out. Files
+// that stayed would pass for the work of the next session with the same ID.
+func (s *Service) EvictForPeer(ctx context.Context, id string) error {
+	if err := s.Supervisor.Evict(ctx, id); err != nil || !s.Store.Gone(ctx, id) {
+		return err
+	}
+	return s.Workspaces.Remove(id)
+}
+
+// Discard removes what a refused request has left. The refusal is what its sender needs to hear.
+func (s *Service) Discard(ctx context.Context, id string) {
+	if err := s.Remove(ctx, id); err != nil {
+		s.Log.Warn("a refused session was not cleared away", "session", id, "error", err)
+	}
+}
+
+// removeTree removes a session, and then its sub-goals.
+func (s *Service) removeTree(ctx context.Context, id string) error {
+	ctx = context.WithoutCancel(ctx)
+	if err := s.releaseParent(ctx, id); err != nil {
+		return err
+	}
+	if err := s.Remove(ctx, id); err != nil {
+		return err
+	}
+	for query := (journal.Query{Parent: id, Limit: journal.MaxLimit}); ; {
+		page, err := s.Store.List(ctx, query)
+		for _, child := range page.Entries {
+			err = errors.Join(err, s.removeTree(ctx, child.Session.ID))
+		}
+		if query.Cursor = page.Next; err != nil || page.Next == "" {
+			return err
+		}
+	}
+}
+
+// releaseParent reports for a sub-goal that is about to be deleted, or its parent would wait for ever.
+func (s *Service) releaseParent(ctx context.Context, id string) error {
+	entry, _, err := s.Store.GetEntry(ctx, id)
+	if err != nil && !errors.Is(err, journal.ErrNotFound) {
+		return err
+	}
+	if entry.Session.Parent == "" {
+		return nil
+	}
+	report := events.ChildReported{Child: id, Report: "The operator deleted it.", Usage: entry.Session.Usage.Usage}
+	if state, err := actors.Load(ctx, s.Store, id); err == nil { // a damaged session has to be deletable
+		report.Steps, report.Usage, report.Descendants = state.Steps, state.Usage.Usage, state.Tree.Granted
+	}
+	_, err = s.Send(ctx, request.Target{ID: entry.Session.Parent}, session.Report{ChildReported: report})
+	if errors.Is(err, journal.ErrUnavailable) || refusal.Is(err, refusal.Unavailable) {
+		return err
+	}
+	return nil // the parent has been told, or is itself gone or damaged
+}

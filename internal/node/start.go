@@ -1,0 +1,199 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"harness-node/actors"
+	"harness-node/events"
+	"harness-node/events/journal"
+	"harness-node/internal/approval"
+	"harness-node/internal/config"
+	"harness-node/internal/node/background"
+	"harness-node/internal/node/cluster"
+	"harness-node/internal/node/feed"
+	"harness-node/internal/node/models"
+	"harness-node/internal/node/natsd"
+	"harness-node/internal/node/sessions"
+	"harness-node/internal/node/telemetry"
+	"harness-node/internal/node/transfer"
+	"harness-node/internal/node/upkeep"
+	"harness-node/internal/sandbox"
+	"harness-node/internal/sandbox/tools"
+	"harness-node/internal/sandbox/workspace"
+	"harness-node/providers/registry"
+)
+
+// Start returns a node that is ready for commands, and is resuming the work that
+// it finds. ctx bounds only the start. The caller must call Close.
+func Start(ctx context.Context, c config.Config, o Options) (*Node, error) {
+	o.DataDir = cmp.Or(o.DataDir, c.SessionDir)
+	n := &Node{config: c, options: o, log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))}
+	// Each step may use what the steps before it have made. It hands onClose whatever undoes it.
+	for _, step := range []func(context.Context) error{
+		n.openModels,
+		n.openStore,
+		n.openCluster,
+		n.openFeeds,
+		n.openWorkspaces,
+		n.startTelemetry,
+		n.startSessions,
+		n.openTransfer,
+		n.startUpkeep,
+	} {
+		if err := step(ctx); err != nil {
+			n.Close()
+			return nil, err
+		}
+	}
+	return n, nil
+}
+
+func (n *Node) onClose(undo func()) { n.closers = append(n.closers, undo) }
+
+func (n *Node) openModels(context.Context) (err error) {
+	n.Models, err = models.Open(n.config, registry.Options{InProcess: n.options.Providers})
+	return err
+}
+
+func (n *Node) openStore(ctx context.Context) error {
+	name, err := config.NodeName(n.options.DataDir)
+	if err != nil {
+		return fmt.Errorf("session_dir: %w", err)
+	}
+	n.id = events.NewNodeID(name)
+
+	if n.options.DataDir == n.config.SessionDir {
+		n.nats = n.config.NATS
+	}
+	n.link, err = natsd.Start(ctx, natsd.Options{
+		Config: n.nats, Dir: n.options.DataDir, Name: name, SyncAlways: n.config.JournalSync != config.SyncInterval, Logger: n.log,
+	})
+	if err != nil {
+		return err
+	}
+	n.onClose(n.link.Close)
+
+	n.store.Journal, err = journal.Open(ctx, n.link.Conn, journal.Options{Prefix: n.nats.Prefix, Full: n.link.Full, Logger: n.log})
+	if err != nil {
+		return err
+	}
+	n.onClose(n.store.Close)
+	return nil
+}
+
+func (n *Node) openCluster(context.Context) error {
+	if n.nats.Alone() {
+		n.cluster = cluster.Lone(n.status)
+	} else {
+		n.cluster = cluster.Shared(n.link.Conn, n.store.Prefix(), n.id, n.store, n.status)
+	}
+	return nil
+}
+
+func (n *Node) openFeeds(context.Context) error {
+	n.Feeds = &feed.Service{Store: n.store, Live: feed.NewLive(n.link.Conn, n.store.Prefix(), n.nats.Reachable())}
+	return nil
+}
+
+func (n *Node) openWorkspaces(context.Context) error {
+	c := n.config
+	box, err := sandbox.New(c.Sandbox, c.File, c.SessionDir, n.options.DataDir, c.NATS.CredentialsFile, c.NATS.TLS.KeyFile)
+	if err != nil {
+		return err
+	}
+	n.onClose(box.Close)
+
+	// The cache lies in session_dir, so that each run finds what the last one built.
+	n.toolbox, err = tools.New(tools.Options{Config: c.Tools, Sandbox: box, CacheDir: filepath.Join(c.SessionDir, "cache"), Logger: n.log})
+	if err != nil {
+		return err
+	}
+	n.onClose(n.toolbox.Close)
+
+	home, _ := os.UserHomeDir() // without a home there is none to protect
+	n.workspaces, err = workspace.New(workspace.Config{
+		Dir:     filepath.Join(n.options.DataDir, "workspaces"),
+		Rules:   workspace.Rules{Roots: c.WorkdirRoots, Home: home, ConfigFile: c.File, SessionDir: c.SessionDir},
+		Limits:  c.Workspace,
+		Objects: n.store,
+		Sandbox: box,
+		Tools:   n.toolbox,
+	})
+	return err
+}
+
+func (n *Node) startTelemetry(ctx context.Context) error {
+	n.telemetry = telemetry.Start(ctx, n.id, n.options.Version, n.log)
+	n.onClose(n.telemetry.Close)
+	return nil
+}
+
+// startSessions starts the supervisor, which resumes stored work at once, and then joins
+// the cluster. A resumed session that needs its parent or a sub-goal waits until both are done.
+func (n *Node) startSessions(context.Context) error {
+	gate, err := approval.Compile(n.config.Approvals)
+	if err != nil {
+		return err
+	}
+	family := sessions.NewFamily()
+	n.supervisor = actors.NewSupervisor(n.telemetry.Instrument(actors.Config{
+		Node:       n.id,
+		Store:      n.store,
+		Models:     n.Models.Registry,
+		Workspaces: n.workspaces,
+		Family:     family,
+		Settings:   n.config.Settings,
+		Gate:       gate,
+		Peers:      n.cluster,
+		Capacity:   n.config.MaxActiveSessions,
+		Live:       n.Feeds.Live.Publish,
+		Watched:    n.Feeds.Live.Watched,
+		Logger:     n.log,
+	}))
+	n.Sessions = &sessions.Service{
+		Config: n.config, Node: n.id, Draining: n.draining.Load,
+		Conn: n.link.Conn, Store: n.store, Models: n.Models, Toolbox: n.toolbox, Workspaces: n.workspaces,
+		Supervisor: n.supervisor, Cluster: n.cluster, Log: n.log,
+	}
+	defer family.Bind(n.Sessions)
+	n.telemetry.Watch(telemetry.Sources{Self: n.status, Nodes: n.cluster.Nodes, Stats: n.Sessions.Stats})
+	n.jobs = background.New(n.log)
+	n.onClose(n.stopSessions)
+	return n.cluster.Join(cluster.Local{Supervisor: n.supervisor, EvictForPeer: n.Sessions.EvictForPeer})
+}
+
+// stopSessions drains the node, ends its background jobs and leaves the cluster.
+// An embedded server stays up for the nodes that drain at the same time, since they need a quorum.
+func (n *Node) stopSessions() {
+	if err := n.Drain(context.Background()); err != nil {
+		n.log.Warn("running tools were cut short", "drain_grace_s", n.config.DrainGraceS)
+	}
+	n.jobs.Stop()
+	var stayUntil time.Time
+	if n.nats.Clustered() {
+		stayUntil = n.graceEnds
+	}
+	n.cluster.Leave(stayUntil)
+}
+
+func (n *Node) openTransfer(context.Context) error {
+	n.Transfer = &transfer.Service{
+		Store: n.store, Workspaces: n.workspaces, Models: n.Models, Sessions: n.Sessions, CheckRoom: n.cluster.CheckRoom,
+	}
+	return nil
+}
+
+func (n *Node) startUpkeep(context.Context) error {
+	n.upkeep = &upkeep.Service{
+		RetentionDays: n.config.RetentionDays,
+		Store:         n.store, Workspaces: n.workspaces, Sessions: n.Sessions, Reindex: n.supervisor.Reindex, Log: n.log,
+	}
+	n.upkeep.Start(n.jobs)
+	return nil
+}

@@ -1,0 +1,56 @@
+package node
+
+import (
+	"context"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"harness-node/client"
+	"harness-node/internal/node/cluster"
+)
+
+// status is how this node stands, for its heartbeats and its metrics.
+func (n *Node) status() cluster.Status {
+	return cluster.Status{
+		Name: n.id.Name(), ID: n.id, Version: n.options.Version,
+		Sessions: n.supervisor.Working(), Capacity: n.config.MaxActiveSessions, Draining: n.draining.Load(),
+	}
+}
+
+// Version is the version of the program.
+func (n *Node) Version() string { return n.options.Version }
+
+// Health fails once the node is draining.
+func (n *Node) Health(context.Context) (client.Health, error) {
+	return client.Health{Version: n.options.Version, Node: n.id.Name()}, n.Sessions.CheckReady()
+}
+
+// Nodes lists the running nodes.
+func (n *Node) Nodes(context.Context) (nodes []client.Node, _ error) {
+	for _, status := range n.cluster.Nodes() {
+		nodes = append(nodes, client.Node(status))
+	}
+	return nodes, nil
+}
+
+// Room is how many more sessions this node may work on.
+func (n *Node) Room() int { return n.config.MaxActiveSessions - n.supervisor.Working() }
+
+// Metrics gathers the node's metrics.
+func (n *Node) Metrics() prometheus.Gatherer { return n.telemetry.Metrics() }
+
+// Bus returns the node's connection and the first token of its subjects.
+// The connection is nil if nobody outside this process could reach it.
+func (n *Node) Bus() (conn *nats.Conn, prefix string) {
+	if !n.nats.Reachable() {
+		return nil, ""
+	}
+	return n.link.Conn, n.store.Prefix()
+}
+
+// OpenStream opens a stream beside the journal, or makes it with as many replicas.
+func (n *Node) OpenStream(ctx context.Context, config jetstream.StreamConfig) error {
+	return n.store.OpenBeside(ctx, config)
+}

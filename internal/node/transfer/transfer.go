@@ -1,0 +1,50 @@
+// Package transfer copies whole sessions: into a fork, out to an archive and back in.
+// It also verifies them, which takes the same replay.
+package transfer
+
+import (
+	"cmp"
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"harness-node/actors/session"
+	"harness-node/events"
+	"harness-node/internal/node/models"
+	"harness-node/internal/node/store"
+	"harness-node/internal/sandbox/workspace"
+)
+
+// Sessions is what a transfer needs of the node's sessions.
+type Sessions interface {
+	Get(ctx context.Context, id string) (events.Session, error)
+	SendFirst(ctx context.Context, id string, command session.Command) (session.Result, error)
+	CheckReady() error
+	LockID(id string) (unlock func())
+	CopyWorkdir(ctx context.Context, place events.Place, to string) (events.Place, error)
+	EnsureIndexed(ctx context.Context, id string) error
+	Discard(ctx context.Context, id string)
+}
+
+// Service forks, exports, imports and verifies sessions. It is safe for concurrent use.
+type Service struct {
+	Store      store.Store
+	Workspaces *workspace.Manager
+	Models     *models.Catalog
+	Sessions   Sessions
+	// CheckRoom refuses new work when no node has room for it.
+	CheckRoom func() error
+}
+
+// parallelSessions is how many sessions an import or a verification works on at once.
+const parallelSessions = 8
+
+// inParallel calls do with each number below count, until one fails.
+func inParallel(ctx context.Context, count int, do func(ctx context.Context, i int) error) error {
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(parallelSessions)
+	for i := 0; i < count && running.Err() == nil; i++ {
+		group.Go(func() error { return do(ctx, i) })
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
+}
