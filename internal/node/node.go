@@ -25,7 +25,6 @@ import (
 	"harness-node/internal/node/store"
 	"harness-node/internal/node/telemetry"
 	"harness-node/internal/node/transfer"
-	"harness-node/internal/node/upkeep"
 	"harness-node/internal/sandbox/tools"
 	"harness-node/internal/sandbox/workspace"
 	"harness-node/providers"
@@ -59,7 +58,7 @@ type Node struct {
 	id      events.NodeID
 	log     *slog.Logger
 
-	// nats is how this node uses NATS, which is not at all as configured if it has a DataDir.
+	// nats is config.NATS or, for a node with a DataDir of its own, the zero value, which opens no port.
 	nats       natsd.Config
 	link       *natsd.Link
 	store      store.Store
@@ -69,7 +68,6 @@ type Node struct {
 	supervisor *actors.Supervisor
 	telemetry  *telemetry.Telemetry
 	jobs       *background.Jobs
-	upkeep     *upkeep.Service
 
 	draining atomic.Bool
 	drain    sync.Once

@@ -190,10 +190,10 @@ func (n *Node) openTransfer(context.Context) error {
 }
 
 func (n *Node) startUpkeep(context.Context) error {
-	n.upkeep = &upkeep.Service{
+	service := &upkeep.Service{
 		RetentionDays: n.config.RetentionDays,
 		Store:         n.store, Workspaces: n.workspaces, Sessions: n.Sessions, Reindex: n.supervisor.Reindex, Log: n.log,
 	}
-	n.upkeep.Start(n.jobs)
+	service.Start(n.jobs)
 	return nil
 }

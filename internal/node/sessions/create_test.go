@@ -5,11 +5,26 @@ import (
 	"testing"
 
 	"harness-node/client"
+	"harness-node/events"
 	"harness-node/internal/node/nodetest"
+	"harness-node/internal/node/request"
 	"harness-node/internal/node/sessions"
 	"harness-node/internal/refusal"
 	"harness-node/internal/util/must"
 )
+
+func TestASubmissionThatWasCutShortIsFinished(t *testing.T) {
+	t.Parallel()
+	l, id := nodetest.New(t, nodetest.Obey).Start(), events.SessionIDFor("k")
+	must.Get(sessions.CreateWithID(l.Node.Sessions, l.Ctx, id, client.NewSession{}))
+	l.Restart()
+
+	got := must.Get(l.Node.Sessions.Submit(l.Ctx, request.Target{Key: "k"}, client.Submission{Goal: events.Goal{Condition: "easy"}}))
+	if got != (client.Submitted{SessionID: id, Created: true}) {
+		t.Errorf("got %+v", got)
+	}
+	l.AwaitStatus(id, events.StatusAchieved)
+}
 
 func TestARefusedTwinLeavesTheSessionOfItsID(t *testing.T) {
 	t.Parallel()

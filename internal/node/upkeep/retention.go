@@ -12,8 +12,8 @@ import (
 // finished are the statuses with nothing left to do. A paused goal is not among them.
 var finished = []events.Status{events.StatusAchieved, events.StatusFailed, events.StatusIdle}
 
-// Expire deletes the sessions that have been finished since before cutoff.
-func (s *Service) Expire(ctx context.Context, cutoff time.Time) error {
+// expire deletes the sessions that have been finished since before cutoff.
+func (s *Service) expire(ctx context.Context, cutoff time.Time) error {
 	return s.Sessions.Each(ctx, client.Filter{Statuses: finished}, func(session events.Session) error {
 		if !session.UpdatedAt.Before(cutoff) || s.awaitedByParent(ctx, session) {
 			return nil

@@ -45,7 +45,7 @@ func (s *Service) Start(jobs *background.Jobs) {
 	jobs.Every(sweepEvery, "sweeping workspaces", s.sweepWorkspaces)
 	if s.RetentionDays > 0 {
 		jobs.Every(expireEvery, "deleting old sessions", func(ctx context.Context) error {
-			return s.Expire(ctx, time.Now().AddDate(0, 0, -s.RetentionDays))
+			return s.expire(ctx, time.Now().AddDate(0, 0, -s.RetentionDays))
 		})
 	}
 }

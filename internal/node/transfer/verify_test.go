@@ -1,6 +1,6 @@
 //go:build linux
 
-package node
+package transfer_test
 
 import (
 	"errors"
@@ -11,25 +11,27 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/node/nodetest"
 	"harness-node/internal/node/request"
 	"harness-node/internal/util/must"
 )
 
 func TestVerifyReportsEachSessionsDamage(t *testing.T) {
 	t.Parallel()
-	ctx, n := t.Context(), start(t, testConfig(t))
+	l := nodetest.New(t, nodetest.Obey).Start()
+	ctx, n := l.Ctx, l.Node
 	goal := events.Goal{Condition: "easy", Check: "echo data >file"}
 	harms := map[string]func(id string, last journal.Record) error{
 		"": func(string, journal.Record) error { return nil },
 		"object": func(id string, _ journal.Record) error {
-			return n.store.DeleteObject(ctx, id, must.Get(n.store.ListObjects(ctx, id))[0])
+			return n.Sessions.Store.DeleteObject(ctx, id, must.Get(n.Sessions.Store.ListObjects(ctx, id))[0])
 		},
-		"index": func(id string, _ journal.Record) error { return n.store.DeleteEntry(ctx, id) },
+		"index": func(id string, _ journal.Record) error { return n.Sessions.Store.DeleteEntry(ctx, id) },
 		"snapshot": func(id string, last journal.Record) error {
-			return n.store.SaveSnapshot(ctx, id, journal.Snapshot{Position: last.Position, State: []byte("{}")})
+			return n.Sessions.Store.SaveSnapshot(ctx, id, journal.Snapshot{Position: last.Position, State: []byte("{}")})
 		},
 		"cannot follow": func(id string, last journal.Record) error {
-			_, err := n.store.Append(ctx, events.Event{SessionID: id, Seq: last.Seq + 1, Body: &events.SessionCreated{}}, last.Position)
+			_, err := n.Sessions.Store.Append(ctx, events.Event{SessionID: id, Seq: last.Seq + 1, Body: &events.SessionCreated{}}, last.Position)
 			return err
 		},
 	}
@@ -37,7 +39,7 @@ func TestVerifyReportsEachSessionsDamage(t *testing.T) {
 	for text, harm := range harms {
 		id := must.Get(n.Sessions.Submit(ctx, request.Target{}, client.Submission{Goal: goal})).SessionID
 		must.Eventually(t, "the goal", func() bool { return must.Get(n.Sessions.Get(ctx, id)).Goal.Achieved })
-		if err := errors.Join(n.supervisor.Evict(ctx, id), n.supervisor.Reindex(ctx, id), harm(id, must.Get(n.store.Last(ctx, id)))); err != nil {
+		if err := errors.Join(n.Sessions.Supervisor.Evict(ctx, id), n.Sessions.Supervisor.Reindex(ctx, id), harm(id, must.Get(n.Sessions.Store.Last(ctx, id)))); err != nil {
 			t.Fatal(err)
 		}
 		if text != "" {

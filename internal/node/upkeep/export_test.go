@@ -1,0 +1,4 @@
+package upkeep
+
+// Expire is one pass of retention, with a cutoff that the test chooses.
+var Expire = (*Service).expire

@@ -1,0 +1,46 @@
+package upkeep_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"harness-node/events"
+	"harness-node/internal/node/nodetest"
+	"harness-node/internal/node/upkeep"
+	"harness-node/internal/refusal"
+	"harness-node/internal/util/must"
+	"harness-node/providers/providertest"
+)
+
+func TestALostIndexIsRebuilt(t *testing.T) {
+	t.Parallel()
+	l := nodetest.New(t, nodetest.Obey).Start()
+	id := l.Pursue("easy")
+	l.OK(l.Node.Drain(l.Ctx))
+	l.OK(l.Node.Sessions.Store.DeleteEntry(l.Ctx, id))
+	l.Restart()
+	must.Eventually(t, "the entry", func() bool { return must.Get(l.Stats(l.Ctx)).ByStatus[events.StatusAchieved] == 1 })
+}
+
+func TestRetentionSparesRecentAndPausedSessions(t *testing.T) {
+	t.Parallel()
+	l := nodetest.New(t, func(r providertest.Request) providertest.Reply {
+		if r.Purpose == string(events.PurposeEvaluation) && strings.Contains(r.Last().Text, "impossible") {
+			return providertest.Reply{Text: "BLOCKED: it cannot be done"}
+		}
+		return nodetest.Obey(r)
+	}).Start()
+	ctx, n := l.Ctx, l.Node
+	old, paused := l.Pursue("easy"), l.Pursue("impossible")
+	cutoff := time.Now()
+	recent := l.Pursue("easy")
+	must.Eventually(t, "the sessions to leave memory", func() bool { return !slices.ContainsFunc([]string{old, paused, recent}, n.Sessions.Supervisor.Runs) })
+	l.OK(upkeep.Expire(&upkeep.Service{Store: n.Sessions.Store, Sessions: n.Sessions, Log: l.Options.Logger}, ctx, cutoff))
+	for id, wantGone := range map[string]bool{old: true, paused: false, recent: false} {
+		if session, err := n.Sessions.Get(ctx, id); refusal.Is(err, refusal.NotFound) != wantGone {
+			t.Errorf("%s: %v, want gone: %v", session.Status(), err, wantGone)
+		}
+	}
+}
