@@ -1,13 +1,14 @@
 package goal
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 
 	"harness-node/events"
+	"harness-node/internal/util/fields"
 )
 
 // Default limits. A plain prompt has the same limit on steps.
@@ -19,26 +20,25 @@ const (
 // maxTermsBytes bounds a condition and a check together, which are restated after every fold.
 const maxTermsBytes = 64 << 10
 
-// Defaults are the terms that a new goal is laid over.
+// Defaults fill in what a new goal leaves out.
 var Defaults = events.Goal{Limits: events.Limits{MaxTurns: DefaultMaxTurns, MaxSteps: DefaultMaxSteps}}
 
-// Merge lays the non-zero fields of update over terms. An update never drops a check or a limit.
-func Merge(terms, update events.Goal) events.Goal {
-	return events.Goal{
-		Condition: cmp.Or(update.Condition, terms.Condition),
-		Check:     cmp.Or(update.Check, terms.Check),
-		Evaluator: cmp.Or(update.Evaluator, terms.Evaluator),
-		Limits: events.Limits{
-			MaxTurns:   cmp.Or(update.MaxTurns, terms.MaxTurns),
-			MaxSteps:   cmp.Or(update.MaxSteps, terms.MaxSteps),
-			MaxTokens:  cmp.Or(update.MaxTokens, terms.MaxTokens),
-			MaxCostUSD: cmp.Or(update.MaxCostUSD, terms.MaxCostUSD),
-			Deadline:   cmp.Or(update.Deadline, terms.Deadline),
-		},
-	}
+// Fields lists the terms of a goal, as events.Goal declares them.
+func Fields() []fields.Field { return fields.Of(reflect.TypeFor[events.Goal]()) }
+
+// Merge lays the fields that update gives over terms. An update never drops a check or a limit.
+func Merge(terms, update events.Goal) events.Goal { return fields.Overlay(terms, update) }
+
+// Empty reports whether terms gives no field at all.
+func Empty(terms events.Goal) bool { return len(fields.Given(terms)) == 0 }
+
+// OnlyLimits reports whether terms gives nothing other than limits.
+func OnlyLimits(terms events.Goal) bool {
+	terms.Limits = events.Limits{}
+	return Empty(terms)
 }
 
-// Validate names the first field of terms that cannot stand.
+// Validate returns an error that names the first invalid field of terms.
 func Validate(terms events.Goal, now time.Time) error {
 	switch {
 	case strings.TrimSpace(terms.Condition) == "":
@@ -82,8 +82,9 @@ func (g *State) Exhausted(now time.Time) string {
 	return ""
 }
 
-// Blocking is Exhausted between turns, where the limit on turns counts too,
-// though not against judging the last of them.
+// Blocking names the limit that keeps the goal from going on between turns, or
+// returns "". It adds max_turns to the limits of Exhausted. That limit only stops
+// a new turn from starting, so the last turn is still checked and judged.
 func (g *State) Blocking(now time.Time) string {
 	if g.Instructing() && g.Spent.Turns >= g.Terms.MaxTurns {
 		return fmt.Sprintf("max_turns: %d of %d used", g.Spent.Turns, g.Terms.MaxTurns)
@@ -91,8 +92,10 @@ func (g *State) Blocking(now time.Time) string {
 	return g.Exhausted(now)
 }
 
-// Share is an equal part of what is left of the limits, for each of n
-// sub-goals and the goal itself. It reports false if too little is left.
+// Share returns the limits for each of n sub-goals. What is left of the steps,
+// tokens and cost is split into n+1 equal parts, so that the parent keeps one
+// with which to use the results. It reports false if a part would be 0, because
+// a sub-goal would take that for no limit.
 func (g *State) Share(n int) (events.Limits, bool) {
 	share, ok := g.Terms.Limits, true
 	share.MaxSteps = (share.MaxSteps - g.Spent.Steps) / (n + 1)

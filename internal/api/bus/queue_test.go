@@ -74,6 +74,7 @@ func TestBadMessagesAreSetAsideAndBlockNothing(t *testing.T) {
 			{``, "condition"},
 			{`{"condition":`, "invalid JSON"},
 			{`{"condition":"x","colour":1}`, "colour: unknown field"},
+			{`{"condition":"x","max_cost_usd":0}`, "max_cost_usd: must be above 0"},
 			{`{"condition":"x","model":"nobody/m"}`, "model"},
 			{`{"condition":"x","workdir":"/"}`, "workdir"},
 			{`{"condition":"x","deadline":"2001-01-01T00:00:00Z"}`, "deadline"},

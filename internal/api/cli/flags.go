@@ -2,56 +2,12 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"math"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
-
-	"harness-node/events"
-	"harness-node/goal"
 )
-
-// goalFlags adds a flag for each of a goal's terms but its condition. The node reads an
-// empty check or a limit of 0 as none at all, which is not what someone who types one means.
-func goalFlags(flags *pflag.FlagSet, terms *events.Goal) {
-	flags.Func("check", "shell `command` that has to succeed for the goal to be achieved", func(s string) error {
-		if terms.Check = s; s == "" {
-			return errors.New("the command is empty")
-		}
-		return nil
-	})
-	flags.StringVar(&terms.Evaluator, "evaluator", "", "`model` that judges the goal, or \"none\" to let the check decide alone")
-	limitFlags(flags, &terms.Limits)
-}
-
-func limitFlags(flags *pflag.FlagSet, limits *events.Limits) {
-	count := func(name string, limit *int, usage string) {
-		flags.Func(name, usage, func(s string) (err error) {
-			if *limit, err = strconv.Atoi(s); err != nil || *limit < 1 {
-				return errors.New("want a whole number above 0")
-			}
-			return nil
-		})
-	}
-	count("max-turns", &limits.MaxTurns, fmt.Sprintf("pause after `N` turns in all (%d for a new goal)", goal.DefaultMaxTurns))
-	count("max-steps", &limits.MaxSteps, fmt.Sprintf("pause after `N` model calls in all (%d for a new goal)", goal.DefaultMaxSteps))
-	count("max-tokens", &limits.MaxTokens, "pause after `N` tokens in all, cached ones included")
-	flags.Func("max-cost-usd", "pause after spending this many `dollars` in all", func(s string) error {
-		usd, err := strconv.ParseFloat(s, 64)
-		if limits.MaxCostUSD = usd; err == nil && usd > 0 && !math.IsInf(usd, 1) {
-			return nil
-		}
-		return errors.New("want a number above 0, such as 2.50")
-	})
-	flags.Func("deadline", "pause at this `time` (07:30, 2030-01-31 07:30, RFC 3339) or after this long (8h, 90m)", func(s string) (err error) {
-		limits.Deadline, err = parseDeadline(s, time.Now())
-		return err
-	})
-}
 
 func modelFlag(flags *pflag.FlagSet, model *string) {
 	flags.StringVarP(model, "model", "m", "", "the `provider/model` to use")

@@ -11,6 +11,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/goal"
 	"harness-node/internal/api/cli/term"
 	"harness-node/internal/config"
 	"harness-node/internal/node"
@@ -45,7 +46,7 @@ Ctrl-C stops it and keeps everything. A GOAL or PROMPT of - is read from standar
 	flags.StringVarP(&r.prompt, "prompt", "p", "", "run one turn for this `text`, with no goal")
 	flags.StringVar(&r.resume, "resume", "", "continue the run with this session `ID`; other flags change its goal")
 	modelFlag(flags, &r.model)
-	goalFlags(flags, &r.goal)
+	fieldFlags(flags, &r.goal)
 	sandboxFlag(cmd, &r.sandbox)
 	_ = cmd.RegisterFlagCompletionFunc("resume", completeRun)
 	return a.withJSON(a.local(cmd, func(ctx context.Context, args []string) (err error) {
@@ -68,7 +69,7 @@ func (r *run) checkFlags() error {
 		return usagef("with --resume, --model needs -p: a session changes its model at a prompt")
 	case fresh && r.prompt == "" && r.goal.Condition == "":
 		return usagef(`give a goal, as in: %s run "Make the tests pass" --check "go test ./..."`, program)
-	case fresh && r.prompt != "" && r.goal != (events.Goal{}):
+	case fresh && r.prompt != "" && !goal.Empty(r.goal):
 		return usagef("-p runs one turn with no goal, so it takes no GOAL, --check, --evaluator or limit")
 	}
 	return nil
@@ -139,14 +140,14 @@ func (r *run) again(ctx context.Context, c *client.Client, id string) (events.Se
 	}
 	open := s.Goal != nil && !s.Goal.Achieved
 	switch {
-	case open && s.Goal.Paused && r.goal == events.Goal{Limits: r.goal.Limits}:
+	case open && s.Goal.Paused && goal.OnlyLimits(r.goal):
 		_, err = c.ResumeGoal(ctx, id, r.goal.Limits)
-	case r.goal.Condition != "", open && r.goal != (events.Goal{}):
+	case r.goal.Condition != "", open && !goal.Empty(r.goal):
 		if open {
 			r.goal.Condition = cmp.Or(r.goal.Condition, s.Goal.Condition)
 		}
 		_, err = c.SetGoal(ctx, id, r.goal)
-	case s.Goal == nil && r.goal != (events.Goal{}):
+	case s.Goal == nil && !goal.Empty(r.goal):
 		err = usagef("this run has no goal, so it takes no --check, --evaluator or limit without one")
 	case s.Goal == nil && s.State == events.StateIdle && turnOutcome(s) != nil:
 		r.prompt = cmp.Or(r.prompt, "Continue.")

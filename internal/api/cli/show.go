@@ -3,16 +3,22 @@ package cli
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/goal"
 	"harness-node/internal/api/cli/term"
 	"harness-node/internal/api/cli/transcript"
 	"harness-node/internal/util/words"
 )
+
+// maxTermWidth keeps a long list from filling the screen. With --json, it is shown whole.
+const maxTermWidth = 200
 
 func (a *app) showCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "show SESSION", Short: "Show where a session stands, and what to do about it"}
@@ -30,19 +36,18 @@ func (a *app) showCommand() *cobra.Command {
 }
 
 func describe(s events.Session) []term.Field {
-	fields := []term.Field{
+	lines := []term.Field{
 		{Name: "Session", Value: s.ID},
 		{Name: "Status", Value: string(s.Status()), Style: statusStyles[s.Status()]},
 		{Name: "Why", Value: why(s)},
 	}
-	add := func(name, value string) { fields = append(fields, term.Field{Name: name, Value: value}) }
+	add := func(name, value string) { lines = append(lines, term.Field{Name: name, Value: value}) }
 	if s.Approval != nil {
 		add("Call", term.CleanJSON(s.Approval.Arguments))
 	}
 	if g := s.Goal; g != nil {
 		add("Goal", g.Condition)
-		add("Check", g.Check)
-		add("Evaluator", g.Evaluator)
+		lines = append(lines, describeTerms(g.Goal)...)
 		add("Verdict", strings.Join(term.OutputLines(g.LastReason), "\n"))
 		add("Used", events.DescribeSpent(g.Spent))
 		add("Limits", transcript.Until(events.DescribeLimits(g.Limits), g.Deadline))
@@ -60,7 +65,25 @@ func describe(s events.Session) []term.Field {
 	add("Forked from", s.ForkedFrom)
 	add("Created", term.Time(s.CreatedAt))
 	add("Updated", term.Time(s.UpdatedAt))
-	return fields
+	return lines
+}
+
+// describeTerms has a line for each field that a goal gives, other than its condition and its limits.
+func describeTerms(terms events.Goal) (lines []term.Field) {
+	terms.Condition, terms.Limits = "", events.Limits{}
+	for _, f := range goal.Fields() {
+		value := f.In(reflect.ValueOf(terms))
+		if value.IsZero() {
+			continue
+		}
+		text, isText := value.Interface().(string)
+		if !isText {
+			encoded, _ := json.Marshal(value.Interface()) // it came from JSON
+			text = term.Clip(term.CleanJSON(encoded), maxTermWidth)
+		}
+		lines = append(lines, term.Field{Name: f.Label(), Value: text})
+	}
+	return lines
 }
 
 func describeContext(s events.Session) string {

@@ -8,6 +8,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/goal"
 	"harness-node/internal/util/words"
 )
 
@@ -46,11 +47,12 @@ func (a *app) promptCommand() *cobra.Command {
 	}))
 }
 
-// order is a command that changes a session.
-type order func(c *client.Client, ctx context.Context, id string) error
+// sessionAction is a call of the client that changes one session.
+type sessionAction func(c *client.Client, ctx context.Context, id string) error
 
-// orderCommand gives an order to each session that it is given, and goes on past those that refuse.
-func (a *app) orderCommand(cmd *cobra.Command, done string, give order) *cobra.Command {
+// forEachSession makes cmd apply an action to each session that it names. If one
+// session refuses, the others still get the action, and the command fails at the end.
+func (a *app) forEachSession(cmd *cobra.Command, done string, apply sessionAction) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = cobra.MinimumNArgs(1), a.completeSession()
 	return a.withJSON(a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) (failure error) {
 		// A mistyped ID stops the command before it has changed anything.
@@ -62,7 +64,7 @@ func (a *app) orderCommand(cmd *cobra.Command, done string, give order) *cobra.C
 			args[i] = id
 		}
 		for _, id := range args {
-			switch err := give(c, ctx, id); {
+			switch err := apply(c, ctx, id); {
 			case client.StatusOf(err) != 0:
 				failure = a.report(fmt.Errorf("%s: %w", id, err))
 			case err != nil:
@@ -79,7 +81,7 @@ func (a *app) orderCommand(cmd *cobra.Command, done string, give order) *cobra.C
 
 func (a *app) pauseCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "pause SESSION...", Short: "Pause a goal once its running tool has finished"}
-	return a.orderCommand(cmd, "Pausing %s.", func(c *client.Client, ctx context.Context, id string) error {
+	return a.forEachSession(cmd, "Pausing %s.", func(c *client.Client, ctx context.Context, id string) error {
 		_, err := c.PauseGoal(ctx, id)
 		return err
 	})
@@ -92,8 +94,8 @@ func (a *app) resumeCommand() *cobra.Command {
 		Short:   "Continue a paused goal, with higher limits if need be",
 		Example: "  harness-node resume ses_01a2b3 --max-cost-usd 20",
 	}
-	limitFlags(cmd.Flags(), &limits)
-	a.orderCommand(cmd, "Resumed %s.", func(c *client.Client, ctx context.Context, id string) error {
+	fieldFlags(cmd.Flags(), &limits)
+	a.forEachSession(cmd, "Resumed %s.", func(c *client.Client, ctx context.Context, id string) error {
 		_, err := c.ResumeGoal(ctx, id, limits)
 		return err
 	})
@@ -103,17 +105,17 @@ func (a *app) resumeCommand() *cobra.Command {
 
 func (a *app) abortCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "abort SESSION...", Short: "Stop the model call or tool at once, and pause the goal"}
-	return a.orderCommand(cmd, "Aborted %s.", (*client.Client).Abort)
+	return a.forEachSession(cmd, "Aborted %s.", (*client.Client).Abort)
 }
 
 func (a *app) clearCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "clear SESSION...", Short: "Remove a session's goal and keep its history"}
-	return a.orderCommand(cmd, "Cleared the goal of %s.", (*client.Client).ClearGoal)
+	return a.forEachSession(cmd, "Cleared the goal of %s.", (*client.Client).ClearGoal)
 }
 
 func (a *app) deleteCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "delete SESSION...", Short: "Remove a session for good, with its managed workspace"}
-	return a.orderCommand(cmd, "Deleted %s.", (*client.Client).Delete)
+	return a.forEachSession(cmd, "Deleted %s.", (*client.Client).Delete)
 }
 
 func (a *app) signalCommand() *cobra.Command {
@@ -154,7 +156,7 @@ func (a *app) compactCommand() *cobra.Command {
 
 func (a *app) forkCommand() *cobra.Command {
 	var fork client.Fork
-	var goal events.Goal
+	var terms events.Goal
 	cmd := &cobra.Command{
 		Use:   "fork SESSION [GOAL]",
 		Short: "Start a new session from a step of another, and print its ID",
@@ -165,10 +167,10 @@ The fork goes on with its goal at once. A GOAL and the flags change that goal.`,
 	}
 	cmd.Flags().Uint64Var(&fork.Seq, "at", 0, "copy events up to this `seq`, as 'follow --json' shows it (default all)")
 	modelFlag(cmd.Flags(), &fork.Model)
-	goalFlags(cmd.Flags(), &goal)
+	fieldFlags(cmd.Flags(), &terms)
 	return a.withJSON(a.onSession(cmd, func(ctx context.Context, c *client.Client, id string, args []string) error {
-		if goal.Condition = optional(args, 0); goal != (events.Goal{}) {
-			fork.Goal = &goal
+		if terms.Condition = optional(args, 0); !goal.Empty(terms) {
+			fork.Goal = &terms
 		}
 		s, err := c.Fork(ctx, id, fork)
 		if err != nil {

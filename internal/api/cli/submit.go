@@ -51,7 +51,7 @@ any is sent, and submitting the file again starts only the goals that are new.`,
 	flags.StringVar(&s.Repo, "repo", "", "work in a clone of this git `repository`")
 	labelFlag(flags, &s.Labels, "label the session with `NAME=VALUE`; may be repeated")
 	modelFlag(flags, &s.Model)
-	goalFlags(flags, &s.Goal)
+	fieldFlags(flags, &s)
 	flags.BoolVarP(&wait, "wait", "w", false, "wait for the end, and exit 0 only if every goal is achieved")
 	cmd.MarkFlagsMutuallyExclusive("file", "id")
 	cmd.MarkFlagsMutuallyExclusive("workdir", "repo")

@@ -32,7 +32,7 @@ func Unmarshal(data []byte, v any) error {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return nil
 	}
-	err := checkShape(data)
+	err := checkTokens(data, reflect.TypeOf(v))
 	if err == nil {
 		err = json.Unmarshal(data, v, json.RejectUnknownMembers(true))
 	}
@@ -45,12 +45,18 @@ func Unmarshal(data []byte, v any) error {
 	return err
 }
 
-func checkShape(data []byte) error {
+// checkTokens refuses what decoding would not notice: too much JSON, and a 0 where none is allowed.
+func checkTokens(data []byte, target reflect.Type) error {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
 	for range MaxTokens {
-		if _, err := dec.ReadToken(); errors.Is(err, io.EOF) {
+		token, err := dec.ReadToken()
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err == nil && token.Kind() == '0' {
+			err = checkZero(token, dec, target)
+		}
+		if err != nil {
 			return err
 		}
 		if dec.StackDepth() > MaxDepth {

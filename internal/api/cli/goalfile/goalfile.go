@@ -16,14 +16,15 @@ import (
 
 	"harness-node/client"
 	"harness-node/goal"
+	"harness-node/internal/util/fields"
 	"harness-node/internal/util/strictjson"
 )
 
 const (
 	// MaxGoals is the most goals that a file may hold.
 	MaxGoals = 100_000
-	// maxFaults is how many bad lines are named.
-	maxFaults = 20
+	// maxErrors is how many bad lines are named.
+	maxErrors = 20
 )
 
 // Entry is a goal and the number of its line.
@@ -44,7 +45,7 @@ type File struct {
 // Parse returns every goal, each with an ID, or else an error that names the bad lines.
 func (f File) Parse(now time.Time) ([]Entry, error) {
 	var entries []Entry
-	var faults []error
+	var problems []error
 	ids := identities{lines: map[string]int{}, repeats: map[string]int{}}
 	number := 0
 	for line := range strings.Lines(f.Text) {
@@ -55,11 +56,11 @@ func (f File) Parse(now time.Time) ([]Entry, error) {
 		}
 		s, err := f.parseLine(line, number, &ids, now)
 		if err != nil {
-			faults = append(faults, fmt.Errorf("line %d: %s", number, strings.TrimPrefix(err.Error(), "line 1: ")))
+			problems = append(problems, fmt.Errorf("line %d: %s", number, strings.TrimPrefix(err.Error(), "line 1: ")))
 		}
 		entries = append(entries, Entry{number, s})
-		if len(faults) == maxFaults {
-			return nil, errors.Join(append(faults, errors.New("and perhaps more"))...)
+		if len(problems) == maxErrors {
+			return nil, errors.Join(append(problems, errors.New("and perhaps more"))...)
 		}
 		if len(entries) > MaxGoals {
 			return nil, fmt.Errorf("more than %d goals: split the file", MaxGoals)
@@ -68,9 +69,13 @@ func (f File) Parse(now time.Time) ([]Entry, error) {
 	if len(entries) == 0 {
 		return nil, errors.New(`no goals: each line should be an object such as {"condition": "..."}`)
 	}
-	return entries, errors.Join(faults...)
+	return entries, errors.Join(problems...)
 }
 
+// parseLine reads one goal and fills in the defaults. The order matters, because a
+// line without an ID gets one from its content. The default model, workdir and repo
+// go in before that, since they make it another goal. The rest go in afterwards, so
+// that submitting the file again with a higher limit starts nothing twice.
 func (f File) parseLine(line string, number int, ids *identities, now time.Time) (s client.Submission, err error) {
 	if err := strictjson.Unmarshal([]byte(line), &s); err != nil {
 		return s, err
@@ -80,14 +85,15 @@ func (f File) parseLine(line string, number int, ids *identities, now time.Time)
 	if s.Workdir == "" && s.Repo == "" {
 		s.Workdir, s.Repo = f.Defaults.Workdir, f.Defaults.Repo
 	}
-	// The other defaults come later: with another limit or label, it is still the same goal.
 	if s.ID, err = ids.assign(s, number); err != nil {
 		return s, err
 	}
-	s.Goal = goal.Merge(f.Defaults.Goal, s.Goal)
 	labels := map[string]string{}
 	maps.Copy(labels, f.Defaults.Labels)
 	maps.Copy(labels, s.Labels)
+	defaults := f.Defaults
+	defaults.Workdir, defaults.Repo = "", "" // they were filled in as a pair
+	s = fields.Overlay(defaults, s)
 	s.Labels = labels
 	if s.Workdir != "" && s.Repo != "" {
 		return s, errors.New("workdir: cannot be given together with repo")

@@ -37,6 +37,8 @@ func TestEveryBadLineIsNamed(t *testing.T) {
 		{`{"id": "a", "condition": "again"}`, `line 9: id: "a" is on line 1`},
 		{`{"condition": "x"} {"condition": "y"}`, "line 10: invalid JSON"},
 		{`{"condition": "x", "workdir": "a", "repo": "b"}`, "line 11: workdir"},
+		{`{"condition": "x", "max_cost_usd": 0}`, "line 12: max_cost_usd: must be above 0"},
+		{`{"condition": "x", "max_tokens": 0}`, "line 13: max_tokens: must be above 0"},
 	}
 	var text string
 	for _, line := range lines {
