@@ -51,8 +51,8 @@ func measure(units int, work func(), processes ...*process) cost {
 func (c cost) rate() float64          { return float64(c.units) / c.wall.Seconds() }
 func (c cost) cpuEach() time.Duration { return c.cpu / time.Duration(c.units) }
 
-// inTurn runs each contender once a round, so that all meet the same machine, and returns each one's median run.
-func inTurn(contenders ...func() cost) []cost {
+// medianOfRounds runs each contender once a round, so that all meet the same machine, and returns each one's median run.
+func medianOfRounds(contenders ...func() cost) []cost {
 	runs := make([][]cost, len(contenders))
 	for range *rounds {
 		for i, run := range contenders {
@@ -67,8 +67,8 @@ func inTurn(contenders ...func() cost) []cost {
 	return medians
 }
 
-// against gives the cells for rate, CPU and peak memory, each with its ratio to base.
-func (c cost) against(base cost) []string {
+// cellsWithRatios gives the cells for rate, CPU and peak memory, each with its ratio to base.
+func (c cost) cellsWithRatios(base cost) []string {
 	cells := []string{count(c.rate()), millis(c.cpuEach()), mebibytes(c.peakBytes)}
 	if c != base {
 		for i, ratio := range []float64{c.rate() / base.rate(), c.cpu.Seconds() / base.cpu.Seconds(), c.peakBytes / base.peakBytes} {

@@ -14,14 +14,14 @@ func followers() {
 	defer m.Close()
 	sessions := sized(followed.sessions)
 	labels := []string{"No follower", "One follower for each session", count(sessions) + " followers of one session"}
-	costs := inTurn(
+	costs := medianOfRounds(
 		func() cost { return withFollowers(m, 0) },
 		func() cost { return withFollowers(m, sessions) },
 		func() cost { return withFollowers(m, 1) },
 	)
 	header(followed.String(), "Steps/s", "CPU per step", "Peak memory")
 	for i, c := range costs {
-		row(append([]string{labels[i]}, c.against(costs[0])...)...)
+		row(append([]string{labels[i]}, c.cellsWithRatios(costs[0])...)...)
 	}
 }
 

@@ -61,13 +61,13 @@ func steps() {
 	header("Workload", "Runs on", "Steps/s", "CPU per step", "Peak memory")
 	for _, w := range workloads {
 		m := script{reading.call, w.latency}.serve()
-		costs := inTurn(
+		costs := medianOfRounds(
 			func() cost { return w.onBaseline(m) },
 			func() cost { return w.onNodes(m, startNode(m, settings{Sync: interval})) },
 			func() cost { return w.onNodes(m, startNode(m, settings{Sync: always})) },
 		)
 		for i, labels := range [][]string{{w.String(), "baseline"}, {"", interval}, {"", always}} {
-			row(append(labels, costs[i].against(costs[0])...)...)
+			row(append(labels, costs[i].cellsWithRatios(costs[0])...)...)
 		}
 		m.Close()
 	}
@@ -79,7 +79,7 @@ func replicas() {
 	header(short.String(), "`journal_sync`", "Steps/s", "CPU per step, in all", "Peak memory, in all")
 	for _, sync := range []string{interval, always} {
 		alone := short.onNodes(m, startNode(m, settings{Sync: sync}))
-		row(append([]string{"One node", sync}, alone.against(alone)...)...)
-		row(append([]string{"Three nodes", sync}, short.onNodes(m, startCluster(m, sync)...).against(alone)...)...)
+		row(append([]string{"One node", sync}, alone.cellsWithRatios(alone)...)...)
+		row(append([]string{"Three nodes", sync}, short.onNodes(m, startCluster(m, sync)...).cellsWithRatios(alone)...)...)
 	}
 }

@@ -19,8 +19,8 @@ const (
 	largestResult     = 12_000
 	largestBatch      = 48_000
 	expectedSummary   = 2500
-	// leastRoom is the smallest space beside the prefix in which a step can be made.
-	leastRoom = 512
+	// minRoom is the smallest space beside the prefix in which a step can be made.
+	minRoom = 512
 	// unknownWindow stands in for a window that is not known. No context reaches it.
 	unknownWindow = 1 << 30
 )
@@ -77,7 +77,7 @@ func NewBudget(s events.Settings, m Model, prefix Prefix) Budget {
 
 // Validate refuses a prefix that leaves no room to work.
 func (b Budget) Validate() error {
-	if Density(1).Tokens(b.Prefix.chars())+leastRoom > b.Ceiling {
+	if Density(1).Tokens(b.Prefix.chars())+minRoom > b.Ceiling {
 		return fmt.Errorf("no request can fit the model's window of %d tokens: %s", b.Window, b.Prefix.Describe(1))
 	}
 	return nil
@@ -93,7 +93,7 @@ func (b Budget) Output(tokens int) int {
 }
 
 // room is the space that messages have.
-func (b Budget) room(d Density) int { return max(leastRoom, b.Ceiling-d.Tokens(b.Prefix.chars())) }
+func (b Budget) room(d Density) int { return max(minRoom, b.Ceiling-d.Tokens(b.Prefix.chars())) }
 
 // share is a fraction of the window, or of the room if a large prefix leaves less.
 func (b Budget) share(d Density, divisor int) int {

@@ -16,7 +16,8 @@ type History struct {
 	// Summary is the last one that a model wrote.
 	Summary events.Text `json:"summary,omitzero"`
 
-	// Reading is the provider's count of the prefix and the first Covers messages, or zero.
+	// Reading is the number of tokens that the provider last counted, or zero if there is
+	// none. It includes the system prompt, the tools and the first Covers messages.
 	Reading int     `json:"reading,omitzero"`
 	Covers  int     `json:"covers,omitzero"`
 	Density Density `json:"density,omitzero"`
@@ -25,7 +26,8 @@ type History struct {
 	// Refused says that the provider turned down the history as it stands.
 	Refused bool `json:"refused,omitzero"`
 
-	// Floor is where the last attempt to fold left the context, and Failed whether it failed.
+	// Floor is the size in tokens at which the last attempt to fold left the context,
+	// and Failed says whether that attempt failed.
 	Floor  int  `json:"floor,omitzero"`
 	Failed bool `json:"failed,omitzero"`
 }
@@ -41,7 +43,8 @@ func (h *History) Add(m events.Message, opensTurn bool) {
 // Last is the newest message.
 func (h *History) Last() events.Message { return h.Messages[len(h.Messages)-1] }
 
-// Tokens is the size of the context: the last reading, plus an estimate of what came after.
+// Tokens is the size of the context: the provider's last count, plus an estimate for the
+// messages that came after it.
 func (h *History) Tokens(p Prefix) int {
 	if h.Reading == 0 {
 		return h.Density.Tokens(p.chars() + weighAll(h.Messages).Chars)
@@ -52,7 +55,11 @@ func (h *History) Tokens(p Prefix) int {
 // Bytes is about the size of a request's body.
 func (h *History) Bytes(p Prefix) int { return p.chars() + weighAll(h.Messages).Bytes }
 
-// Observe takes the usage of the reply that was just added. An estimate is no reading.
+// Observe takes the usage of the reply that was just added, and from it the session's
+// Density. Usage that the provider did not report, and that is only an estimate, is
+// ignored.
+//
+// The first count after a fold also replaces Floor, which until then was an estimate.
 func (h *History) Observe(p Prefix, usage events.Usage) {
 	h.Refused = false
 	if !usage.Measured() {
@@ -65,7 +72,9 @@ func (h *History) Observe(p Prefix, usage events.Usage) {
 	h.Reading, h.Covers = usage.Total(), len(h.Messages)
 }
 
-// Overflowed takes what a refused request taught.
+// Overflowed records that the provider refused the request as too large, and the size in
+// tokens or the limit in bytes that this showed. Unless the last fold failed, Floor is
+// cleared, so that the next fold need not wait for the context to grow.
 func (h *History) Overflowed(p Prefix, e *events.ContextOverflowed) {
 	h.Refused = true
 	if !h.Failed {

@@ -38,14 +38,15 @@ type Plan struct {
 // ByteLimit is the most bytes that a request may have.
 func (h *History) ByteLimit() int { return cmp.Or(h.MaxBytes, defaultMaxBytes) }
 
-// heavy reports whether w, taken parts times, is more than a request may hold.
-func (h *History) heavy(w Weight, parts int) bool {
+// exceedsRequestLimits reports whether w, multiplied by parts, has more bytes or images
+// than a request may hold.
+func (h *History) exceedsRequestLimits(w Weight, parts int) bool {
 	return w.Bytes*parts > h.ByteLimit() || w.Images*parts > maxImages
 }
 
-// grown reports whether the context has grown enough for another attempt to be worth its price.
+// grownSinceLastFold reports whether the context has grown enough for another attempt to be worth its price.
 // What has yet to be added does not count: it would be new at every attempt, and never get in.
-func (h *History) grown(b Budget) bool {
+func (h *History) grownSinceLastFold(b Budget) bool {
 	return h.Floor == 0 || h.Tokens(b.Prefix) >= h.Floor+b.Trigger/8
 }
 
@@ -56,15 +57,25 @@ func (h *History) Need(b Budget, incoming Weight) Need {
 	// If even a fold left the context over the ceiling, only the provider can say what fits.
 	foldsHelp := h.Floor <= b.Ceiling || h.Failed
 	switch {
-	case h.heavy(whole, 1), tokens > b.Ceiling && foldsHelp:
+	case h.exceedsRequestLimits(whole, 1), tokens > b.Ceiling && foldsHelp:
 		return NeedNow
-	case tokens > b.Trigger && h.grown(b):
+	case tokens > b.Trigger && h.grownSinceLastFold(b):
 		return NeedSoon
 	}
 	return NeedNone
 }
 
-// Plan chooses an automatic fold. It reports false if none would gain enough.
+// Plan chooses where an automatic fold cuts the history. It reports false if no fold would
+// gain enough.
+//
+// The aim is to leave the context halfway between the prefix and the trigger. Plan takes
+// the first of these cuts that does so: one that keeps both the recent turns and the
+// recent tokens, one that keeps the turns, and one that keeps the tokens. Failing those it
+// keeps only the last step, or nothing. No cut parts a tool call from its result.
+//
+// A fold that is not yet urgent has to free a tenth of the trigger. An urgent one goes
+// without a model if only the old summary is left to shrink, or if summarizing has just
+// failed.
 func (h *History) Plan(b Budget, need Need, incoming Weight, pinned Pinned) (Plan, bool) {
 	if len(h.Messages) == 0 {
 		return Plan{}, false
@@ -76,7 +87,7 @@ func (h *History) Plan(b Budget, need Need, incoming Weight, pinned Pinned) (Pla
 		return prefix + b.summary(d) + d.Tokens(len(restated)+weighAll(h.Messages[cut:]).Chars+incoming.Chars)
 	}
 	fits := func(cut, limit int) bool {
-		return cut > h.first() && after(cut) <= limit && !h.heavy(weighAll(h.Messages[cut:]).plus(incoming), 2)
+		return cut > h.summaryEnd() && after(cut) <= limit && !h.exceedsRequestLimits(weighAll(h.Messages[cut:]).plus(incoming), 2)
 	}
 
 	// A fold aims for half of the room under the trigger. The last step alone may take all of it.
@@ -93,20 +104,20 @@ func (h *History) Plan(b Budget, need Need, incoming Weight, pinned Pinned) (Pla
 
 	plan := Plan{Cut: cut, Turns: h.turnsBefore(cut)}
 	if need == NeedSoon {
-		return plan, cut > h.first() && tokens+d.Tokens(incoming.Chars)-after(cut) >= b.Trigger/10
+		return plan, cut > h.summaryEnd() && tokens+d.Tokens(incoming.Chars)-after(cut) >= b.Trigger/10
 	}
-	plan.Mechanical = cut == h.first() || h.Failed && !h.grown(b)
-	return plan, cut > h.first() || h.Frees(b, plan, h.Mechanical(b, plan, pinned))
+	plan.Mechanical = cut == h.summaryEnd() || h.Failed && !h.grownSinceLastFold(b)
+	return plan, cut > h.summaryEnd() || h.Frees(b, plan, h.Mechanical(b, plan, pinned))
 }
 
 // PlanTurns keeps exactly so many whole turns. It reports false if there are no more than that.
 func (h *History) PlanTurns(keep int) (Plan, bool) {
 	cut := h.turnCut(keep)
-	return Plan{Cut: cut, Turns: h.turnsBefore(cut)}, cut > h.first()
+	return Plan{Cut: cut, Turns: h.turnsBefore(cut)}, cut > h.summaryEnd()
 }
 
-// first is the index of the first message that is not a summary.
-func (h *History) first() int {
+// summaryEnd is the index of the first message that is not a summary.
+func (h *History) summaryEnd() int {
 	if len(h.Messages) > 0 && h.Messages[0].Summary {
 		return 1
 	}

@@ -72,19 +72,19 @@ func TestChaosWithExternalNATS(t *testing.T) {
 
 func testChaos(t *testing.T, store store, faultCount int) {
 	slow(t)
-	f := newFleet(t, store, 3, errand(300*time.Millisecond))
-	f.model.Window, f.model.Advertise = errandWindow, true
+	f := newFleet(t, store, 3, workload(300*time.Millisecond))
+	f.model.Window, f.model.Advertise = workloadWindow, true
 	began := time.Now()
-	orders := f.mend().wreak(rand.New(rand.NewPCG(*chaosSeed, 0)), faultCount)
+	orders := f.restoreNodes().injectFaults(rand.New(rand.NewPCG(*chaosSeed, 0)), faultCount)
 	for _, o := range orders {
-		f.seeThrough(o.sessionID)
+		f.awaitAchieved(o.sessionID)
 	}
 	t.Logf("seed %d: %d goals through %d faults in %s", *chaosSeed, len(orders), faultCount, time.Since(began).Round(time.Second))
 	f.audit(orders)
 }
 
-// wreak causes the faults, each kind once in a round, with a share of the orders arriving around each.
-func (f *fleet) wreak(random *rand.Rand, faultCount int) []*order {
+// injectFaults causes the faults, each kind once in a round, with a share of the orders arriving around each.
+func (f *fleet) injectFaults(random *rand.Rand, faultCount int) []*order {
 	within := func(limit time.Duration) time.Duration { return time.Duration(random.Int64N(int64(limit))) }
 	ctx, cancel := context.WithCancel(f.t.Context())
 	var placing sync.WaitGroup
@@ -100,13 +100,13 @@ func (f *fleet) wreak(random *rand.Rand, faultCount int) []*order {
 		for len(orders) < *chaosGoals*(i+1)/faultCount {
 			o, goalAfter, promptAfter := &order{number: len(orders)}, within(1500*time.Millisecond), within(4*time.Second)
 			orders = append(orders, o)
-			placing.Go(func() { f.place(ctx, o, goalAfter, promptAfter) })
+			placing.Go(func() { f.sendOrder(ctx, o, goalAfter, promptAfter) })
 		}
 		time.Sleep(time.Second)
 		kind, victim, length := kinds[i%len(kinds)], f.nodes[random.IntN(len(f.nodes))], time.Second+within(5*time.Second)
 		f.t.Logf("%s fault %d: %s (node %s, %s)", time.Now().Format(time.TimeOnly), i+1, kind, victim.name, length.Round(time.Millisecond))
 		faults[kind](f, victim, length)
-		f.mend()
+		f.restoreNodes()
 	}
 	if placing.Wait(); f.t.Failed() {
 		f.t.FailNow()
@@ -114,23 +114,23 @@ func (f *fleet) wreak(random *rand.Rand, faultCount int) []*order {
 	return orders
 }
 
-func (f *fleet) place(ctx context.Context, o *order, goalAfter, promptAfter time.Duration) {
+func (f *fleet) sendOrder(ctx context.Context, o *order, goalAfter, promptAfter time.Duration) {
 	time.Sleep(goalAfter)
-	f.insist(ctx, o.number, func(ctx context.Context, n *node) error {
-		submitted, err := n.Submit(ctx, errandGoal(o.number))
+	f.retryAcrossNodes(ctx, o.number, func(ctx context.Context, n *node) error {
+		submitted, err := n.Submit(ctx, workloadGoal(o.number))
 		o.sessionID = submitted.SessionID
 		return err
 	})
 	time.Sleep(promptAfter)
-	f.insist(client.WithKey(ctx, "prompt"), o.number+1, func(ctx context.Context, n *node) error {
+	f.retryAcrossNodes(client.WithKey(ctx, "prompt"), o.number+1, func(ctx context.Context, n *node) error {
 		accepted, err := n.Prompt(ctx, o.sessionID, client.Text(o.prompt()))
 		o.promptSeq = accepted.Seq
 		return err
 	})
 }
 
-// insist is a careful client: after a 503 or no answer, it repeats its command at the next node.
-func (f *fleet) insist(ctx context.Context, first int, command func(context.Context, *node) error) {
+// retryAcrossNodes is a careful client: after a 503 or no answer, it repeats its command at the next node.
+func (f *fleet) retryAcrossNodes(ctx context.Context, first int, command func(context.Context, *node) error) {
 	for i, deadline := first, time.Now().Add(patience); ctx.Err() == nil; i++ {
 		attempt, cancel := context.WithTimeout(ctx, 10*time.Second)
 		err := command(attempt, f.nodes[i%len(f.nodes)])
@@ -146,11 +146,11 @@ func (f *fleet) insist(ctx context.Context, first int, command func(context.Cont
 	}
 }
 
-// seeThrough waits for a goal to be achieved. Like an operator, it resumes one that met too many crashes in a row.
-func (f *fleet) seeThrough(id string) {
+// awaitAchieved waits for a goal to be achieved. Like an operator, it resumes one that met too many crashes in a row.
+func (f *fleet) awaitAchieved(id string) {
 	eventually(f.t, id+" is achieved", func() bool {
 		var s events.Session
-		f.insist(f.t.Context(), 0, func(ctx context.Context, n *node) (err error) {
+		f.retryAcrossNodes(f.t.Context(), 0, func(ctx context.Context, n *node) (err error) {
 			if s, err = n.Session(ctx, id); err == nil && s.Goal != nil && s.Goal.PauseReason == events.PauseCrashLoop {
 				_, err = n.ResumeGoal(client.WithKey(ctx, fmt.Sprint("resume-", s.Seq)), id, events.Limits{})
 			}
@@ -169,9 +169,9 @@ func (f *fleet) audit(orders []*order) {
 	for i, o := range orders {
 		n := f.nodes[i%len(f.nodes)]
 		journal := n.journal(o.sessionID)
-		unknown += auditErrand(n, journal, ledger)
+		unknown += auditWorkload(n, journal, ledger)
 		equal(t, o.sessionID+": the prompts", prompts(journal), []string{o.prompt()})
-		if queued := only(journal, events.TypeInputQueued); len(queued) != 1 || queued[0].Seq != o.promptSeq {
+		if queued := eventsOfType(journal, events.TypeInputQueued); len(queued) != 1 || queued[0].Seq != o.promptSeq {
 			t.Errorf("%s: the prompt was acknowledged as event %d, and is stored as %+v", o.sessionID, o.promptSeq, queued)
 		}
 		for _, e := range journal {

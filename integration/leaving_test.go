@@ -53,5 +53,5 @@ func TestNodesThatStopTogetherKeepTheirQuorumUntilTheLastToolEnds(t *testing.T) 
 
 	f.start()
 	other.reaches(id, events.StatusAchieved)
-	equal(t, "recoveries", len(only(other.journal(id), events.TypeSessionRecovered)), 0)
+	equal(t, "recoveries", len(eventsOfType(other.journal(id), events.TypeSessionRecovered)), 0)
 }

@@ -84,7 +84,7 @@ func TestAfterSIGKILLTheHistoryIsIdenticalAndTheGoalGoesOn(t *testing.T) {
 	id := n.submit(goal("Outlast a crash"))
 	f.awaitEffect("interrupted")
 	journal, history := n.journal(id), try(n.Messages(t.Context(), id, true)).in(t)
-	if len(only(journal, events.TypeHistoryCompacted)) == 0 {
+	if len(eventsOfType(journal, events.TypeHistoryCompacted)) == 0 {
 		t.Error("nothing was compacted before the crash")
 	}
 

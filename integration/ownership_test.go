@@ -42,7 +42,7 @@ func TestAToolThatOutlastsSeveralHeartbeatWindowsRunsOnce(t *testing.T) {
 	other.reaches(id, events.StatusAchieved)
 	equal(t, "where it started", f.ledger.effects()["started"], []string{owner.name})
 	equal(t, "where it finished", f.ledger.effects()["finished"], []string{owner.name})
-	equal(t, "recoveries", len(only(other.journal(id), events.TypeSessionRecovered)), 0)
+	equal(t, "recoveries", len(eventsOfType(other.journal(id), events.TypeSessionRecovered)), 0)
 }
 
 func TestAnOwnerThatWasReplacedIsFencedAndStopsItsTool(t *testing.T) {
@@ -123,7 +123,7 @@ func TestATimerOutlivesItsNode(t *testing.T) {
 	id := f.nodes[0].submit(goal("Sleep a while"))
 	var waits []events.Event
 	eventually(t, "the wait has begun", func() bool {
-		waits = only(f.nodes[0].journal(id), events.TypeWaitStarted)
+		waits = eventsOfType(f.nodes[0].journal(id), events.TypeWaitStarted)
 		return len(waits) > 0
 	})
 	owner, other := f.writer(waits[0])
@@ -134,7 +134,7 @@ func TestATimerOutlivesItsNode(t *testing.T) {
 		t.Errorf("it woke %s early", early)
 	}
 	other.reaches(id, events.StatusAchieved)
-	equal(t, "waits", len(only(other.journal(id), events.TypeWaitStarted)), 1)
+	equal(t, "waits", len(eventsOfType(other.journal(id), events.TypeWaitStarted)), 1)
 }
 
 func TestAnApprovalOutlivesItsNode(t *testing.T) {
@@ -160,9 +160,9 @@ func TestAnApprovalOutlivesItsNode(t *testing.T) {
 
 func TestSubGoalsSpreadOverTheNodesAndOutliveTheirParentsNode(t *testing.T) {
 	slow(t)
-	children := []string{"errand-1", "errand-2", "errand-3", "errand-4"}
+	children := []string{"workload-1", "workload-2", "workload-3", "workload-4"}
 	f := newFleet(t, external, 2, steps(func(_ *fleet, r request, step int) reply {
-		switch name := string(errandName.Find(r.Body)); {
+		switch name := string(workloadName.Find(r.Body)); {
 		case r.Has("Share out the work") && step == 1:
 			var goals []settings
 			for _, child := range children {
@@ -186,7 +186,7 @@ func TestSubGoalsSpreadOverTheNodesAndOutliveTheirParentsNode(t *testing.T) {
 	owner.kill()
 	f.ledger.open()
 	other.reaches(id, events.StatusAchieved)
-	reports := only(other.journal(id), events.TypeChildReported)
+	reports := eventsOfType(other.journal(id), events.TypeChildReported)
 	equal(t, "reports", len(reports), len(children))
 	for _, report := range reports {
 		equal(t, "achieved", report.Body.(*events.ChildReported).Achieved, true)

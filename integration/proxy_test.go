@@ -19,8 +19,8 @@ type proxy struct {
 	target string
 	ends   []*node
 	// sieve, if set, stands between the caller and the target.
-	sieve copier
-	life  context.Context
+	copyDroppingAppends copier
+	life                context.Context
 }
 
 type copier func(to io.Writer, from io.Reader) (int64, error)
@@ -28,8 +28,8 @@ type copier func(to io.Writer, from io.Reader) (int64, error)
 func (p proxy) start(t *testing.T) (address string) {
 	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
-	if p.life = t.Context(); p.sieve == nil {
-		p.sieve = io.Copy
+	if p.life = t.Context(); p.copyDroppingAppends == nil {
+		p.copyDroppingAppends = io.Copy
 	}
 	go func() {
 		for {
@@ -56,7 +56,7 @@ func (p proxy) carry(near net.Conn) {
 		_, _ = move(heldWriter{p, to}, from) // however it ends, both sides are closed
 		ended <- struct{}{}
 	}
-	go pump(p.sieve, far, near)
+	go pump(p.copyDroppingAppends, far, near)
 	go pump(io.Copy, near, far)
 	<-ended
 	p.awaitPassage()

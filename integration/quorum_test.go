@@ -13,7 +13,7 @@ import (
 
 func TestWithoutAQuorumNothingIsAcknowledged(t *testing.T) {
 	slow(t)
-	f := newFleet(t, embedded, 3, chat).mend()
+	f := newFleet(t, embedded, 3, chat).restoreNodes()
 	n := f.nodes[0]
 	id := n.create()
 	n.converse(id, "before")
@@ -29,7 +29,7 @@ func TestWithoutAQuorumNothingIsAcknowledged(t *testing.T) {
 	wantError(t, send(t.Context(), n), http.StatusServiceUnavailable, "")
 	equal(t, "model calls", f.model.Stats().Answered, calls)
 
-	f.mend().insist(t.Context(), 0, send)
+	f.restoreNodes().retryAcrossNodes(t.Context(), 0, send)
 	n.reaches(id, events.StatusIdle)
 	equal(t, "the prompts", prompts(n.journal(id)), []string{"before", "during"})
 }
@@ -44,7 +44,7 @@ func TestALoneNodesBackupGoesOnInACluster(t *testing.T) {
 	backup := try(old.Backup(t.Context())).in(t)
 	defer backup.Close()
 
-	f := newFleet(t, embedded, 3, work).mend()
+	f := newFleet(t, embedded, 3, work).restoreNodes()
 	equal(t, "restored", try(f.nodes[0].Import(t.Context(), backup)).in(t).Sessions, []string{id})
 	f.nodes[0].drain()
 	n := f.nodes[1]

@@ -21,8 +21,8 @@ import (
 	"harness-node/internal/util/must"
 )
 
-// cutter lets each session's journal grow to a length of its own, and loses every append beyond it.
-type cutter struct {
+// appendDropper lets each session's journal grow to a length of its own, and loses every append beyond it.
+type appendDropper struct {
 	mu sync.Mutex
 	// next is the length for the next new session.
 	next    uint64
@@ -30,8 +30,8 @@ type cutter struct {
 	stuck   map[string]bool
 }
 
-// sieve copies what a NATS client sends, less the appends that are lost.
-func (c *cutter) sieve(to io.Writer, from io.Reader) (int64, error) {
+// copyDroppingAppends copies what a NATS client sends, less the appends that are lost.
+func (c *appendDropper) copyDroppingAppends(to io.Writer, from io.Reader) (int64, error) {
 	for in := bufio.NewReader(from); ; {
 		frame, err := in.ReadBytes('\n')
 		if err != nil {
@@ -53,7 +53,7 @@ func (c *cutter) sieve(to io.Writer, from io.Reader) (int64, error) {
 	}
 }
 
-func (c *cutter) loses(body []byte) bool {
+func (c *appendDropper) loses(body []byte) bool {
 	_, data, _ := bytes.Cut(body, []byte("\r\n\r\n"))
 	var e events.Event
 	must.Do(e.UnmarshalJSON(data))
@@ -69,7 +69,7 @@ func (c *cutter) loses(body []byte) bool {
 	return c.stuck[e.SessionID]
 }
 
-func (c *cutter) sessionsStuck() int {
+func (c *appendDropper) sessionsStuck() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.stuck)
@@ -78,26 +78,26 @@ func (c *cutter) sessionsStuck() int {
 // Each session is killed after another append of the same work, which has tools, a compaction, a check and an evaluation.
 func TestWorkResumesFromACrashAfterAnyAppend(t *testing.T) {
 	slow(t)
-	f := newFleet(t, external, 1, errand(0))
-	f.model.Window, f.model.Advertise = errandWindow, true
+	f := newFleet(t, external, 1, workload(0))
+	f.model.Window, f.model.Advertise = workloadWindow, true
 	n := f.start().nodes[0]
-	sample := n.submit(errandGoal(0))
+	sample := n.submit(workloadGoal(0))
 	n.reaches(sample, events.StatusAchieved)
 	whole := n.journal(sample)
 	for _, kind := range []events.Type{events.TypeHistoryCompacted, events.TypeGoalChecked, events.TypeGoalEval} {
-		if len(only(whole, kind)) == 0 {
+		if len(eventsOfType(whole, kind)) == 0 {
 			t.Fatalf("the work has no %s", kind)
 		}
 	}
 	n.drain()
 
 	// A submission is acknowledged with its second event.
-	direct, cuts := n.flags, &cutter{next: 2, lengths: map[string]uint64{}, stuck: map[string]bool{}}
-	n.flags = []string{"--nats", proxy{target: f.natsAddress, sieve: cuts.sieve}.start(t)}
+	direct, cuts := n.flags, &appendDropper{next: 2, lengths: map[string]uint64{}, stuck: map[string]bool{}}
+	n.flags = []string{"--nats", proxy{target: f.natsAddress, copyDroppingAppends: cuts.copyDroppingAppends}.start(t)}
 	n.start()
 	var ids []string
 	for i := range len(whole) - 2 {
-		ids = append(ids, n.submit(errandGoal(1+i)))
+		ids = append(ids, n.submit(workloadGoal(1+i)))
 	}
 	eventually(t, "every journal is cut", func() bool { return cuts.sessionsStuck() == len(ids) })
 	n.kill()
@@ -112,7 +112,7 @@ func TestWorkResumesFromACrashAfterAnyAppend(t *testing.T) {
 	for i, id := range ids {
 		journal := n.journal(id)
 		equal(t, "the event after the cut", journal[2+i].Body.Type(), events.TypeSessionRecovered)
-		auditErrand(n, journal, effects)
+		auditWorkload(n, journal, effects)
 	}
 }
 
@@ -137,7 +137,7 @@ func TestRestartsWithProgressBetweenThemDoNotStopAGoal(t *testing.T) {
 		n.start()
 	}
 	n.reaches(id, events.StatusAchieved)
-	equal(t, "recoveries", len(only(n.journal(id), events.TypeSessionRecovered)), restarts)
+	equal(t, "recoveries", len(eventsOfType(n.journal(id), events.TypeSessionRecovered)), restarts)
 }
 
 func TestAGoalThatKeepsCrashingItsNodeIsPausedAndOthersGoOn(t *testing.T) {

@@ -59,8 +59,8 @@ func (f *fleet) streamLeader() *node {
 	return f.nodes[slices.IndexFunc(f.nodes, func(n *node) bool { return n.at(closedPort) == leader })]
 }
 
-// mend starts the nodes that are down, and waits until the fleet is whole.
-func (f *fleet) mend() *fleet {
+// restoreNodes starts the nodes that are down, and waits until the fleet is whole.
+func (f *fleet) restoreNodes() *fleet {
 	f.t.Helper()
 	if f.start(); f.store == embedded {
 		f.awaitReplicas()

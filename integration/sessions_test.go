@@ -83,13 +83,13 @@ func (n *node) journal(id string) (all []events.Event) {
 	return all
 }
 
-func only(journal []events.Event, kind events.Type) []events.Event {
+func eventsOfType(journal []events.Event, kind events.Type) []events.Event {
 	return slices.DeleteFunc(slices.Clone(journal), func(e events.Event) bool { return e.Body.Type() != kind })
 }
 
 // results returns the tool results of a journal.
 func results(journal []events.Event) (all []events.Part) {
-	for _, e := range only(journal, events.TypeMessage) {
+	for _, e := range eventsOfType(journal, events.TypeMessage) {
 		if m := e.Body.(*events.MessageAdded).Message; m.Role == events.RoleTool {
 			all = append(all, m.Parts...)
 		}
@@ -115,7 +115,7 @@ func (n *node) file(id, name string) string {
 
 // prompts returns what the operator told the model.
 func prompts(journal []events.Event) (texts []string) {
-	for _, e := range only(journal, events.TypeMessage) {
+	for _, e := range eventsOfType(journal, events.TypeMessage) {
 		if m := e.Body.(*events.MessageAdded).Message; m.Origin == events.OriginOperator {
 			texts = append(texts, m.Text())
 		}

@@ -22,7 +22,7 @@ type gaps struct {
 	longest time.Duration
 }
 
-func (g *gaps) hear(name string) {
+func (g *gaps) recordMessage(name string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if last, known := g.last[name]; known {
@@ -56,11 +56,11 @@ func TestSilenceWhenANodeGoes(t *testing.T) {
 		t.Run(string(store), func(t *testing.T) {
 			g := &gaps{last: map[string]time.Time{}}
 			f := newFleet(t, store, 3, steps(func(_ *fleet, r request, step int) reply {
-				g.hear(string(errandName.Find(r.Body)))
+				g.recordMessage(string(workloadName.Find(r.Body)))
 				answer := call("write_file", settings{"path": "notes", "content": tag(step)})
 				answer.Delay = 100 * time.Millisecond
 				return answer
-			})).mend()
+			})).restoreNodes()
 			for range *silenceRounds {
 				t.Log("SIGKILL:", f.silence(g, (*node).kill))
 				t.Log("drain:  ", f.silence(g, (*node).drain))
@@ -74,7 +74,7 @@ func (f *fleet) silence(g *gaps, goAway func(*node)) string {
 	const goals = 12
 	var ids []string
 	for i := range goals {
-		submission := errandGoal(i)
+		submission := workloadGoal(i)
 		submission.ID = ""
 		ids = append(ids, f.nodes[0].submit(submission))
 	}
@@ -93,11 +93,11 @@ func (f *fleet) silence(g *gaps, goAway func(*node)) string {
 			f.t.Errorf("%s is %s on node %s", id, s.Status(), s.Node)
 		}
 		journal := survivor.journal(id)
-		moved += min(1, len(only(journal, events.TypeSessionRecovered))+len(only(journal, events.TypeSessionReleased)))
+		moved += min(1, len(eventsOfType(journal, events.TypeSessionRecovered))+len(eventsOfType(journal, events.TypeSessionReleased)))
 		ok(f.t, survivor.Abort(f.t.Context(), id))
 		try(survivor.Wait(f.t.Context(), id, client.UntilIdle)).in(f.t)
 	}
-	f.mend()
+	f.restoreNodes()
 	time.Sleep(3 * time.Second) // a node that has just started judges nobody
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -16,24 +16,28 @@ import (
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-func borrow() *bytes.Buffer { return buffers.Get().(*bytes.Buffer) }
+func getBuffer() *bytes.Buffer { return buffers.Get().(*bytes.Buffer) }
 
-func giveBack(buf *bytes.Buffer) {
+func putBuffer(buf *bytes.Buffer) {
 	if buf.Cap() <= 2*maxMessageBytes {
 		buf.Reset()
 		buffers.Put(buf)
 	}
 }
 
-// Append stores e if its session's last event is at after, and else returns ErrFenced.
-// After ErrUnavailable, or when ctx ends, only a read can tell whether e was stored.
+// Append stores e if its session's last event is at the position after, and else returns
+// ErrFenced. So of two nodes that both take a session for theirs, only one can write its
+// next event.
+//
+// After ErrUnavailable, or when ctx ends, the event may or may not have been stored. The
+// caller must read the journal again before it acts on either belief.
 func (j *Journal) Append(ctx context.Context, e events.Event, after Position) (Position, error) {
 	s, err := j.locate(e.SessionID)
 	if err != nil {
 		return 0, err
 	}
-	buf := borrow()
-	defer giveBack(buf)
+	buf := getBuffer()
+	defer putBuffer(buf)
 	msg, spilled, err := j.encode(ctx, s, e, buf)
 	if err != nil {
 		return 0, err
@@ -54,7 +58,9 @@ type reference struct {
 
 func (r *reference) Type() events.Type { return r.Of }
 
-// encode makes e's message in buf. If e is too large, it goes to the object named spilled.
+// encode makes e's message in buf. An event that is too large for one message is first
+// written to an object, whose name is returned as spilled, and the message only refers to
+// it. In that order a reader never meets a reference to an object that is not there.
 func (j *Journal) encode(ctx context.Context, s session, e events.Event, buf *bytes.Buffer) (msg *nats.Msg, spilled string, err error) {
 	if unknown, ok := e.Body.(*events.Unknown); ok {
 		return nil, "", fmt.Errorf("event %d has the unknown type %.64q", e.Seq, unknown.Name)
@@ -74,8 +80,8 @@ func (j *Journal) encode(ctx context.Context, s session, e events.Event, buf *by
 	return &nats.Msg{Subject: s.events.root + s.id + "." + string(e.Body.Type()), Data: buf.Bytes()}, spilled, err
 }
 
-// whole returns the event that data is, or that it refers to.
-func (j *Journal) whole(ctx context.Context, sessionID string, data []byte) ([]byte, error) {
+// resolveReference returns the event that data is, or that it refers to.
+func (j *Journal) resolveReference(ctx context.Context, sessionID string, data []byte) ([]byte, error) {
 	var ref reference
 	// A tool's arguments may hold the same bytes, so only decoding settles it.
 	if bytes.Contains(data, []byte(`,"event_object":"`)) && json.Unmarshal(data, &ref) == nil && ref.Object != "" {

@@ -51,9 +51,12 @@ func (j *Journal) chunkRoot(o object, m manifest) string {
 	return j.subject(object{o.sessionID, kindChunk, m.Upload}) + "."
 }
 
+// write stores a value of any size. The chunks of a large one go first, under a new name,
+// and its manifest last. The old chunks are freed only after that, so a crash at any point
+// leaves either the old value or the new one whole.
 func (j *Journal) write(ctx context.Context, o object, r io.Reader) error {
-	buf := borrow()
-	defer giveBack(buf)
+	buf := getBuffer()
+	defer putBuffer(buf)
 	buf.WriteByte(formInline)
 	if n, err := buf.ReadFrom(io.LimitReader(r, int64(j.inlineBytes))); err != nil {
 		return err
@@ -76,8 +79,8 @@ func (j *Journal) write(ctx context.Context, o object, r io.Reader) error {
 
 func (j *Journal) upload(ctx context.Context, o object, r io.Reader) (manifest, error) {
 	m := manifest{Upload: rand.Text()}
-	chunk := borrow()
-	defer giveBack(chunk)
+	chunk := getBuffer()
+	defer putBuffer(chunk)
 	for {
 		chunk.Reset()
 		n, err := chunk.ReadFrom(io.LimitReader(r, int64(j.inlineBytes)))
@@ -136,6 +139,7 @@ func (j *Journal) open(ctx context.Context, o object) (io.Reader, int64, error) 
 	return &chunkReader{ctx: ctx, from: j.objects, root: j.chunkRoot(o, m), size: m.Bytes, unread: value}, m.Bytes + int64(len(value)), nil
 }
 
+// load reads a whole value. It starts again if the value is replaced while it reads.
 func (j *Journal) load(ctx context.Context, o object) ([]byte, error) {
 	for retries := 2; ; retries-- {
 		r, size, err := j.open(ctx, o)

@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"errors"
+	"io"
 	"time"
 )
 
@@ -15,4 +16,16 @@ func (j *Journal) ReturnFromOutage(ctx context.Context) (err error) {
 		err = errors.Join(err, j.forgetRemoved(ctx, p))
 	}
 	return err
+}
+
+// Partitions is how many streams hold events.
+func (j *Journal) Partitions() int { return len(j.partitions) }
+
+// WriteObject is PutObject from a reader, so that a test can break off an upload.
+func (j *Journal) WriteObject(ctx context.Context, sessionID, name string, r io.Reader) error {
+	o, err := j.named(sessionID, name)
+	if err != nil {
+		return err
+	}
+	return j.write(ctx, o, r)
 }

@@ -43,7 +43,7 @@ type query struct {
 	MaxBytes int      `json:"max_bytes,omitzero"`
 }
 
-// next returns the first message under filter that lies behind after.
+// next returns the first message under filter that lies past the position after.
 func (s *stream) next(ctx context.Context, filter string, after Position) (message, error) {
 	return s.get(ctx, query{From: after + 1, Next: filter})
 }
@@ -59,14 +59,14 @@ func (s *stream) get(ctx context.Context, q query) (m message, err error) {
 	if s.replicated {
 		ask = s.askLeader
 	}
-	err = s.persist(ctx, attemptTimeout, func(ctx context.Context) (err error) {
+	err = s.retry(ctx, attemptTimeout, func(ctx context.Context) (err error) {
 		m, err = ask(ctx, q)
 		return err
 	})
 	return m, err
 }
 
-// lastSince is last for a caller that will take any message at or behind since.
+// lastSince is last for a caller that will take any message at or after since.
 // The nearest replica usually has one, even during an election.
 func (s *stream) lastSince(ctx context.Context, subject string, since Position) (message, error) {
 	if s.replicated {
@@ -79,7 +79,7 @@ func (s *stream) lastSince(ctx context.Context, subject string, since Position) 
 	return s.last(ctx, subject)
 }
 
-// scan yields all the messages that lie behind after, up to the true last one.
+// scan yields all the messages that lie past the position after, up to the true last one.
 func (s *stream) scan(ctx context.Context, after Position) iter.Seq2[message, error] {
 	return func(yield func(message, error) bool) {
 		for at := after; ; {
@@ -115,14 +115,14 @@ func (s *stream) scan(ctx context.Context, after Position) iter.Seq2[message, er
 func (s *stream) scanEvents(ctx context.Context, filter string, after Position) iter.Seq2[message, error] {
 	return func(yield func(message, error) bool) {
 		last, err := s.last(ctx, filter)
-		// Event numbers are contiguous. How many lie behind a position shows with the first of them.
+		// Event numbers are contiguous. How many lie after a position shows with the first of them.
 		left := 0
 		if after == 0 {
 			left = int(seqIn(last.data))
 		}
 		for at := after; err == nil && at < last.position; {
 			var batch []message
-			batch, err = s.take(ctx, filter, at, left)
+			batch, err = s.nextMessages(ctx, filter, at, left)
 			for _, m := range batch {
 				if !yield(m, nil) {
 					return
@@ -136,8 +136,8 @@ func (s *stream) scanEvents(ctx context.Context, filter string, after Position) 
 	}
 }
 
-// take returns at least one message, and up to limit of them if a replica has them.
-func (s *stream) take(ctx context.Context, filter string, after Position, limit int) ([]message, error) {
+// nextMessages returns at least one message, and up to limit of them if a replica has them.
+func (s *stream) nextMessages(ctx context.Context, filter string, after Position, limit int) ([]message, error) {
 	if limit > 1 {
 		if batch, _, err := s.batch(ctx, filter, after, min(limit, batchMessages)); len(batch) > 0 || err != nil {
 			return batch, err
@@ -153,7 +153,7 @@ func (s *stream) take(ctx context.Context, filter string, after Position, limit 
 // batch returns the next messages that some replica has, and whether it has more.
 func (s *stream) batch(ctx context.Context, filter string, after Position, limit int) (batch []message, more bool, err error) {
 	q := query{From: after + 1, Next: filter, Batch: limit, MaxBytes: batchBytes}
-	err = s.persist(ctx, attemptTimeout, func(ctx context.Context) error {
+	err = s.retry(ctx, attemptTimeout, func(ctx context.Context) error {
 		return s.ask(ctx, q, func(request []byte) error {
 			replies := make(chan *nats.Msg, limit+1)
 			sub, err := s.nc.ChanSubscribe(s.nc.NewInbox(), replies)

@@ -8,15 +8,15 @@ import (
 	"iter"
 )
 
-// errLeft unwinds a tail whose reader has left its loop.
-var errLeft = errors.New("the reader left")
+// errStopped unwinds a tail whose reader has left its loop.
+var errStopped = errors.New("the reader left")
 
 // Follow yields the session's events with a seq above afterSeq, and then each new one,
 // with no gap or repeat. It ends with ctx's error, or with ErrNotFound if the session is
 // unknown or gets deleted. Followers share a record's Data, and must not change it.
 func (j *Journal) Follow(ctx context.Context, sessionID string, afterSeq uint64) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		if err := j.follow(ctx, sessionID, afterSeq, yield); !errors.Is(err, errLeft) {
+		if err := j.follow(ctx, sessionID, afterSeq, yield); !errors.Is(err, errStopped) {
 			yield(Record{}, err)
 		}
 	}
@@ -35,23 +35,23 @@ func (j *Journal) follow(ctx context.Context, sessionID string, afterSeq uint64,
 	}
 	seq := seqIn(start.data)
 	return tail{
-		feed:  j.sessionFeed(sessionID),
-		lanes: []*lane{{s.events, s.eventFilter(), start.position}},
-		each: func(l *lane, m message) error {
-			record, err := j.record(ctx, l.stream, m)
+		feed:    j.sessionFeed(sessionID),
+		readers: []*reader{{s.events, s.eventFilter(), start.position}},
+		each: func(r *reader, m message) error {
+			record, err := j.record(ctx, r.stream, m)
 			switch {
 			case err != nil:
 				return err
 			case record.Seq != seq+1:
 				return ErrNotFound // deleted under us, and perhaps made anew
 			case record.Seq > afterSeq && !yield(record, nil):
-				return errLeft
+				return errStopped
 			}
 			seq++
 			return nil
 		},
 		caughtUp: func() error {
-			if j.rows.listed(s.key) {
+			if j.indexCache.listed(s.key) {
 				return nil
 			}
 			_, err := j.Last(ctx, sessionID)
@@ -71,28 +71,28 @@ const (
 	FromBeginning = "0"
 )
 
-// Item is a record, with the cursor from which FollowAll goes on behind it.
+// Item is a record, with the cursor from which FollowAll goes on after it.
 type Item struct {
 	Record
 	Cursor string
 }
 
-// FollowAll yields the events of all sessions behind cursor, each session's in order,
+// FollowAll yields the events of all sessions after cursor, each session's in order,
 // until ctx ends. FromNow is fixed before it returns. A bad cursor gives ErrBadCursor.
 func (j *Journal) FollowAll(ctx context.Context, cursor string) (iter.Seq2[Item, error], error) {
-	lanes, err := j.lanesAt(ctx, cursor)
+	readers, err := j.readersAt(ctx, cursor)
 	if err != nil {
 		return nil, err
 	}
 	return func(yield func(Item, error) bool) {
-		each := j.itemize(ctx, lanes, yield)
-		if err := (tail{feed: j.prefix + ".events.>", lanes: lanes, each: each}).run(ctx, j.hub); !errors.Is(err, errLeft) {
+		each := j.yieldItems(ctx, readers, yield)
+		if err := (tail{feed: j.prefix + ".events.>", readers: readers, each: each}).run(ctx, j.hub); !errors.Is(err, errStopped) {
 			yield(Item{}, err)
 		}
 	}, nil
 }
 
-func (j *Journal) lanesAt(ctx context.Context, cursor string) (lanes []*lane, err error) {
+func (j *Journal) readersAt(ctx context.Context, cursor string) (readers []*reader, err error) {
 	positions := make([]Position, len(j.partitions))
 	if cursor != FromNow && cursor != FromBeginning {
 		if positions, err = parseCursor(cursor, len(j.partitions)); err != nil {
@@ -109,16 +109,16 @@ func (j *Journal) lanesAt(ctx context.Context, cursor string) (lanes []*lane, er
 		case cursor == FromNow:
 			positions[n] = end
 		}
-		lanes = append(lanes, wholeStream(p.events, positions[n]))
+		readers = append(readers, wholeStreamReader(p.events, positions[n]))
 	}
-	return lanes, nil
+	return readers, nil
 }
 
-// formatCursor writes each lane's position as a varint.
-func formatCursor(lanes []*lane) string {
+// formatCursor writes each reader's position as a varint.
+func formatCursor(readers []*reader) string {
 	raw := make([]byte, 0, 64)
-	for _, l := range lanes {
-		raw = binary.AppendUvarint(raw, uint64(l.at))
+	for _, r := range readers {
+		raw = binary.AppendUvarint(raw, uint64(r.at))
 	}
 	return base64.RawURLEncoding.EncodeToString(raw)
 }

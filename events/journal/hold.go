@@ -24,28 +24,30 @@ type hold struct {
 	until    time.Time
 }
 
-// takeHold starts or renews a hold. Over is as for putLine.
+// takeHold starts or renews a hold. With over set, it succeeds only if the index is still
+// at that revision.
 func (j *Journal) takeHold(ctx context.Context, s session, over *Revision) (hold, error) {
 	until := time.Now().Add(holdTime)
-	revision, err := j.putLine(ctx, s, line{HeldUntil: until}, over)
+	revision, err := j.putIndexValue(ctx, s, indexValue{HeldUntil: until}, over)
 	return hold{s, revision, until}, err
 }
 
-func (j *Journal) release(ctx context.Context, h hold) error {
-	_, err := j.putLine(ctx, h.session, line{}, &h.revision)
+func (j *Journal) releaseHold(ctx context.Context, h hold) error {
+	_, err := j.putIndexValue(ctx, h.session, indexValue{}, &h.revision)
 	return err
 }
 
-// held costs nothing unless the answer may be yes.
+// held reports whether the session is being deleted or imported. It asks the server only
+// if the cache shows a hold or is still loading.
 func (j *Journal) held(ctx context.Context, s session) (bool, error) {
-	if !j.rows.mayBeHeld(s) {
+	if !j.indexCache.mayBeHeld(s) {
 		return false, nil
 	}
-	l, _, err := decodeLine(s.index.last(ctx, s.entrySubject()))
-	return l.isHold(), err
+	v, _, err := decodeIndexValue(s.index.last(ctx, s.entrySubject()))
+	return v.isHold(), err
 }
 
-// locateVisible is locate for readers.
+// locateVisible is locate for readers, to whom a held session is ErrNotFound.
 func (j *Journal) locateVisible(ctx context.Context, sessionID string) (session, error) {
 	s, err := j.locate(sessionID)
 	if err != nil {
@@ -82,7 +84,10 @@ func (j *Journal) purge(ctx context.Context, s session) error {
 	return j.objects.purge(ctx, j.objects.root+s.id+".>")
 }
 
-// erase takes a hold over the given line, and removes everything under it.
+// erase removes a session in three steps: it takes a hold, purges the events and objects,
+// and replaces the hold by a tombstone. The hold comes first so that no reader sees half a
+// session, and so that another node finishes the work if this one dies. With over set,
+// erase starts only if the index is still at that revision.
 func (j *Journal) erase(ctx context.Context, s session, over *Revision) error {
 	h, err := j.takeHold(ctx, s, over)
 	if err != nil {
@@ -92,8 +97,8 @@ func (j *Journal) erase(ctx context.Context, s session, over *Revision) error {
 		return err
 	}
 	// Whoever wrote over the hold did so unaware of it, and a late entry must not stay.
-	if err = j.release(ctx, h); errors.Is(err, ErrFenced) {
-		_, err = j.putLine(ctx, s, line{}, nil)
+	if err = j.releaseHold(ctx, h); errors.Is(err, ErrFenced) {
+		_, err = j.putIndexValue(ctx, s, indexValue{}, nil)
 	}
 	return err
 }
@@ -106,7 +111,7 @@ func (j *Journal) sweep(ctx context.Context) {
 }
 
 func (j *Journal) eraseLapsed(ctx context.Context, now time.Time) {
-	for _, h := range j.rows.allHolds() {
+	for _, h := range j.indexCache.allHolds() {
 		if h.until.After(now) {
 			continue
 		}

@@ -36,7 +36,7 @@ func (j *Journal) Import(ctx context.Context, sessionID string, source iter.Seq2
 	}
 	imp := importer{Journal: j, hold: h}
 	if err = imp.copy(ctx, source); err == nil {
-		err = j.release(ctx, imp.hold)
+		err = j.releaseHold(ctx, imp.hold)
 	}
 	if err != nil {
 		// Should this fail too, the hold lapses and the sweep does the same.
@@ -48,12 +48,12 @@ func (j *Journal) Import(ctx context.Context, sessionID string, source iter.Seq2
 
 // holdNew holds a session that has neither an entry nor events.
 func (j *Journal) holdNew(ctx context.Context, s session) (hold, error) {
-	l, revision, err := decodeLine(s.index.last(ctx, s.entrySubject()))
+	v, revision, err := decodeIndexValue(s.index.last(ctx, s.entrySubject()))
 	if err != nil {
 		return hold{}, err
 	}
 	switch _, err := s.events.last(ctx, s.eventFilter()); {
-	case err == nil || l.isEntry() || l.isHold():
+	case err == nil || v.isEntry() || v.isHold():
 		return hold{}, fmt.Errorf("session %s exists: %w", s.id, ErrFenced)
 	case !errors.Is(err, ErrNotFound):
 		return hold{}, err
@@ -96,7 +96,9 @@ func (imp *importer) copy(ctx context.Context, source iter.Seq2[events.Event, er
 	return imp.commit(ctx)
 }
 
-// commit renews the hold and stores the batch.
+// commit renews the hold and then stores the batch. The renewal is fenced, so an import
+// whose hold has lapsed and been swept stops here, and adds no events to an erased
+// session.
 func (imp *importer) commit(ctx context.Context) error {
 	s := imp.hold.session
 	renewed, err := imp.takeHold(ctx, s, &imp.hold.revision)
@@ -112,7 +114,7 @@ func (imp *importer) commit(ctx context.Context) error {
 // putAllAfter is putAfter for several messages: all are stored or none.
 func (s *stream) putAllAfter(ctx context.Context, batch []*nats.Msg, filter string, after Position) (at Position, err error) {
 	final := batch[len(batch)-1]
-	err = s.persist(ctx, importTimeout, func(ctx context.Context) (err error) {
+	err = s.retry(ctx, importTimeout, func(ctx context.Context) (err error) {
 		id := rand.Text()
 		for i, msg := range batch {
 			if msg.Header = (nats.Header{}); i == 0 {

@@ -20,8 +20,9 @@ import (
 // other nodes to see. One that has been out of touch for half as long checks all its rows.
 const tombstoneTTL = 2 * time.Minute
 
-// line is what the index stores for a session: an entry, a hold, or when zero a tombstone.
-type line struct {
+// indexValue is what the index stores for a session. It is an entry, a hold or, when it is
+// zero, a tombstone that tells other nodes of a removal.
+type indexValue struct {
 	Status    events.Status     `json:"status,omitzero"`
 	CreatedAt time.Time         `json:"created_at,omitzero"`
 	Parent    string            `json:"parent,omitzero"`
@@ -31,12 +32,12 @@ type line struct {
 	WakeAt    time.Time         `json:"wake_at,omitzero"`
 	// Session is left out if it is too large, and is then an object.
 	Session jsontext.Value `json:"session,omitzero"`
-	// HeldUntil makes the line a hold: see hold.
+	// HeldUntil makes the value a hold: see hold.
 	HeldUntil time.Time `json:"held_until,omitzero"`
 }
 
-func (l line) isEntry() bool { return l.Status != "" }
-func (l line) isHold() bool  { return !l.HeldUntil.IsZero() }
+func (v indexValue) isEntry() bool { return v.Status != "" }
+func (v indexValue) isHold() bool  { return !v.HeldUntil.IsZero() }
 
 // PutEntry stores the entry if the current one is at over, and else returns ErrFenced,
 // as it does for a session that is being deleted or imported.
@@ -51,26 +52,26 @@ func (j *Journal) PutEntry(ctx context.Context, entry Entry, over Revision) (Rev
 	} else if held {
 		return 0, ErrFenced
 	}
-	l := line{Status: of.Status(), CreatedAt: of.CreatedAt, Parent: of.Parent, Labels: of.Labels, Pin: of.Pin, Owner: entry.Owner, WakeAt: entry.WakeAt}
-	if l.Session, err = json.Marshal(of, jsontext.AllowInvalidUTF8(true)); err != nil {
+	v := indexValue{Status: of.Status(), CreatedAt: of.CreatedAt, Parent: of.Parent, Labels: of.Labels, Pin: of.Pin, Owner: entry.Owner, WakeAt: entry.WakeAt}
+	if v.Session, err = json.Marshal(of, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return 0, err
 	}
-	if len(l.Session) > j.inlineBytes/2 {
-		if err := j.write(ctx, object{s.id, kindLatest, "entry"}, bytes.NewReader(l.Session)); err != nil {
+	if len(v.Session) > j.inlineBytes/2 {
+		if err := j.write(ctx, object{s.id, kindLatest, "entry"}, bytes.NewReader(v.Session)); err != nil {
 			return 0, err
 		}
-		l.Session = nil
+		v.Session = nil
 	}
 	if over == 0 {
-		return j.putLine(ctx, s, l, nil)
+		return j.putIndexValue(ctx, s, v, nil)
 	}
-	return j.putLine(ctx, s, l, &over)
+	return j.putIndexValue(ctx, s, v, &over)
 }
 
 // NoteStatus has this node filter and count the session under status until its entry is next written.
 func (j *Journal) NoteStatus(sessionID string, status events.Status) {
 	if s, err := j.locate(sessionID); err == nil {
-		j.rows.note(s.key, status)
+		j.indexCache.setStatus(s.key, status)
 	}
 }
 
@@ -80,11 +81,11 @@ func (j *Journal) GetEntry(ctx context.Context, sessionID string) (Entry, Revisi
 	if err != nil {
 		return Entry{}, 0, err
 	}
-	l, revision, err := decodeLine(s.index.last(ctx, s.entrySubject()))
+	v, revision, err := decodeIndexValue(s.index.last(ctx, s.entrySubject()))
 	if err != nil {
 		return Entry{}, 0, err
 	}
-	entry, err := j.entry(ctx, s, l)
+	entry, err := j.entry(ctx, s, v)
 	return entry, revision, err
 }
 
@@ -98,23 +99,25 @@ func (j *Journal) DeleteEntry(ctx context.Context, sessionID string) error {
 	if held, err := j.held(ctx, s); held || err != nil {
 		return err
 	}
-	_, err = j.putLine(ctx, s, line{}, nil)
+	_, err = j.putIndexValue(ctx, s, indexValue{}, nil)
 	return err
 }
 
 // Marks lists, from memory, the entries that have an owner or a wake time that is not
 // after now. While the index loads, it lists those that have been seen so far.
 // The index is locked during the loop, whose body must not use it.
-func (j *Journal) Marks(now time.Time) iter.Seq[Mark] { return j.rows.due(now) }
+func (j *Journal) Marks(now time.Time) iter.Seq[Mark] { return j.indexCache.due(now) }
 
-// putLine stores l, over whatever is there if over is nil. Revision zero here means no line at all.
-func (j *Journal) putLine(ctx context.Context, s session, l line, over *Revision) (Revision, error) {
-	data, err := json.Marshal(&l, jsontext.AllowInvalidUTF8(true))
+// putIndexValue stores v if the index is at the revision over, or in any case if over is
+// nil. Unlike in PutEntry, revision zero means that nothing may be stored yet. The cache
+// is updated at once, so that this node reads its own writes.
+func (j *Journal) putIndexValue(ctx context.Context, s session, v indexValue, over *Revision) (Revision, error) {
+	data, err := json.Marshal(&v, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return 0, err
 	}
 	msg := &nats.Msg{Subject: s.entrySubject(), Data: data}
-	if !l.isEntry() && !l.isHold() {
+	if !v.isEntry() && !v.isHold() {
 		msg.Header = nats.Header{jetstream.MsgTTLHeader: {tombstoneTTL.String()}}
 	}
 	var at Position
@@ -126,32 +129,32 @@ func (j *Journal) putLine(ctx context.Context, s session, l line, over *Revision
 	if err != nil {
 		return 0, err
 	}
-	j.rows.wrote(s, l, Revision(at))
+	j.indexCache.applyOwnWrite(s, v, Revision(at))
 	return Revision(at), nil
 }
 
-// decodeLine takes the result of a get. Where nothing is stored, the line and its revision are zero.
-func decodeLine(m message, err error) (line, Revision, error) {
-	var l line
+// decodeIndexValue takes the result of a get. Where nothing is stored, the value and its revision are zero.
+func decodeIndexValue(m message, err error) (indexValue, Revision, error) {
+	var v indexValue
 	if errors.Is(err, ErrNotFound) {
-		return l, 0, nil
+		return v, 0, nil
 	}
 	if err == nil {
-		err = json.Unmarshal(m.data, &l)
+		err = json.Unmarshal(m.data, &v)
 	}
-	return l, Revision(m.position), err
+	return v, Revision(m.position), err
 }
 
-func (j *Journal) entry(ctx context.Context, s session, l line) (entry Entry, err error) {
-	if !l.isEntry() {
+func (j *Journal) entry(ctx context.Context, s session, v indexValue) (entry Entry, err error) {
+	if !v.isEntry() {
 		return Entry{}, fmt.Errorf("the entry of session %s: %w", s.id, ErrNotFound)
 	}
-	if l.Session == nil {
-		if l.Session, err = j.load(ctx, object{s.id, kindLatest, "entry"}); err != nil {
+	if v.Session == nil {
+		if v.Session, err = j.load(ctx, object{s.id, kindLatest, "entry"}); err != nil {
 			return Entry{}, err
 		}
 	}
-	entry = Entry{Owner: l.Owner, WakeAt: l.WakeAt}
-	err = json.Unmarshal(l.Session, &entry.Session)
+	entry = Entry{Owner: v.Owner, WakeAt: v.WakeAt}
+	err = json.Unmarshal(v.Session, &entry.Session)
 	return entry, err
 }

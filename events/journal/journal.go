@@ -1,5 +1,10 @@
-// Package journal stores sessions in JetStream: their events, their snapshots and
-// large objects, and an index of them all. Any number of nodes may share a store.
+// Package journal stores sessions in JetStream: their events, their snapshots and large
+// objects, and an index of them all. Any number of nodes may share a store.
+//
+// Two ideas keep that safe. A write is fenced: it names the position of the last message
+// that its writer knows of, and the server refuses it if another has come since. And work
+// that takes several writes, a delete or an import, runs under a hold, which hides the
+// session until the work is complete.
 package journal
 
 import (
@@ -66,7 +71,7 @@ type Journal struct {
 	// inlineBytes is the most that one message holds.
 	inlineBytes int
 	hub         *hub
-	rows        *rows
+	indexCache  *indexCache
 	logger      *slog.Logger
 
 	stop       context.CancelFunc
@@ -111,11 +116,11 @@ func Open(ctx context.Context, nc *nats.Conn, opts Options) (*Journal, error) {
 	if err := j.openStreams(ctx, nc, opts); err != nil {
 		return nil, fmt.Errorf("journal: %w", err)
 	}
-	j.rows = newRows(len(j.partitions))
+	j.indexCache = newIndexCache(len(j.partitions))
 
 	ctx, j.stop = context.WithCancel(context.WithoutCancel(ctx))
 	for _, p := range j.partitions {
-		j.background.Go(func() { j.mirrorIndex(ctx, p) })
+		j.background.Go(func() { j.followIndex(ctx, p) })
 	}
 	j.background.Go(func() { j.sweep(ctx) })
 	j.background.Go(func() { j.hub.alertOnReconnect(ctx) })
@@ -130,12 +135,6 @@ func (j *Journal) Close() {
 
 // Prefix is the first token of the store's subjects.
 func (j *Journal) Prefix() string { return j.prefix }
-
-// Replicas is how many copies of everything the store keeps.
-func (j *Journal) Replicas() int { return j.replicas }
-
-// Partitions is how many streams hold events. StreamName names each.
-func (j *Journal) Partitions() int { return len(j.partitions) }
 
 // key is a session ID in its compact form.
 type key [16]byte

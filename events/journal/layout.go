@@ -124,7 +124,7 @@ func (j *Journal) ensure(ctx context.Context, js jetstream.JetStream, config jet
 			return nil, jetstream.ErrJetStreamNotEnabled
 		}
 		if !transient(err) && !hasCode(err, codeNoPeers, jetstream.JSErrCodeStreamNameInUse, jetstream.JSErrCodeStreamNotFound) {
-			return nil, fmt.Errorf("stream %s: %w", config.Name, explain(err))
+			return nil, fmt.Errorf("stream %s: %w", config.Name, translateError(err))
 		}
 		if time.Since(logged) > logEvery {
 			logged = time.Now()

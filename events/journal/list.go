@@ -49,11 +49,11 @@ func (j *Journal) List(ctx context.Context, q Query) (page Page, err error) {
 	if err != nil {
 		return Page{}, err
 	}
-	if err := j.rows.await(ctx); err != nil {
+	if err := j.indexCache.await(ctx); err != nil {
 		return Page{}, err
 	}
 	limit := min(cmp.Or(max(q.Limit, 0), DefaultLimit), MaxLimit)
-	places := j.rows.newest(limit+1, accept)
+	places := j.indexCache.newest(limit+1, accept)
 	if len(places) > limit {
 		places = places[:limit]
 		page.Next = places[limit-1].cursor()
@@ -64,16 +64,16 @@ func (j *Journal) List(ctx context.Context, q Query) (page Page, err error) {
 
 // Counts returns how many sessions have each status. It waits for the index to load.
 func (j *Journal) Counts(ctx context.Context) (map[events.Status]int, error) {
-	if err := j.rows.await(ctx); err != nil {
+	if err := j.indexCache.await(ctx); err != nil {
 		return nil, err
 	}
-	return j.rows.countByStatus(), nil
+	return j.indexCache.countByStatus(), nil
 }
 
-func (q Query) filter() (func(place, traits) bool, error) {
-	after, err := parsePlace(q.Cursor)
+func (q Query) filter() (func(listPosition, attributes) bool, error) {
+	after, err := parseListPosition(q.Cursor)
 	labels := labelTerms(q.Labels)
-	return func(p place, t traits) bool {
+	return func(p listPosition, t attributes) bool {
 		return (after == nil || p.compare(*after) > 0) &&
 			(len(q.Statuses) == 0 || slices.Contains(q.Statuses, t.status)) &&
 			(q.Parent == "" || q.Parent == t.parent) &&
@@ -83,7 +83,7 @@ func (q Query) filter() (func(place, traits) bool, error) {
 }
 
 // entriesAt fetches entries, leaving out those that have gone meanwhile.
-func (j *Journal) entriesAt(ctx context.Context, places []place) ([]Entry, error) {
+func (j *Journal) entriesAt(ctx context.Context, places []listPosition) ([]Entry, error) {
 	entries := make([]Entry, len(places))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(2 * maxReads)
@@ -101,38 +101,38 @@ func (j *Journal) entriesAt(ctx context.Context, places []place) ([]Entry, error
 	return slices.DeleteFunc(entries, func(e Entry) bool { return e.Session.ID == "" }), nil
 }
 
-func (j *Journal) entryAt(ctx context.Context, p place) (Entry, error) {
+func (j *Journal) entryAt(ctx context.Context, p listPosition) (Entry, error) {
 	s, err := j.locate(p.key.String())
 	if err != nil {
 		return Entry{}, err
 	}
-	l, _, err := decodeLine(s.index.lastSince(ctx, s.entrySubject(), Position(p.revision)))
+	l, _, err := decodeIndexValue(s.index.lastSince(ctx, s.entrySubject(), Position(p.revision)))
 	if err != nil {
 		return Entry{}, err
 	}
 	return j.entry(ctx, s, l)
 }
 
-// place is where a row stands in the list. Its revision plays no part in the order.
-type place struct {
+// listPosition is where a row stands in the list. Its revision plays no part in the order.
+type listPosition struct {
 	created  int64
 	key      key
 	revision Revision
 }
 
-func (p place) compare(q place) int {
+func (p listPosition) compare(q listPosition) int {
 	if p.created != q.created {
 		return cmp.Compare(q.created, p.created)
 	}
 	return bytes.Compare(q.key[:], p.key[:])
 }
 
-func (p place) cursor() string {
+func (p listPosition) cursor() string {
 	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint64(p.key[:], uint64(p.created)))
 }
 
-// parsePlace returns nil for the empty cursor.
-func parsePlace(cursor string) (*place, error) {
+// parseListPosition returns nil for the empty cursor.
+func parseListPosition(cursor string) (*listPosition, error) {
 	if cursor == "" {
 		return nil, nil
 	}
@@ -140,7 +140,7 @@ func parsePlace(cursor string) (*place, error) {
 	if err != nil || len(raw) != len(key{})+8 {
 		return nil, ErrBadCursor
 	}
-	return &place{key: key(raw), created: int64(binary.BigEndian.Uint64(raw[len(key{}):]))}, nil
+	return &listPosition{key: key(raw), created: int64(binary.BigEndian.Uint64(raw[len(key{}):]))}, nil
 }
 
 // Sessions returns the ID of every session that has events, sorted. It asks the
@@ -155,14 +155,14 @@ func (j *Journal) Sessions(ctx context.Context) ([]string, error) {
 // Unindexed returns the sessions that have events but no entry, sorted, so that a
 // node can rebuild a lost index. It waits for the index to load.
 func (j *Journal) Unindexed(ctx context.Context) ([]string, error) {
-	if err := j.rows.await(ctx); err != nil {
+	if err := j.indexCache.await(ctx); err != nil {
 		return nil, err
 	}
 	return j.sessions(ctx, string(events.TypeSessionCreated), func(s session) (bool, error) {
-		if j.rows.listed(s.key) {
+		if j.indexCache.listed(s.key) {
 			return false, nil
 		}
-		l, _, err := decodeLine(s.index.last(ctx, s.entrySubject()))
+		l, _, err := decodeIndexValue(s.index.last(ctx, s.entrySubject()))
 		return !l.isEntry() && !l.isHold(), err
 	})
 }

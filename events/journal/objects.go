@@ -14,18 +14,14 @@ import (
 // MaxObjectName is the longest name of an object, in bytes.
 const MaxObjectName = 512
 
-// PutObject stores data under name, in place of whatever was there.
+// PutObject stores data under name, in place of whatever was there. Until all of it is
+// stored, readers see the old value.
 func (j *Journal) PutObject(ctx context.Context, sessionID, name string, data []byte) error {
-	return j.WriteObject(ctx, sessionID, name, bytes.NewReader(data))
-}
-
-// WriteObject stores all of r under name. Until it has, readers see what was there before.
-func (j *Journal) WriteObject(ctx context.Context, sessionID, name string, r io.Reader) error {
 	o, err := j.named(sessionID, name)
 	if err != nil {
 		return err
 	}
-	return j.write(ctx, o, r)
+	return j.write(ctx, o, bytes.NewReader(data))
 }
 
 // GetObject returns an object, or ErrNotFound.

@@ -10,7 +10,7 @@ import (
 	"harness-node/events"
 )
 
-// Read yields the session's events behind after, up to the last one that was
+// Read yields the session's events past the position after, up to the last one that was
 // acknowledged. An unknown session has none. An error ends the sequence.
 func (j *Journal) Read(ctx context.Context, sessionID string, after Position) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
@@ -88,7 +88,7 @@ func (s session) seek(ctx context.Context, seq uint64) (message, error) {
 func (j *Journal) record(ctx context.Context, from *stream, m message) (Record, error) {
 	sessionID, kind, _ := strings.Cut(strings.TrimPrefix(m.subject, from.root), ".")
 	record := Record{Position: m.position, SessionID: sessionID, Seq: seqIn(m.data), Type: events.Type(kind)}
-	data, err := j.whole(ctx, sessionID, m.data)
+	data, err := j.resolveReference(ctx, sessionID, m.data)
 	if err != nil {
 		return Record{}, fmt.Errorf("the body of event %d of session %s: %w", record.Seq, sessionID, err)
 	}

@@ -19,8 +19,8 @@ const (
 	attemptTimeout = 2 * time.Second
 	// bulkTimeout is for one attempt at work that grows with the store: a purge or a listing.
 	bulkTimeout = 15 * time.Second
-	// patience outlasts a Raft election, which can take 15 s.
-	patience = 20 * time.Second
+	// retryFor outlasts a Raft election, which can take 15 s.
+	retryFor = 20 * time.Second
 	minPause = 10 * time.Millisecond
 	maxPause = 200 * time.Millisecond
 	// stoppedAfter is how long a lone server may be up without its stream. No election will bring that back.
@@ -42,8 +42,12 @@ const (
 // errInterrupted is a reply that lacks some of its parts.
 var errInterrupted = errors.New("the reply was interrupted")
 
-// persist repeats attempt, each time under timeout, while its failure may pass.
-func (s *stream) persist(ctx context.Context, timeout time.Duration, attempt func(context.Context) error) error {
+// retry repeats attempt, each time under timeout, for as long as its failure is one that
+// an election or a reconnection can cure. After retryFor it gives up with ErrUnavailable.
+//
+// An attempt that timed out may still have taken effect. It must therefore be safe to
+// repeat, or be fenced as in putAfter.
+func (s *stream) retry(ctx context.Context, timeout time.Duration, attempt func(context.Context) error) error {
 	start := time.Now()
 	lastPresent := start
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
@@ -56,7 +60,7 @@ func (s *stream) persist(ctx context.Context, timeout time.Duration, attempt fun
 		// A cluster's new leader may deny a stream until it has caught up.
 		denied := err != nil && s.replicated && hasCode(err, jetstream.JSErrCodeStreamNotFound)
 		if err == nil || !transient(err) && !denied {
-			return explain(err)
+			return translateError(err)
 		}
 		if s.replicated || !errors.Is(err, nats.ErrNoResponders) {
 			lastPresent = time.Now()
@@ -64,7 +68,7 @@ func (s *stream) persist(ctx context.Context, timeout time.Duration, attempt fun
 		if time.Since(lastPresent) > stoppedAfter {
 			return fmt.Errorf("%w: stream %s has stopped, as it does when its disk is full; see the NATS server's log", ErrUnavailable, s.name)
 		}
-		if time.Since(start) > patience {
+		if time.Since(start) > retryFor {
 			return fmt.Errorf("%w: stream %s has no leader or cannot be reached (%s)", ErrUnavailable, s.name, err.Error())
 		}
 		if err := clock.Sleep(ctx, pause); err != nil {
@@ -94,8 +98,8 @@ func full(err error) bool {
 	return hasCode(err, codeAccountFull, codeServerFull, codeStorageFull)
 }
 
-// explain turns JetStream's errors into ours.
-func explain(err error) error {
+// translateError turns JetStream's errors into ours.
+func translateError(err error) error {
 	switch {
 	case err == nil:
 		return nil

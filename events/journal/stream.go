@@ -44,14 +44,19 @@ func fence(filter string, after Position) nats.Header {
 
 // put stores a message that may safely be stored twice.
 func (s *stream) put(ctx context.Context, msg *nats.Msg) (at Position, err error) {
-	err = s.persist(ctx, attemptTimeout, func(ctx context.Context) (err error) {
+	err = s.retry(ctx, attemptTimeout, func(ctx context.Context) (err error) {
 		at, err = s.publish(ctx, msg)
 		return err
 	})
 	return at, err
 }
 
-// putAfter stores msg once, if the last message under filter is at after.
+// putAfter stores msg exactly once, if the last message under filter is at the position
+// after.
+//
+// When an acknowledgement is lost, the repeated attempt is refused because of our own
+// first one. So a refusal that follows a retry proves nothing yet. putAfter then reads the
+// message that did follow after, and reports success if it has our bytes.
 func (s *stream) putAfter(ctx context.Context, msg *nats.Msg, filter string, after Position) (at Position, err error) {
 	own := msg.Header
 	msg.Header = fence(filter, after)
@@ -59,7 +64,7 @@ func (s *stream) putAfter(ctx context.Context, msg *nats.Msg, filter string, aft
 		msg.Header[name] = values
 	}
 	attempts := 0
-	err = s.persist(ctx, attemptTimeout, func(ctx context.Context) (err error) {
+	err = s.retry(ctx, attemptTimeout, func(ctx context.Context) (err error) {
 		attempts++
 		at, err = s.publish(ctx, msg)
 		return err
@@ -112,7 +117,7 @@ func seqIn(data []byte) (seq uint64) {
 
 // purge removes every message under filter.
 func (s *stream) purge(ctx context.Context, filter string) error {
-	return s.persist(ctx, bulkTimeout, func(ctx context.Context) error {
+	return s.retry(ctx, bulkTimeout, func(ctx context.Context) error {
 		return s.handle.Purge(ctx, jetstream.WithPurgeSubject(filter))
 	})
 }
@@ -123,7 +128,7 @@ func (s *stream) state(ctx context.Context, filter string) (state jetstream.Stre
 	if filter != "" {
 		timeout = bulkTimeout
 	}
-	err = s.persist(ctx, timeout, func(ctx context.Context) error {
+	err = s.retry(ctx, timeout, func(ctx context.Context) error {
 		// Info writes to its handle, so it gets one of its own.
 		handle, err := s.js.Stream(ctx, s.name)
 		if err != nil {

@@ -12,58 +12,64 @@ import (
 )
 
 // A republished message can be lost, to a new subscription or in an election. The next
-// one shows the gap; in case none comes, a tail that hears nothing looks for itself.
+// one shows the gap; in case none comes, a tail that hears nothing polls the stream.
 const (
-	firstLook   = 250 * time.Millisecond
-	slowestLook = 4 * time.Second
+	minPoll = 250 * time.Millisecond
+	maxPoll = 4 * time.Second
 )
 
-// lane is a reader's place in one stream, or in one session's events.
-type lane struct {
+// reader is a position in one stream, or in one session's events.
+type reader struct {
 	*stream
 	filter string
 	at     Position
 }
 
-// wholeStream is a lane over everything in s.
-func wholeStream(s *stream, at Position) *lane { return &lane{s, everything, at} }
+// wholeStreamReader reads everything in s.
+func wholeStreamReader(s *stream, at Position) *reader { return &reader{s, everything, at} }
 
-// ahead yields what is stored behind the lane's place.
-func (l *lane) ahead(ctx context.Context) iter.Seq2[message, error] {
-	if l.filter == everything {
-		return l.scan(ctx, l.at)
+// unreadMessages yields what is stored after the reader's place.
+func (r *reader) unreadMessages(ctx context.Context) iter.Seq2[message, error] {
+	if r.filter == everything {
+		return r.scan(ctx, r.at)
 	}
-	return l.scanEvents(ctx, l.filter, l.at)
+	return r.scanEvents(ctx, r.filter, r.at)
 }
 
-// precedes reports whether msg, republished from position at, is surely the lane's next.
-func (l *lane) precedes(msg *nats.Msg, at Position) bool {
-	return at == l.at+1 || msg.Header.Get(jetstream.ExpectedLastSubjSeqSubjHeader) == l.filter &&
-		positionIn(msg, jetstream.ExpectedLastSubjSeqHeader) == l.at
+// isNext reports whether msg, republished from position at, is certain to be the reader's
+// next message. It is if it directly follows in the stream, or if its fence names the
+// reader's position.
+func (r *reader) isNext(msg *nats.Msg, at Position) bool {
+	return at == r.at+1 || msg.Header.Get(jetstream.ExpectedLastSubjSeqSubjHeader) == r.filter &&
+		positionIn(msg, jetstream.ExpectedLastSubjSeqHeader) == r.at
 }
 
-// tail hands over each message of its lanes once and in order: what is stored, then what
+// tail hands over each message of its readers once and in order: what is stored, then what
 // comes. It needs no consumer, so the server keeps nothing for it but a subscription.
 type tail struct {
-	// feed is where the lanes' streams republish.
-	feed  string
-	lanes []*lane
-	// each is given the messages, and caughtUp is called whenever every lane has been read to its end.
-	each     func(*lane, message) error
+	// feed is where the readers' streams republish.
+	feed    string
+	readers []*reader
+	// each is given the messages, and caughtUp is called whenever every reader has been read to its end.
+	each     func(*reader, message) error
 	caughtUp func() error
 }
 
 // run returns when ctx ends or a callback fails. It outlasts any outage.
+//
+// It subscribes before it reads, so that a message stored in between is seen at least
+// once, and each reader's position filters out the repeats. The subscription only saves
+// time. The stream is the truth, and is read again after a gap, an alert or a silence.
 func (t tail) run(ctx context.Context, h *hub) error {
 	w, err := h.watch(t.feed)
 	if err != nil {
 		return err
 	}
 	defer h.unwatch(t.feed, w)
-	for quiet := firstLook; ; quiet = min(2*quiet, slowestLook) {
+	for pollAfter := minPoll; ; pollAfter = min(2*pollAfter, maxPoll) {
 		err := t.catchUp(ctx)
 		if err == nil {
-			err = t.listen(ctx, w, quiet)
+			err = t.listen(ctx, w, pollAfter)
 		}
 		if err != nil && !errors.Is(err, ErrUnavailable) {
 			return err
@@ -72,8 +78,8 @@ func (t tail) run(ctx context.Context, h *hub) error {
 }
 
 func (t tail) catchUp(ctx context.Context) error {
-	for _, l := range t.lanes {
-		if err := t.read(ctx, l); err != nil {
+	for _, r := range t.readers {
+		if err := t.read(ctx, r); err != nil {
 			return err
 		}
 	}
@@ -83,10 +89,10 @@ func (t tail) catchUp(ctx context.Context) error {
 	return t.caughtUp()
 }
 
-func (t tail) read(ctx context.Context, l *lane) error {
-	for m, err := range l.ahead(ctx) {
+func (t tail) read(ctx context.Context, r *reader) error {
+	for m, err := range r.unreadMessages(ctx) {
 		if err == nil {
-			err = t.advance(l, m)
+			err = t.advance(r, m)
 		}
 		if err != nil {
 			return err
@@ -95,27 +101,27 @@ func (t tail) read(ctx context.Context, l *lane) error {
 	return nil
 }
 
-func (t tail) advance(l *lane, m message) error {
-	err := t.each(l, m)
+func (t tail) advance(r *reader, m message) error {
+	err := t.each(r, m)
 	if err == nil {
-		l.at = m.position
+		r.at = m.position
 	}
 	return err
 }
 
 // listen takes messages from the feed until it is time to look at the streams.
-func (t tail) listen(ctx context.Context, w *watcher, quiet time.Duration) error {
-	look := time.NewTimer(quiet)
-	defer look.Stop()
+func (t tail) listen(ctx context.Context, w *watcher, pollAfter time.Duration) error {
+	poll := time.NewTimer(pollAfter)
+	defer poll.Stop()
 	for {
 		select {
 		case msg := <-w.messages:
-			if err := t.hear(ctx, msg); err != nil {
+			if err := t.handleRepublished(ctx, msg); err != nil {
 				return err
 			}
 		case <-w.alerts:
 			return nil
-		case <-look.C:
+		case <-poll.C:
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
@@ -123,15 +129,17 @@ func (t tail) listen(ctx context.Context, w *watcher, quiet time.Duration) error
 	}
 }
 
-func (t tail) hear(ctx context.Context, msg *nats.Msg) error {
+// handleRepublished takes a message from the subscription. It ignores one that was
+// delivered already, delivers the next one, and fills a gap from the stream.
+func (t tail) handleRepublished(ctx context.Context, msg *nats.Msg) error {
 	name := msg.Header.Get(jetstream.StreamHeader)
-	i := slices.IndexFunc(t.lanes, func(l *lane) bool { return l.name == name })
+	i := slices.IndexFunc(t.readers, func(r *reader) bool { return r.name == name })
 	m, _ := messageIn(msg) // what is no stored message has the position zero
 	switch {
-	case i < 0 || m.position <= t.lanes[i].at:
+	case i < 0 || m.position <= t.readers[i].at:
 		return nil
-	case t.lanes[i].precedes(msg, m.position):
-		return t.advance(t.lanes[i], m)
+	case t.readers[i].isNext(msg, m.position):
+		return t.advance(t.readers[i], m)
 	}
-	return t.read(ctx, t.lanes[i])
+	return t.read(ctx, t.readers[i])
 }

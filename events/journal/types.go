@@ -55,7 +55,7 @@ type Mark struct {
 	Pin string
 }
 
-// Entry is a session's line in the index. It may trail the journal, but a
+// Entry is what the index holds for a session. It may trail the journal, but a
 // session with work to do always has an Owner or a WakeAt.
 type Entry struct {
 	Session events.Session

@@ -90,7 +90,7 @@ func (r rule) matches(tool string, found []command) bool {
 }
 
 func (r rule) matchesCommand(c command) bool {
-	argv := c.running(func(program string) bool {
+	argv := c.fromProgram(func(program string) bool {
 		return r.words[0].MatchString(program) || r.words[0].MatchString(path.Base(program))
 	})
 	if argv == nil {

@@ -28,8 +28,8 @@ type command struct {
 	loose bool
 }
 
-// running returns the command's words from the first program that is wanted, or nil.
-func (c command) running(wanted func(program string) bool) []string {
+// fromProgram returns the command's words from the first program that is wanted, or nil.
+func (c command) fromProgram(wanted func(program string) bool) []string {
 	if at := slices.IndexFunc(c.words, wanted); at == 0 || (at > 0 && c.loose) {
 		return c.words[at:]
 	}
@@ -74,7 +74,7 @@ func commandsOf(statement *syntax.Stmt, depth int) []command {
 	}
 	c.loose = oneOf(wrappers)(c.words[0])
 	found := []command{c}
-	if shell := c.running(oneOf(shells)); shell != nil {
+	if shell := c.fromProgram(oneOf(shells)); shell != nil {
 		for _, script := range codeFor(shell, statement.Redirs) {
 			found = append(found, commandsIn(script, depth+1)...)
 		}

@@ -30,7 +30,7 @@ func (c Config) Token() (string, error) {
 	if token := strings.TrimSpace(os.Getenv(TokenVariable)); token != "" {
 		return token, nil
 	}
-	return keep(filepath.Join(c.SessionDir, tokenFile), rand.Text)
+	return readOrCreate(filepath.Join(c.SessionDir, tokenFile), rand.Text)
 }
 
 // Announce records the URL of this machine's serve, for Local to find.
@@ -56,7 +56,7 @@ var (
 // on first use, from the host's name and a suffix that tells nodes on one host apart.
 func NodeName(dir string) (string, error) {
 	path := filepath.Join(dir, nameFile)
-	name, err := keep(path, func() string {
+	name, err := readOrCreate(path, func() string {
 		host, _ := os.Hostname()
 		return strings.ToLower(cmp.Or(hostLabel.FindString(host), "node") + "-" + rand.Text()[:6])
 	})
@@ -66,8 +66,8 @@ func NodeName(dir string) (string, error) {
 	return name, err
 }
 
-// keep returns the line in the file at path, which it fills first if need be.
-func keep(path string, generate func() string) (string, error) {
+// readOrCreate returns the line in the file at path, which it fills first if need be.
+func readOrCreate(path string, generate func() string) (string, error) {
 	line, err := readLine(path)
 	if line != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return line, err

@@ -11,7 +11,7 @@ func NameNode(dir, name string) error {
 	if !validName.MatchString(name) {
 		return fmt.Errorf(`must be at most 63 letters, digits, "-" and "_", not %q`, name)
 	}
-	kept, err := keep(filepath.Join(dir, nameFile), func() string { return name })
+	kept, err := readOrCreate(filepath.Join(dir, nameFile), func() string { return name })
 	if err == nil && kept != name {
 		return fmt.Errorf("the node in %s is named %s, and cannot be renamed", dir, kept)
 	}

@@ -38,7 +38,7 @@ func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress 
 	if err == nil {
 		s.finish(&reply)
 	}
-	return wire.DoubtAtLimit(req, reply), err
+	return wire.MarkCutOffAtLimit(req, reply), err
 }
 
 func (p *Provider) encode(req *providers.Request) *wire.Body {

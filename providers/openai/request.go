@@ -31,7 +31,7 @@ func New(e *wire.Endpoint) *Provider {
 // Stream implements providers.Provider.
 func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
 	reply, err := p.endpoint.Stream(ctx, req, p.url, encode(req), new(decoder).decode, progress)
-	return wire.DoubtAtLimit(req, reply), err
+	return wire.MarkCutOffAtLimit(req, reply), err
 }
 
 func encode(req *providers.Request) *wire.Body {

@@ -20,19 +20,20 @@ const (
 	// A hold that the provider gave no length doubles from minHold to maxHold.
 	minHold = 500 * time.Millisecond
 	maxHold = 16 * time.Second
-	// calm is how long after a hold the ramp ends.
-	calm = time.Minute
+	// rampFor is how long after a hold the ramp ends.
+	rampFor = time.Minute
 )
 
-// limiter keeps a provider's callers from stampeding. While all is well it lets
-// everyone through. After a throttled call it holds them, sends one as a probe,
-// and then lets two more in for each call that the provider accepts.
+// limiter keeps a provider's callers from stampeding. While all is well it lets everyone
+// through. A call that the provider throttles starts a hold, during which no call begins.
+// A ramp follows: one call goes as a probe, and each call that the provider accepts lets
+// two more in.
 type limiter struct {
 	maxRunning int // zero is no cap
 
 	mu      sync.Mutex
 	running int
-	queue   list.List // of *pass
+	queue   list.List // of *permit
 	// round counts holds. Calls let in before a hold say nothing about the time after it.
 	round     int
 	heldUntil time.Time
@@ -40,32 +41,32 @@ type limiter struct {
 	// While ramping, tickets is how many more calls may start.
 	ramping bool
 	tickets int
-	// spent holds the models that were told to stay away for longer than maxWait.
+	// blocked holds the models that were told to stay away for longer than maxWait.
 	// Allowances are per model, and a fallback on the same provider should still work.
-	spent map[string]outage
+	blocked map[string]block
 }
 
-type outage struct {
+type block struct {
 	until time.Time
 	cause *providers.Error
 }
 
-// pass is one call's way through the limiter.
-type pass struct {
+// permit is one call's way through the limiter.
+type permit struct {
 	limiter *limiter
 	model   string
 	round   int
 	// ticket is true until the provider has accepted a call that started during a ramp.
 	ticket bool
-	// verdict carries nil to a waiting call that may start.
-	verdict chan error
+	// admitted carries nil to a waiting call that may start.
+	admitted chan error
 }
 
-// enter waits for the call's turn. The caller must leave a pass that it was given.
-func (l *limiter) enter(ctx context.Context, model string) (*pass, error) {
-	p := &pass{limiter: l, model: model}
+// acquire waits for the call's turn. The caller must release the permit that it is given.
+func (l *limiter) acquire(ctx context.Context, model string) (*permit, error) {
+	p := &permit{limiter: l, model: model}
 	l.mu.Lock()
-	if err := l.refusal(model); err != nil {
+	if err := l.blockedError(model); err != nil {
 		l.mu.Unlock()
 		return nil, err
 	}
@@ -73,19 +74,22 @@ func (l *limiter) enter(ctx context.Context, model string) (*pass, error) {
 		l.mu.Unlock()
 		return p, nil
 	}
-	p.verdict = make(chan error, 1)
-	place := l.queue.PushBack(p)
+	p.admitted = make(chan error, 1)
+	element := l.queue.PushBack(p)
 	l.mu.Unlock()
-	if err := l.wait(ctx, p, place); err != nil {
+	if err := l.wait(ctx, p, element); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-func (l *limiter) wait(ctx context.Context, p *pass, place *list.Element) error {
+// wait blocks until dispatch answers, ctx ends or maxWait has passed. Before it gives up
+// it looks for an answer once more, under the lock: a call that was admitted at that very
+// moment counts as running, and would never be released otherwise.
+func (l *limiter) wait(ctx context.Context, p *permit, element *list.Element) error {
 	var gaveUp error
 	select {
-	case err := <-p.verdict:
+	case err := <-p.admitted:
 		return err
 	case <-ctx.Done():
 		gaveUp = ctx.Err()
@@ -97,17 +101,17 @@ func (l *limiter) wait(ctx context.Context, p *pass, place *list.Element) error 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	select {
-	case err := <-p.verdict:
+	case err := <-p.admitted:
 		return err
 	default:
-		l.queue.Remove(place)
+		l.queue.Remove(element)
 		return gaveUp
 	}
 }
 
-// refusal repeats the provider's own answer for a model that is spent.
-func (l *limiter) refusal(model string) error {
-	out, ok := l.spent[model]
+// blockedError repeats the provider's own answer for a model that is blocked.
+func (l *limiter) blockedError(model string) error {
+	out, ok := l.blocked[model]
 	if !ok {
 		return nil
 	}
@@ -116,18 +120,18 @@ func (l *limiter) refusal(model string) error {
 		again.RetryAfter = left
 		return &again
 	}
-	delete(l.spent, model)
+	delete(l.blocked, model)
 	l.hold(0) // everyone who was sent away comes back now
 	return nil
 }
 
-func (l *limiter) admit(p *pass) bool {
+func (l *limiter) admit(p *permit) bool {
 	if l.maxRunning > 0 && l.running >= l.maxRunning {
 		return false
 	}
 	if l.ramping {
 		since := time.Since(l.heldUntil)
-		l.ramping = since < calm || l.backoff > 0 || l.queue.Len() > 0
+		l.ramping = since < rampFor || l.backoff > 0 || l.queue.Len() > 0
 		if l.ramping && (since < 0 || l.tickets == 0) {
 			return false
 		}
@@ -141,13 +145,13 @@ func (l *limiter) admit(p *pass) bool {
 // dispatch answers waiting calls in order, as far as it can.
 func (l *limiter) dispatch() {
 	for l.queue.Len() > 0 {
-		p := l.queue.Front().Value.(*pass)
-		err := l.refusal(p.model)
+		p := l.queue.Front().Value.(*permit)
+		err := l.blockedError(p.model)
 		if err == nil && !l.admit(p) {
 			return
 		}
 		l.queue.Remove(l.queue.Front())
-		p.verdict <- err
+		p.admitted <- err
 	}
 }
 
@@ -166,17 +170,17 @@ func (l *limiter) hold(d time.Duration) {
 }
 
 // accepted says that output has begun, which is as good as success for the ramp.
-func (p *pass) accepted() {
+func (p *permit) accepted() {
 	if p.ticket {
 		p.limiter.mu.Lock()
 		defer p.limiter.mu.Unlock()
-		p.settle(true)
+		p.returnTicket(true)
 		p.limiter.dispatch()
 	}
 }
 
-// settle gives the call's ticket back, with another if the provider took the call.
-func (p *pass) settle(accepted bool) {
+// returnTicket gives the call's ticket back, with another if the provider took the call.
+func (p *permit) returnTicket(accepted bool) {
 	if l := p.limiter; p.ticket && p.round == l.round {
 		l.tickets++
 		if accepted {
@@ -187,25 +191,29 @@ func (p *pass) settle(accepted bool) {
 	p.ticket = false
 }
 
-func (p *pass) leave(err error) {
+func (p *permit) release(err error) {
 	l := p.limiter
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.running--
-	p.settle(err == nil)
+	p.returnTicket(err == nil)
 	if failed, ok := errors.AsType[*providers.Error](err); ok && throttled(failed) {
 		l.throttle(p, failed)
 	}
 	l.dispatch()
 }
 
-func (l *limiter) throttle(p *pass, cause *providers.Error) {
+// throttle starts a hold for a call that the provider turned away. Many calls fail
+// together, so only the first failure of a round doubles the backoff. A later one extends
+// the hold only if its Retry-After asks for more. A Retry-After beyond maxWait blocks just
+// that model.
+func (l *limiter) throttle(p *permit, cause *providers.Error) {
 	pause := cause.RetryAfter
 	if pause > maxWait {
-		if l.spent == nil {
-			l.spent = map[string]outage{}
+		if l.blocked == nil {
+			l.blocked = map[string]block{}
 		}
-		l.spent[p.model], pause = outage{time.Now().Add(pause), cause}, 0
+		l.blocked[p.model], pause = block{time.Now().Add(pause), cause}, 0
 	}
 	if p.round == l.round {
 		l.backoff = min(max(2*l.backoff, minHold), maxHold)

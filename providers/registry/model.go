@@ -27,17 +27,17 @@ type model struct {
 	provider           *provider
 	id                 string
 	configured, listed facts
-	known              atomic.Pointer[knowledge]
+	known              atomic.Pointer[modelInfo]
 	prompts            promptSizes
-	abilities          abilities
+	capabilities       capabilities
 
 	mu sync.Mutex
-	// asking is closed when the discovery under way has ended.
-	asking chan struct{}
+	// discovering is closed when the discovery under way has ended.
+	discovering chan struct{}
 }
 
-// knowledge is every source merged. It is replaced whole, so that reading takes no lock.
-type knowledge struct {
+// modelInfo is every source merged. It is replaced whole, so that reading takes no lock.
+type modelInfo struct {
 	info    providers.Info
 	price   *price
 	found   discovery
@@ -51,7 +51,7 @@ func newModel(p *provider, id string, config ModelConfig) *model {
 }
 
 func (m *model) learn(found discovery, expires time.Time) {
-	k := &knowledge{found: found, expires: expires, price: cmp.Or(m.configured.price, found.price, m.listed.price)}
+	k := &modelInfo{found: found, expires: expires, price: cmp.Or(m.configured.price, found.price, m.listed.price)}
 	k.info.Window, k.info.WindowSource = firstKnown(m.configured.window, found.window, m.listed.window)
 	k.info.MaxOutput, k.info.OutputSource = firstKnown(m.configured.maxOutput, found.maxOutput, m.listed.maxOutput)
 	k.info.Priced = k.price != nil
@@ -72,18 +72,18 @@ func firstKnown(configured, found, listed int) (int, providers.Source) {
 
 func (m *model) discover(ctx context.Context) {
 	if p := m.provider; p.endpoint != nil && p.keyErr == nil && !time.Now().Before(m.known.Load().expires) {
-		m.ask(ctx)
+		m.awaitDiscovery(ctx)
 	}
 }
 
-// ask starts a discovery or joins the one under way, which no single caller can cancel.
-func (m *model) ask(ctx context.Context) {
+// awaitDiscovery starts a discovery or joins the one under way, which no single caller can cancel.
+func (m *model) awaitDiscovery(ctx context.Context) {
 	m.mu.Lock()
-	if m.asking == nil {
-		m.asking = make(chan struct{})
+	if m.discovering == nil {
+		m.discovering = make(chan struct{})
 		go m.refresh()
 	}
-	done := m.asking
+	done := m.discovering
 	m.mu.Unlock()
 	select {
 	case <-done:
@@ -102,13 +102,13 @@ func (m *model) refresh() {
 	m.learn(found, time.Now().Add(lasts))
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	close(m.asking)
-	m.asking = nil
+	close(m.discovering)
+	m.discovering = nil
 }
 
 func (m *model) stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
 	k := m.known.Load()
-	req = new(m.abilities.fit(*req))
+	req = new(m.capabilities.adapt(*req))
 	if limit := k.info.MaxOutput; limit > 0 {
 		req.MaxOutput = min(req.MaxOutput, limit)
 	}
@@ -133,7 +133,7 @@ func (m *model) stream(ctx context.Context, req *providers.Request, progress fun
 	if err == nil && reply.Usage.Measured() && (k.found.truncates || m.provider.name == "ollama") {
 		err = m.checkTruncation(ctx, req, reply.Usage.Prompt())
 	}
-	if err = unnamedOverflow(req, m.abilities.learn(req, err), k.info.Window); err != nil {
+	if err = unnamedOverflow(req, m.capabilities.learn(req, err), k.info.Window); err != nil {
 		return providers.Reply{Usage: reply.Usage}, err
 	}
 	return reply, nil

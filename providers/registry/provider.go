@@ -72,13 +72,13 @@ func readKey(variables []string, getenv func(string) string, required bool) (str
 
 // stream makes a call once the limiter lets it.
 func (p *provider) stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
-	pass, err := p.limiter.enter(ctx, req.Model)
+	permit, err := p.limiter.acquire(ctx, req.Model)
 	if err != nil {
 		return providers.Reply{}, err
 	}
-	defer func() { pass.leave(err) }()
+	defer func() { permit.release(err) }()
 	var reply providers.Reply
-	reply, err = p.watch(ctx, req, pass.accepted, progress)
+	reply, err = p.watch(ctx, req, permit.accepted, progress)
 	return reply, err
 }
 

@@ -35,7 +35,7 @@ func (s *promptSizes) swap(sessionID string, size promptSize) promptSize {
 // drops what does not fit and answers as if nothing had happened.
 func (m *model) checkTruncation(ctx context.Context, req *providers.Request, tokens int) error {
 	if m.known.Load().found.window == 0 && m.provider.endpoint != nil {
-		m.ask(ctx) // only a loaded model has a window, and the call has just loaded it
+		m.awaitDiscovery(ctx) // only a loaded model has a window, and the call has just loaded it
 	}
 	window := m.known.Load().found.window
 	size, previous := promptSize{req.Messages[0].ID, req.TextBytes(), tokens}, promptSize{}

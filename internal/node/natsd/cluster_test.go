@@ -4,7 +4,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"harness-node/events/journal"
+	"harness-node/internal/util/must"
 )
 
 func TestAClusterOutlastsADrainAndAWipedDisk(t *testing.T) {
@@ -15,8 +18,10 @@ func TestAClusterOutlastsADrainAndAWipedDisk(t *testing.T) {
 	}
 	nodes := []*node{join(0), join(1), join(2)}
 	for _, n := range nodes {
-		if n.open(t).journal.Replicas() != 3 {
-			t.Fatalf("the store has %d replicas", n.journal.Replicas())
+		first := journal.StreamName(n.open(t).journal.Prefix(), 0)
+		stream := must.Get(must.Get(jetstream.New(n.Conn)).Stream(t.Context(), first))
+		if replicas := stream.CachedInfo().Config.Replicas; replicas != 3 {
+			t.Fatalf("the store has %d replicas", replicas)
 		}
 	}
 	w, stream := newWriter(), journal.StreamName(journal.DefaultPrefix, 0)

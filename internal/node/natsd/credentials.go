@@ -81,7 +81,7 @@ func (c Config) embeddedSecret(dir string) (secret, error) {
 	case !c.Reachable():
 		return secret(rand.Text()), nil
 	case given == "" && c.Alone():
-		made, err := remember(filepath.Join(dir, "nats-secret"), rand.Text())
+		made, err := readOrCreate(filepath.Join(dir, "nats-secret"), rand.Text())
 		return secret(made), err
 	case len(given) < minSecret:
 		return "", fmt.Errorf("$%s: must be a secret of at least %d characters, the same on every node; `openssl rand -hex 32` makes one", SecretVariable, minSecret)
@@ -89,8 +89,8 @@ func (c Config) embeddedSecret(dir string) (secret, error) {
 	return secret(given), nil
 }
 
-// remember returns what is in the private file at path, having put value there if there was none.
-func remember(path, value string) (string, error) {
+// readOrCreate returns what is in the private file at path, having put value there if there was none.
+func readOrCreate(path, value string) (string, error) {
 	kept, err := os.ReadFile(path)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return string(kept), err

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// minRoom is the free space without which a server is not started.
-	minRoom       = 4 << 20
-	roomPoll      = 500 * time.Millisecond
+	// minFreeSpace is the free space without which a server is not started.
+	minFreeSpace  = 4 << 20
+	freeSpacePoll = 500 * time.Millisecond
 	readyPoll     = 5 * time.Millisecond
 	stepDownLimit = 2 * time.Second
 )
@@ -32,8 +32,8 @@ type embedded struct {
 	secret  secret
 	current atomic.Pointer[instance]
 
-	stop   context.CancelFunc
-	keeper sync.WaitGroup
+	stop      context.CancelFunc
+	restarter sync.WaitGroup
 }
 
 // instance is one run of the server.
@@ -51,12 +51,12 @@ func startEmbedded(ctx context.Context, o Options) (_ *embedded, err error) {
 		return nil, err
 	}
 	ctx, e.stop = context.WithCancel(context.WithoutCancel(ctx))
-	e.keeper.Go(func() { e.keepWritable(ctx) })
+	e.restarter.Go(func() { e.restartAfterFailedWrites(ctx) })
 	return e, nil
 }
 
 func (e *embedded) launch(ctx context.Context) error {
-	if err := checkRoom(e.Dir); err != nil {
+	if err := checkFreeSpace(e.Dir); err != nil {
 		return err
 	}
 	options, err := e.serverOptions()
@@ -101,8 +101,10 @@ func (i *instance) end() {
 	i.WaitForShutdown()
 }
 
-// keepWritable replaces the server after each failed write, until ctx ends.
-func (e *embedded) keepWritable(ctx context.Context) {
+// restartAfterFailedWrites replaces the server after each failed write, until ctx ends.
+// The broken server stays up until the disk has room for a new one, and has shut down
+// before that one opens the same files. The node's connection then reconnects by itself.
+func (e *embedded) restartAfterFailedWrites(ctx context.Context) {
 	for {
 		broken := e.current.Load()
 		select {
@@ -112,10 +114,10 @@ func (e *embedded) keepWritable(ctx context.Context) {
 		}
 		e.Logger.Error("the journal cannot be written; what was acknowledged is safe, and work goes on once its disk has room", "dir", e.Dir)
 		for e.current.Load() == broken {
-			if clock.Sleep(ctx, roomPoll) != nil {
+			if clock.Sleep(ctx, freeSpacePoll) != nil {
 				return
 			}
-			if checkRoom(e.Dir) != nil {
+			if checkFreeSpace(e.Dir) != nil {
 				continue
 			}
 			broken.end()
@@ -127,12 +129,12 @@ func (e *embedded) keepWritable(ctx context.Context) {
 	}
 }
 
-// checkRoom writes a file, since that alone takes account of quotas and read-only mounts.
-func checkRoom(dir string) error {
+// checkFreeSpace writes a file, since that alone takes account of quotas and read-only mounts.
+func checkFreeSpace(dir string) error {
 	probe := filepath.Join(dir, "room")
 	defer os.Remove(probe)
-	if err := os.WriteFile(probe, make([]byte, minRoom), 0o600); err != nil {
-		return fmt.Errorf("session_dir: %s needs at least %d MiB of room: %w", dir, minRoom>>20, errors.Unwrap(err))
+	if err := os.WriteFile(probe, make([]byte, minFreeSpace), 0o600); err != nil {
+		return fmt.Errorf("session_dir: %s needs at least %d MiB of room: %w", dir, minFreeSpace>>20, errors.Unwrap(err))
 	}
 	return nil
 }
@@ -141,7 +143,7 @@ func checkRoom(dir string) error {
 func (e *embedded) InProcessConn() (net.Conn, error) { return e.current.Load().InProcessConn() }
 
 func (e *embedded) connect() (*nats.Conn, error) {
-	conn, err := nats.Connect("", append(lasting(e.Options),
+	conn, err := nats.Connect("", append(reconnectOptions(e.Options),
 		nats.InProcessServer(e), nats.UserInfo(string(roleNode), e.secret.password(roleNode)))...)
 	if err == nil && e.Config.Listen != "" {
 		err = guardConsumers(conn)
@@ -150,6 +152,8 @@ func (e *embedded) connect() (*nats.Conn, error) {
 }
 
 // stepDown returns once each stream and consumer that this server led has another leader.
+// Without it, the other nodes could not write to those streams until they had noticed that
+// this one is gone and held an election.
 func (e *embedded) stepDown(ctx context.Context) error {
 	s := e.current.Load()
 	if !s.JetStreamIsClustered() || s.NumRemotes() == 0 {
@@ -197,6 +201,6 @@ func (i *instance) handOver() (settled bool, err error) {
 
 func (e *embedded) close() {
 	e.stop()
-	e.keeper.Wait()
+	e.restarter.Wait()
 	e.current.Load().end()
 }

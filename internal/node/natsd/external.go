@@ -15,7 +15,7 @@ const pingEvery = 2 * time.Second
 
 func connectExternal(o Options) (*nats.Conn, error) {
 	c := o.Config
-	options := slices.Concat(lasting(o), c.TLS.clientOptions(), []nats.Option{nats.PingInterval(pingEvery)})
+	options := slices.Concat(reconnectOptions(o), c.TLS.clientOptions(), []nats.Option{nats.PingInterval(pingEvery)})
 	if c.CredentialsFile != "" {
 		options = append(options, nats.UserCredentials(c.CredentialsFile))
 	} else if token := c.secret(); token != "" {

@@ -39,7 +39,7 @@ func (l *serverLog) Warnf(format string, v ...any) { l.log(slog.LevelWarn, forma
 func (l *serverLog) Errorf(format string, v ...any) {
 	if line := l.log(errorLevel(fmt.Sprintf(format, v...)), format, v); writeFailure.MatchString(line) {
 		l.broken.Store(true)
-		offer(l.writeFailed, line)
+		sendIfRoom(l.writeFailed, line)
 	}
 }
 
@@ -60,7 +60,7 @@ func errorLevel(line string) slog.Level {
 }
 
 func (l *serverLog) Fatalf(format string, v ...any) {
-	offer(l.fatal, l.log(slog.LevelError, format, v))
+	sendIfRoom(l.fatal, l.log(slog.LevelError, format, v))
 }
 
 // routine matches warnings that an operator need not act on. The passwords are derived, and in no file.
@@ -75,7 +75,7 @@ func (l *serverLog) log(level slog.Level, format string, v []any) string {
 	return line
 }
 
-func offer(to chan<- string, line string) {
+func sendIfRoom(to chan<- string, line string) {
 	select {
 	case to <- line:
 	default:

@@ -100,8 +100,8 @@ func (l *Link) Close() {
 	_ = l.lock.Unlock() // the lock ends with the process in any case
 }
 
-// lasting are the options of a connection that outlives any outage, and logs it.
-func lasting(o Options) []nats.Option {
+// reconnectOptions are the options of a connection that outlives any outage, and logs it.
+func reconnectOptions(o Options) []nats.Option {
 	return []nats.Option{
 		nats.Name("harness-node " + o.Name),
 		nats.MaxReconnects(-1),

@@ -100,7 +100,7 @@ func replicaName(c Config, dir string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("nats.cluster_advertise: must be set: %w", err)
 	}
-	return remember(filepath.Join(dir, "name"), net.JoinHostPort(host, strconv.Itoa(port)))
+	return readOrCreate(filepath.Join(dir, "name"), net.JoinHostPort(host, strconv.Itoa(port)))
 }
 
 // serverConfig is nil without a certificate. Routes are mutual: each end shows one.

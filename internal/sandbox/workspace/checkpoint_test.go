@@ -111,7 +111,7 @@ func TestEditsThatKeepSizeAndTimeAreSeen(t *testing.T) {
 
 func TestFileReadInTheTickOfItsChangeIsReadAgain(t *testing.T) {
 	tr := newTracker(blobs{}, Limits{}, nil)
-	tr.remember(nil, []unread{{"settled", fingerprint{changed: 99}}, {"racy", fingerprint{changed: 100}}}, 100)
+	tr.markClean(nil, []unread{{"settled", fingerprint{changed: 99}}, {"racy", fingerprint{changed: 100}}}, 100)
 	if _, ok := tr.clean["racy"]; ok || len(tr.clean) != 1 {
 		t.Errorf("trusted: %v", tr.clean)
 	}

@@ -20,10 +20,10 @@ type gitFailure string
 
 func (f gitFailure) Error() string { return string(f) }
 
-// complaint keeps the start of a command's error output.
-type complaint struct{ text []byte }
+// errorOutput keeps the start of a command's error output.
+type errorOutput struct{ text []byte }
 
-func (c *complaint) Write(p []byte) (int, error) {
+func (c *errorOutput) Write(p []byte) (int, error) {
 	c.text = append(c.text, p[:min(len(p), maxComplaint-len(c.text))]...)
 	return len(p), nil
 }
@@ -46,7 +46,7 @@ func (m *Manager) gitScratch() (dir string, discard func(), err error) {
 
 // runGit runs a command in the sandbox, in the files of a scratch folder.
 func (m *Manager) runGit(ctx context.Context, scratch string, c sandbox.Command) error {
-	var stderr complaint
+	var stderr errorOutput
 	c.Dir, c.Private, c.Stderr = filesIn(scratch), privateIn(scratch), &stderr
 	result, err := m.sandbox.Run(ctx, c)
 	switch {

@@ -66,8 +66,13 @@ func writeMarker(dir string, m marker) error {
 	return os.Rename(draft, markerIn(dir))
 }
 
-// ready brings the copy to a checkpoint, and calls stopJobs before it replaces any file.
-func (l *local) ready(ctx context.Context, b blobs, limits Limits, id string, stopJobs func()) error {
+// bringTo makes the local copy match the checkpoint id. It keeps a copy whose marker shows
+// that it is at that checkpoint or ahead of it, and restores any other.
+//
+// The order of a restore matters. Background jobs are stopped first, so that none writes
+// into the new files. The marker is removed before the files and written after them, so a
+// crash in between leaves a copy that the next call restores again.
+func (l *local) bringTo(ctx context.Context, b blobs, limits Limits, id string, stopJobs func()) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.tracker == nil || l.tracker.saved.id() != id {
@@ -113,7 +118,9 @@ func (l *local) remove() error {
 	return removeAll(l.dir)
 }
 
-// save makes a checkpoint, and returns its ID. The journal is known to hold before.
+// save makes a checkpoint, and returns its ID. before is the last checkpoint that the
+// journal is known to hold. The marker names both, because the node may die before the new
+// ID reaches the journal, and the copy is good in either case.
 func (l *local) save(ctx context.Context, before string) (id string, omissions []string, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

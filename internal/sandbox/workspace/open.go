@@ -28,7 +28,7 @@ func (m *Manager) open(ctx context.Context, sessionID string, place events.Place
 	w := &workspace{manager: m, local: m.acquire(sessionID), managed: place.Workdir == "", reported: checkpoint}
 	dir, err := filesIn(w.local.dir), error(nil)
 	if w.managed {
-		err = w.local.ready(ctx, m.blobs(sessionID), m.limits, checkpoint, func() { m.tools.StopJobs(sessionID) })
+		err = w.local.bringTo(ctx, m.blobs(sessionID), m.limits, checkpoint, func() { m.tools.StopJobs(sessionID) })
 	} else {
 		dir, err = m.guard.check("workdir", place.Workdir)
 	}

@@ -72,13 +72,13 @@ func within(path, dir string) bool {
 // check returns the real path of the folder that a request's field names.
 func (g guard) check(field, path string) (string, error) {
 	real := resolve(path)
-	if err := g.objection(real); err != nil {
+	if err := g.whyForbidden(real); err != nil {
 		return "", refusal.New(refusal.Invalid, "%s: %.300q %v", field, path, err)
 	}
 	return real, nil
 }
 
-func (g guard) objection(real string) error {
+func (g guard) whyForbidden(real string) error {
 	if !slices.ContainsFunc(g.roots, func(root string) bool { return within(real, root) }) {
 		return fmt.Errorf("is not under workdir_roots (%s)", strings.Join(g.roots, ", "))
 	}

@@ -24,8 +24,12 @@ func newTracker(b blobs, limits Limits, saved *checkpoint) *tracker {
 	return &tracker{blobs: b, limits: limits, saved: saved, clean: map[name]fingerprint{}}
 }
 
-// save makes a checkpoint if dir has changed, and lists what it newly left out.
-// It touches clock, a folder on the same file system, to tell the time.
+// save makes a checkpoint if dir has changed, and lists what it newly left out. The files'
+// content is uploaded before the manifest that names it, so a checkpoint that exists is
+// complete.
+//
+// clock is a folder on the same file system. save touches it before it reads any file, to
+// learn the time as that file system stamps it; markClean says why.
 func (t *tracker) save(ctx context.Context, dir, clock string) (omissions []string, err error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -55,13 +59,13 @@ func (t *tracker) save(ctx context.Context, dir, clock string) (omissions []stri
 			return nil, err
 		}
 	}
-	t.remember(changes, files, readAt)
+	t.markClean(changes, files, readAt)
 	return omissions, nil
 }
 
-// remember notes the files that need not be read again. One that changed in the very
+// markClean notes the files that need not be read again. One that changed in the very
 // tick in which it was read could change once more and keep its fingerprint.
-func (t *tracker) remember(changes tree, read []unread, readAt int64) {
+func (t *tracker) markClean(changes tree, read []unread, readAt int64) {
 	for p := range changes {
 		delete(t.clean, p)
 	}

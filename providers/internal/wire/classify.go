@@ -80,7 +80,7 @@ func (e *Endpoint) classify(status int, header http.Header, body []byte) *provid
 	err := e.errorf(class, "%s", strings.TrimSpace(message+" "+f.Metadata.Raw))
 	err.Status, err.RetryAfter = status, delay
 	if class == providers.Overflow {
-		err.Window, err.PromptTokens = figure(windowPatterns, text), figure(promptPatterns, text)
+		err.Window, err.PromptTokens = firstNumber(windowPatterns, text), firstNumber(promptPatterns, text)
 	}
 	return err
 }

@@ -132,8 +132,8 @@ func (d *Draft) usage() events.Usage {
 	}
 }
 
-// DoubtAtLimit marks calls that used up the output limit as cut off. vLLM and llama.cpp say that they finished.
-func DoubtAtLimit(req *providers.Request, reply providers.Reply) providers.Reply {
+// MarkCutOffAtLimit marks calls that used up the output limit as cut off. vLLM and llama.cpp say that they finished.
+func MarkCutOffAtLimit(req *providers.Request, reply providers.Reply) providers.Reply {
 	atLimit := req.MaxOutput > 0 && reply.Usage.Output >= req.MaxOutput
 	if atLimit && reply.Stop == events.StopDone && (events.Message{Parts: reply.Parts}).Has(events.PartToolCall) {
 		reply.Stop = events.StopCutOff

@@ -33,7 +33,7 @@ func Turns(req *providers.Request) iter.Seq[Turn] {
 		for i := range req.Messages {
 			m := &req.Messages[i]
 			assistant := m.Role == events.RoleAssistant
-			if assistant && spoken(m) == 0 {
+			if assistant && visibleLength(m) == 0 {
 				continue
 			}
 			if assistant != turn.Assistant {
@@ -43,7 +43,7 @@ func Turns(req *providers.Request) iter.Seq[Turn] {
 				turn = Turn{assistant, turn.Parts[:0], turn.Following - 1}
 			}
 			if assistant {
-				turn.addReply(m.Parts[:spoken(m)], m.Model == req.Model)
+				turn.addReply(m.Parts[:visibleLength(m)], m.Model == req.Model)
 			} else {
 				turn.addInput(m.Parts)
 			}
@@ -56,23 +56,23 @@ func changesOfSpeaker(messages []events.Message) (n int) {
 	previous := false
 	for i := range messages {
 		assistant := messages[i].Role == events.RoleAssistant
-		if assistant != previous && (!assistant || spoken(&messages[i]) > 0) {
+		if assistant != previous && (!assistant || visibleLength(&messages[i]) > 0) {
 			n, previous = n+1, assistant
 		}
 	}
 	return n
 }
 
-// spoken is the number of parts up to a reply's last text or call.
-func spoken(m *events.Message) int {
+// visibleLength is the number of parts up to a reply's last text or call.
+func visibleLength(m *events.Message) int {
 	n := len(m.Parts)
-	for n > 0 && !speaks(&m.Parts[n-1]) {
+	for n > 0 && !isVisible(&m.Parts[n-1]) {
 		n--
 	}
 	return n
 }
 
-func speaks(p *events.Part) bool {
+func isVisible(p *events.Part) bool {
 	return p.Type == events.PartToolCall || p.Type == events.PartText && !Blank(p.Text)
 }
 
@@ -81,7 +81,7 @@ func (t *Turn) addReply(parts []events.Part, own bool) {
 		if !own {
 			p.ProviderData = nil
 		}
-		if speaks(&p) || p.Type == events.PartReasoning && len(p.ProviderData) > 0 {
+		if isVisible(&p) || p.Type == events.PartReasoning && len(p.ProviderData) > 0 {
 			t.Parts = append(t.Parts, p)
 		}
 	}

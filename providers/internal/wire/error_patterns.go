@@ -65,7 +65,7 @@ func patterns(expressions ...string) (compiled []*regexp.Regexp) {
 	return compiled
 }
 
-func figure(patterns []*regexp.Regexp, text string) int {
+func firstNumber(patterns []*regexp.Regexp, text string) int {
 	for _, pattern := range patterns {
 		if match := pattern.FindStringSubmatch(text); match != nil {
 			if n, err := strconv.ParseInt(match[1], 10, 32); err == nil {

@@ -12,45 +12,48 @@ import (
 	"harness-node/internal/util/clock"
 )
 
-// mirrorIndex keeps the rows of one partition up to date until ctx ends.
-func (j *Journal) mirrorIndex(ctx context.Context, p *partition) {
+// followIndex keeps one partition's part of the cache up to date until ctx ends.
+//
+// Tombstones expire. A node that has not caught up for half of their lifetime may have
+// missed some, so it then checks each of its rows against the index.
+func (j *Journal) followIndex(ctx context.Context, p *partition) {
 	// The wall clock, unlike the monotonic one, runs while a machine is suspended.
-	inTouch := time.Now().Round(0)
-	mirror := tail{
-		feed:  j.indexFeed(p.number),
-		lanes: []*lane{wholeStream(p.index, 0)},
-		each:  func(_ *lane, m message) error { j.mirrorLine(p, m); return nil },
+	lastCaughtUp := time.Now().Round(0)
+	follower := tail{
+		feed:    j.indexFeed(p.number),
+		readers: []*reader{wholeStreamReader(p.index, 0)},
+		each:    func(_ *reader, m message) error { j.cacheIndexValue(p, m); return nil },
 		caughtUp: func() (err error) {
-			j.rows.loadedPartition(p.number)
+			j.indexCache.loadedPartition(p.number)
 			now := time.Now().Round(0)
-			if now.Sub(inTouch) > tombstoneTTL/2 {
+			if now.Sub(lastCaughtUp) > tombstoneTTL/2 {
 				err = j.forgetRemoved(ctx, p)
 			}
 			if err == nil {
-				inTouch = now
+				lastCaughtUp = now
 			}
 			return err
 		},
 	}
 	for {
-		err := mirror.run(ctx, j.hub)
-		if errors.Is(err, nats.ErrConnectionClosed) || clock.Sleep(ctx, slowestLook) != nil {
+		err := follower.run(ctx, j.hub)
+		if errors.Is(err, nats.ErrConnectionClosed) || clock.Sleep(ctx, maxPoll) != nil {
 			return
 		}
 		j.logger.Error("cannot read the session index", "stream", p.index.name, "error", err)
 	}
 }
 
-func (j *Journal) mirrorLine(p *partition, m message) {
+func (j *Journal) cacheIndexValue(p *partition, m message) {
 	m.data = withoutSession(m.data)
-	l, revision, decodeErr := decodeLine(m, nil)
+	v, revision, decodeErr := decodeIndexValue(m, nil)
 	s, err := j.locate(strings.TrimPrefix(m.subject, p.index.root))
 	if err = errors.Join(err, decodeErr); err != nil {
 		j.logger.Error("skipping a damaged index entry", "subject", m.subject, "error", err)
 		return
 	}
-	j.rows.saw(s, l, revision)
-	if !l.isEntry() {
+	j.indexCache.applyFromStream(s, v, revision)
+	if !v.isEntry() {
 		j.hub.alert(j.sessionFeed(s.id))
 	}
 }
@@ -66,10 +69,10 @@ func withoutSession(data []byte) []byte {
 
 // forgetRemoved drops the rows of sessions whose tombstones have come and gone unseen.
 func (j *Journal) forgetRemoved(ctx context.Context, p *partition) error {
-	for k, revision := range j.rows.revisions(func(k key) bool { return j.partitionOf(k) == p }) {
+	for k, revision := range j.indexCache.revisions(func(k key) bool { return j.partitionOf(k) == p }) {
 		s := session{k.String(), k, p}
 		if _, err := p.index.last(ctx, s.entrySubject()); errors.Is(err, ErrNotFound) {
-			j.rows.forget(s, revision)
+			j.indexCache.forget(s, revision)
 		} else if err != nil {
 			return err
 		}

@@ -21,16 +21,16 @@ var (
 	nearerEffort = map[string]string{"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
 )
 
-// abilities is what a model has turned out not to take. Few servers say so in advance,
+// capabilities is what a model has turned out not to take. Few servers say so in advance,
 // and a session would send the same image or effort in every later request.
-type abilities struct {
+type capabilities struct {
 	mu             sync.RWMutex
 	textOnly       bool
 	refusedEfforts []string
 }
 
-// fit returns the request without what the model is known to refuse.
-func (a *abilities) fit(req providers.Request) providers.Request {
+// adapt returns the request without what the model is known to refuse.
+func (a *capabilities) adapt(req providers.Request) providers.Request {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
 	for slices.Contains(a.refusedEfforts, req.Effort) {
@@ -43,7 +43,7 @@ func (a *abilities) fit(req providers.Request) providers.Request {
 }
 
 // learn makes a refusal transient if the next request will not meet it.
-func (a *abilities) learn(sent *providers.Request, err error) error {
+func (a *capabilities) learn(sent *providers.Request, err error) error {
 	failed, ok := errors.AsType[*providers.Error](err)
 	if !ok {
 		return err

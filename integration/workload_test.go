@@ -13,30 +13,30 @@ import (
 	"harness-node/events"
 )
 
-// An errand is the work that crashes are tested on. Each of its steps has an effect
+// A workload is the work that crashes are tested on. Each of its steps has an effect
 // of its own, in the ledger and in a managed workspace, and none is ever asked for
 // again. So an effect that happens twice is the runtime's doing.
 const (
-	errandSteps = 8
-	// errandWindow is too small for a whole errand.
-	errandWindow = 8192
+	workloadSteps = 8
+	// workloadWindow is too small for a whole workload.
+	workloadWindow = 8192
 )
 
 var (
-	errandName   = regexp.MustCompile(`errand-\d+`)
-	errandEffect = regexp.MustCompile(`errand-\d+/step-\d+`)
+	workloadName   = regexp.MustCompile(`workload-\d+`)
+	workloadEffect = regexp.MustCompile(`workload-\d+/step-\d+`)
 )
 
-func errandGoal(number int) client.Submission {
-	name := fmt.Sprintf("errand-%04d", number)
+func workloadGoal(number int) client.Submission {
+	name := fmt.Sprintf("workload-%04d", number)
 	return client.Submission{ID: name, Goal: events.Goal{Condition: "Finish " + name, Check: "test -s effects"}}
 }
 
-// errand's model and tools each take about pace for a step.
-func errand(pace time.Duration) script {
+// workload's model and tools each take about pace for a step.
+func workload(pace time.Duration) script {
 	return steps(func(_ *fleet, r request, step int) reply {
-		name := errandName.Find(r.Body)
-		if name == nil || step > errandSteps && !strings.Contains(r.Last().Text, "The check failed") {
+		name := workloadName.Find(r.Body)
+		if name == nil || step > workloadSteps && !strings.Contains(r.Last().Text, "The check failed") {
 			return done
 		}
 		effect := string(name) + "/" + tag(step)
@@ -46,20 +46,20 @@ func errand(pace time.Duration) script {
 	})
 }
 
-// auditErrand holds a finished errand's journal against the ledger and the workspace.
+// auditWorkload holds a finished workload's journal against the ledger and the workspace.
 // It returns the number of calls that a crash left with an unknown outcome.
-func auditErrand(n *node, journal []events.Event, ledger map[string][]string) (unknown int) {
+func auditWorkload(n *node, journal []events.Event, ledger map[string][]string) (unknown int) {
 	id := journal[0].SessionID
 	fail := func(format string, args ...any) { n.t.Errorf("%s: %s", id, fmt.Sprintf(format, args...)) }
 	if e, shared := secondWriter(journal); shared {
 		fail("%s wrote event %d (%s) without taking over", e.Node, e.Seq, e.Body.Type())
 	}
-	if count := len(only(journal, events.TypeGoalAchieved)); count != 1 {
+	if count := len(eventsOfType(journal, events.TypeGoalAchieved)); count != 1 {
 		fail("the goal was achieved %d times", count)
 	}
 
 	saved := strings.Fields(n.file(id, "effects"))
-	for _, c := range errandCalls(journal) {
+	for _, c := range workloadCalls(journal) {
 		ran, kept := ledger[c.effect], len(saved) > 0 && saved[0] == c.effect
 		if kept {
 			saved = saved[1:]
@@ -84,22 +84,22 @@ func auditErrand(n *node, journal []events.Event, ledger map[string][]string) (u
 	return unknown
 }
 
-type errandCall struct {
+type workloadCall struct {
 	effect     string
 	result     events.Part
 	answeredBy string
 }
 
-// errandCalls pairs each call, of which a reply has one, with the result that follows it.
-func errandCalls(journal []events.Event) (calls []errandCall) {
+// workloadCalls pairs each call, of which a reply has one, with the result that follows it.
+func workloadCalls(journal []events.Event) (calls []workloadCall) {
 	var effect string
-	for _, e := range only(journal, events.TypeMessage) {
+	for _, e := range eventsOfType(journal, events.TypeMessage) {
 		for _, part := range e.Body.(*events.MessageAdded).Message.Parts {
 			switch part.Type {
 			case events.PartToolCall:
-				effect = string(errandEffect.Find(part.Arguments))
+				effect = string(workloadEffect.Find(part.Arguments))
 			case events.PartToolResult:
-				calls = append(calls, errandCall{effect, part, e.Node.Name()})
+				calls = append(calls, workloadCall{effect, part, e.Node.Name()})
 			}
 		}
 	}

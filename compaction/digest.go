@@ -32,7 +32,9 @@ func (h *History) pinRoom(b Budget) int {
 	return min(h.Density.Chars(min(b.room(h.Density)/4, largestBatch)), h.ByteLimit()/4)
 }
 
-// restate words what is pinned, leaving out the messages that stay in view.
+// restate writes out the goal and the pinned messages in at most about room characters. It
+// leaves out the messages in kept, which the model still sees. If the rest do not fit, the
+// longest lose their middle and the oldest are only named.
 func (p Pinned) restate(kept []events.Message, room int) string {
 	pins := slices.DeleteFunc(slices.Clone(p.Pins), func(pin Pin) bool {
 		return slices.ContainsFunc(kept, func(m events.Message) bool { return m.ID == pin.MessageID })
@@ -70,7 +72,7 @@ type Digest struct {
 
 // Digest frames a model's summary, and restates what is pinned.
 func (h *History) Digest(b Budget, plan Plan, pinned Pinned, summary string) Digest {
-	return h.frame(b, plan, pinned, summary, "Use recall to search or read what was compacted.")
+	return h.buildDigest(b, plan, pinned, summary, "Use recall to search or read what was compacted.")
 }
 
 // Mechanical stands in for a summary when no model can write one: the previous
@@ -78,7 +80,7 @@ func (h *History) Digest(b Budget, plan Plan, pinned Pinned, summary string) Dig
 func (h *History) Mechanical(b Budget, plan Plan, pinned Pinned) Digest {
 	room := h.Density.Chars(b.summary(h.Density))
 	var lines []string
-	for i, left := plan.Cut-1, room/2; i >= h.first() && left > 0; i-- {
+	for i, left := plan.Cut-1, room/2; i >= h.summaryEnd() && left > 0; i-- {
 		m := h.Messages[i]
 		line := m.ID + " " + excerpt.Ends(strings.Join(strings.Fields(Render(m)), " "), 200, "")
 		lines, left = append(lines, line), left-len(line)
@@ -90,13 +92,13 @@ func (h *History) Mechanical(b Budget, plan Plan, pinned Pinned) Digest {
 	}
 	// The previous summary stays whole unless it is all that is left to shrink.
 	previous := h.Summary.String()
-	if plan.Cut == h.first() {
+	if plan.Cut == h.summaryEnd() {
 		previous = excerpt.Ends(previous, room, recallHint(h.Messages[0].ID))
 	}
-	return h.frame(b, plan, pinned, previous, note)
+	return h.buildDigest(b, plan, pinned, previous, note)
 }
 
-func (h *History) frame(b Budget, plan Plan, pinned Pinned, summary, note string) Digest {
+func (h *History) buildDigest(b Budget, plan Plan, pinned Pinned, summary, note string) Digest {
 	parts := []events.Part{events.TextPart(Opening + "\n\n" + excerpt.Disarm(summary) + "\n\n" + excerpt.Marker + " " + note)}
 	if restated := pinned.restate(h.Messages[plan.Cut:], h.pinRoom(b)); restated != "" {
 		parts = append(parts, events.TextPart(restated))
@@ -112,7 +114,7 @@ func (h *History) tokensAfter(b Budget, plan Plan, digest Digest) int {
 // Frees reports whether the fold makes the context smaller.
 func (h *History) Frees(b Budget, plan Plan, digest Digest) bool {
 	folded := weighAll(h.Messages[:plan.Cut])
-	if plan.Cut == h.first() { // a summary is cut down only for a real gain, so that this ends
+	if plan.Cut == h.summaryEnd() { // a summary is cut down only for a real gain, so that this ends
 		return Weigh(digest.Parts).Chars < folded.Chars*9/10
 	}
 	// A reading may hold tokens that the estimate cannot see, such as reasoning.

@@ -1,0 +1,239 @@
+package journal
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	"unique"
+
+	"harness-node/events"
+)
+
+// indexCache is this node's copy of the index. It has one row for each session, with just
+// enough to filter, order and mark sessions.
+//
+// It has two sources. Each partition's stream feeds it in order, and this node's own
+// writes feed it ahead of the stream. The same value can so arrive twice, or after a newer
+// one, and the higher revision always wins.
+type indexCache struct {
+	mu     sync.RWMutex
+	all    map[key]row
+	marks  map[key]Mark
+	holds  map[key]hold
+	counts map[events.Status]int
+	// seen is how far each partition's tail has come.
+	seen []Revision
+	// loading holds the partitions not yet read to their end. When there are none, loaded is closed.
+	loading map[int]bool
+	loaded  chan struct{}
+}
+
+type row struct {
+	// created is in microseconds since 1970.
+	created    int64
+	revision   Revision
+	attributes unique.Handle[attributes]
+}
+
+// attributes are what many sessions have in common, and so are kept once.
+// A row with no status is a removal that the tail has not come to yet.
+type attributes struct {
+	status events.Status
+	parent string
+	// labels is the labelTerms, joined.
+	labels string
+}
+
+// labelTerms spells each label so that it can occur within no other.
+func labelTerms(labels map[string]string) (terms []string) {
+	for name, value := range labels {
+		terms = append(terms, "\n"+strconv.Quote(name)+strconv.Quote(value))
+	}
+	slices.Sort(terms)
+	return terms
+}
+
+func newIndexCache(partitions int) *indexCache {
+	c := &indexCache{
+		all: map[key]row{}, marks: map[key]Mark{}, holds: map[key]hold{}, counts: map[events.Status]int{},
+		seen: make([]Revision, partitions), loading: map[int]bool{}, loaded: make(chan struct{}),
+	}
+	for n := range partitions {
+		c.loading[n] = true
+	}
+	return c
+}
+
+// applyOwnWrite takes a value that this node has stored, unless the stream has already
+// come past it. A late one could otherwise bring back a session that has been removed
+// since.
+func (c *indexCache) applyOwnWrite(s session, v indexValue, revision Revision) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if revision > c.seen[s.number] {
+		c.set(s, v, revision)
+	}
+}
+
+// applyFromStream takes the next value of a partition's stream. Only here is the row of a
+// removed session dropped: until the stream gets this far, that row keeps older values
+// from being applied.
+func (c *indexCache) applyFromStream(s session, v indexValue, revision Revision) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.seen[s.number] = revision
+	c.set(s, v, revision)
+	if !v.isEntry() && c.all[s.key].revision == revision {
+		delete(c.all, s.key)
+	}
+}
+
+// forget drops a row, unless it has changed since that revision.
+func (c *indexCache) forget(s session, revision Revision) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.all[s.key].revision == revision {
+		c.set(s, indexValue{}, revision+1)
+		delete(c.all, s.key)
+	}
+}
+
+func (c *indexCache) revisions(wanted func(key) bool) map[key]Revision {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	found := map[key]Revision{}
+	for k, row := range c.all {
+		if wanted(k) {
+			found[k] = row.revision
+		}
+	}
+	return found
+}
+
+func (c *indexCache) set(s session, v indexValue, revision Revision) {
+	if old, known := c.all[s.key]; known {
+		if old.revision >= revision {
+			return
+		}
+		if status := old.attributes.Value().status; status != "" {
+			c.counts[status]--
+		}
+		delete(c.marks, s.key)
+	}
+	delete(c.holds, s.key)
+	c.all[s.key] = row{v.CreatedAt.UnixMicro(), revision, unique.Make(attributes{v.Status, v.Parent, strings.Join(labelTerms(v.Labels), "")})}
+	switch {
+	case v.isHold():
+		c.holds[s.key] = hold{s, revision, v.HeldUntil}
+	case v.isEntry():
+		c.counts[v.Status]++
+		if v.Owner != "" || !v.WakeAt.IsZero() {
+			c.marks[s.key] = Mark{s.key.String(), revision, v.Owner, v.WakeAt, v.Pin}
+		}
+	}
+}
+
+func (c *indexCache) setStatus(k key, status events.Status) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	found, known := c.all[k]
+	if !known {
+		return
+	}
+	if t := found.attributes.Value(); t.status != "" {
+		c.counts[t.status]--
+		c.counts[status]++
+		t.status = status
+		found.attributes = unique.Make(t)
+		c.all[k] = found
+	}
+}
+
+func (c *indexCache) loadedPartition(n int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.loading[n] {
+		return
+	}
+	if delete(c.loading, n); len(c.loading) == 0 {
+		close(c.loaded)
+	}
+}
+
+// await returns once the whole index has been read.
+func (c *indexCache) await(ctx context.Context) error {
+	select {
+	case <-c.loaded:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(retryFor):
+		return ErrUnavailable
+	}
+}
+
+func (c *indexCache) due(now time.Time) iter.Seq[Mark] {
+	return func(yield func(Mark) bool) {
+		c.mu.RLock()
+		defer c.mu.RUnlock()
+		for _, mark := range c.marks {
+			if (mark.Owner != "" || !mark.WakeAt.After(now)) && !yield(mark) {
+				return
+			}
+		}
+	}
+}
+
+func (c *indexCache) listed(k key) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	found, known := c.all[k]
+	return known && found.attributes.Value().status != ""
+}
+
+func (c *indexCache) mayBeHeld(s session) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	_, held := c.holds[s.key]
+	return held || c.loading[s.number]
+}
+
+func (c *indexCache) allHolds() []hold {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.Collect(maps.Values(c.holds))
+}
+
+func (c *indexCache) countByStatus() map[events.Status]int {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	counts := map[events.Status]int{}
+	for _, status := range events.Statuses() {
+		counts[status] = c.counts[status]
+	}
+	return counts
+}
+
+// newest returns the first limit rows, in list order, that accept takes.
+func (c *indexCache) newest(limit int, accept func(listPosition, attributes) bool) []listPosition {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	var best []listPosition
+	for k, candidate := range c.all {
+		p := listPosition{candidate.created, k, candidate.revision}
+		if len(best) == limit && p.compare(best[limit-1]) > 0 {
+			continue
+		}
+		if t := candidate.attributes.Value(); t.status != "" && accept(p, t) {
+			i, _ := slices.BinarySearchFunc(best, p, listPosition.compare)
+			best = slices.Insert(best, i, p)
+			best = best[:min(len(best), limit)]
+		}
+	}
+	return best
+}
