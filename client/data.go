@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 	"net/http"
+
+	"harness-node/events"
 )
 
 // Diff returns what a session changed in its workspace, as a patch for git apply. The caller closes it.
@@ -16,6 +18,21 @@ func (c *Client) Archive(ctx context.Context, id string) (io.ReadCloser, error) 
 	return c.download(ctx, sessionPath(id, "/archive"))
 }
 
+// Fork asks for a new session that starts from a step of another.
+type Fork struct {
+	// Seq is the last event to copy. Zero means all.
+	Seq uint64 `json:"seq,omitzero"`
+	// Model, if set, replaces the session's model.
+	Model string `json:"model,omitzero"`
+	// Goal, if set, is pursued at once.
+	Goal *events.Goal `json:"goal,omitzero"`
+}
+
+// Fork makes a new session from a step of another.
+func (c *Client) Fork(ctx context.Context, id string, f Fork) (events.Session, error) {
+	return call[events.Session](ctx, c, http.MethodPost, sessionPath(id, "/fork"), f)
+}
+
 // Export returns one session in the form that Import takes. The caller closes it.
 func (c *Client) Export(ctx context.Context, id string) (io.ReadCloser, error) {
 	return c.download(ctx, sessionPath(id, "/export"))
@@ -26,6 +43,13 @@ func (c *Client) Backup(ctx context.Context) (io.ReadCloser, error) {
 	return c.download(ctx, "/backup")
 }
 
+// Imported says what an import did, by session ID.
+type Imported struct {
+	Sessions []string `json:"sessions"`
+	// Skipped were there already, and are unchanged.
+	Skipped []string `json:"skipped"`
+}
+
 // Import stores the sessions of an export or a backup.
 func (c *Client) Import(ctx context.Context, export io.Reader) (Imported, error) {
 	res, err := c.open(ctx, http.MethodPost, "/import", "application/octet-stream", export)
@@ -34,6 +58,25 @@ func (c *Client) Import(ctx context.Context, export io.Reader) (Imported, error)
 	}
 	defer res.Body.Close()
 	return decode[Imported](res)
+}
+
+// Verify asks for journals to be replayed and checked.
+type Verify struct {
+	// SessionID is the one session to check. Empty means all.
+	SessionID string `json:"session_id,omitzero"`
+}
+
+// Verified answers a Verify.
+type Verified struct {
+	// Sessions counts those that were checked.
+	Sessions int      `json:"sessions"`
+	Damaged  []Damage `json:"damaged"`
+}
+
+// Damage is what is wrong with one session's journal.
+type Damage struct {
+	SessionID string `json:"session_id"`
+	Error     string `json:"error"`
 }
 
 // Verify replays journals from their start and reports damage.

@@ -10,9 +10,36 @@ import (
 
 func sessionPath(id, rest string) string { return "/session/" + url.PathEscape(id) + rest }
 
+// NewSession describes a session to create. With neither Workdir nor Repo it
+// gets an empty managed workspace.
+type NewSession struct {
+	// Model is "provider/model". Empty means the configured one.
+	Model string `json:"model,omitzero"`
+	// Workdir is a folder on the node, to work in directly.
+	Workdir string `json:"workdir,omitzero"`
+	// Repo is a git repository, to clone into a managed workspace.
+	Repo   string            `json:"repo,omitzero"`
+	Labels map[string]string `json:"labels,omitempty"`
+}
+
 // Create makes an idle session.
 func (c *Client) Create(ctx context.Context, s NewSession) (events.Session, error) {
 	return call[events.Session](ctx, c, http.MethodPost, "/session", s)
+}
+
+// Submission is a goal, and the session to create for it.
+type Submission struct {
+	// ID makes the submission safe to repeat: the same ID gives the same session.
+	ID string `json:"id,omitzero"`
+	events.Goal
+	NewSession
+}
+
+// Submitted answers a Submission.
+type Submitted struct {
+	SessionID string `json:"session_id"`
+	// Created is false if the ID had been submitted before, and so nothing changed.
+	Created bool `json:"created"`
 }
 
 // Submit makes a session and sets its goal.
@@ -39,49 +66,29 @@ func (c *Client) Messages(ctx context.Context, id string, all bool) ([]events.Me
 	return call[[]events.Message](ctx, c, http.MethodGet, path, nil)
 }
 
-// Prompt stores input for the model, and returns without waiting for the turn.
-func (c *Client) Prompt(ctx context.Context, id string, p Prompt) (Accepted, error) {
-	return call[Accepted](ctx, c, http.MethodPost, sessionPath(id, "/prompt_async"), p)
+// Until is what a wait waits for.
+type Until string
+
+// The ends of a wait.
+const (
+	// UntilIdle waits until the session has nothing to do.
+	UntilIdle Until = "idle"
+	// UntilGoalDone waits until the goal is achieved, paused or cleared.
+	UntilGoalDone Until = "goal-done"
+)
+
+// Reached reports whether the wait is over for a session that stands so.
+func (u Until) Reached(s Standing) bool {
+	if u == UntilGoalDone {
+		return s.Goal == nil || !s.Goal.Active
+	}
+	return s.State == events.StateIdle
 }
 
-// Compact folds an idle session's history, and returns when that is done.
-func (c *Client) Compact(ctx context.Context, id string, how Compact) (events.Compaction, error) {
-	return call[events.Compaction](ctx, c, http.MethodPost, sessionPath(id, "/compact"), how)
-}
-
-// SetGoal sets a goal or, over an unfinished one, updates the fields that are not zero and resumes it.
-func (c *Client) SetGoal(ctx context.Context, id string, goal events.Goal) (Accepted, error) {
-	return call[Accepted](ctx, c, http.MethodPost, sessionPath(id, "/goal"), goal)
-}
-
-// PauseGoal pauses the goal once the running tool, if any, has finished.
-func (c *Client) PauseGoal(ctx context.Context, id string) (Accepted, error) {
-	return call[Accepted](ctx, c, http.MethodPost, sessionPath(id, "/goal/pause"), nil)
-}
-
-// ResumeGoal continues a paused goal. Limits that are not zero replace the old ones.
-func (c *Client) ResumeGoal(ctx context.Context, id string, limits events.Limits) (Accepted, error) {
-	return call[Accepted](ctx, c, http.MethodPost, sessionPath(id, "/goal/resume"), limits)
-}
-
-// ClearGoal removes the goal and stops the work on it.
-func (c *Client) ClearGoal(ctx context.Context, id string) error {
-	return c.do(ctx, http.MethodDelete, sessionPath(id, "/goal"))
-}
-
-// Abort stops the model call or tool at once, ends the turn and pauses the goal.
-func (c *Client) Abort(ctx context.Context, id string) error {
-	return c.do(ctx, http.MethodPost, sessionPath(id, "/abort"))
-}
-
-// Signal ends the session's wait for a name, now or when that wait starts.
-func (c *Client) Signal(ctx context.Context, id string, s Signal) (Accepted, error) {
-	return call[Accepted](ctx, c, http.MethodPost, sessionPath(id, "/signal"), s)
-}
-
-// Decide approves or denies the tool call that an approval stands for.
-func (c *Client) Decide(ctx context.Context, approvalID string, d Decision) (Accepted, error) {
-	return call[Accepted](ctx, c, http.MethodPost, "/approval/"+url.PathEscape(approvalID), d)
+// Standing is where a session stands when a wait ends.
+type Standing struct {
+	State events.State       `json:"state"`
+	Goal  *events.GoalStatus `json:"goal,omitzero"`
 }
 
 // Wait returns once until is reached, however long that takes; give ctx a
@@ -103,9 +110,4 @@ func (c *Client) Wait(ctx context.Context, id string, until Until) (Standing, er
 			link.connected()
 		}
 	}
-}
-
-// Fork makes a new session from a step of another.
-func (c *Client) Fork(ctx context.Context, id string, f Fork) (events.Session, error) {
-	return call[events.Session](ctx, c, http.MethodPost, sessionPath(id, "/fork"), f)
 }

@@ -1,14 +1,18 @@
 package api
 
 import (
+	"context"
 	"net/http"
+	"reflect"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"harness-node/client"
 	"harness-node/internal/api/protocol"
+	"harness-node/internal/node/commands"
 )
 
 type document struct {
@@ -35,7 +39,7 @@ type operation struct {
 
 type parameter struct {
 	Name        string             `json:"name"`
-	In          string             `json:"in"`
+	In          commands.Place     `json:"in"`
 	Description string             `json:"description,omitzero"`
 	Required    bool               `json:"required,omitzero"`
 	Schema      *jsonschema.Schema `json:"schema"`
@@ -50,68 +54,74 @@ type media struct {
 	Schema *jsonschema.Schema `json:"schema,omitzero"`
 }
 
-// openAPI serves the document, which is built when it is first asked for.
-func (s *Server) openAPI() endpoint {
-	e := answer(http.StatusOK, func(*http.Request) (*document, error) { return s.document() })
-	e.reply.schema = nil
-	return e
+// withOpenAPI adds the route of the OpenAPI document, which describes the table and itself.
+// The document is built when it is first asked for.
+func withOpenAPI(table []commands.Command, version string) []commands.Command {
+	build := sync.OnceValues(func() (*document, error) { return describe(table, version) })
+	self := commands.Command{
+		Summary: "Describe this API", Role: commands.Viewer,
+		Route:   commands.Route{Method: http.MethodGet, Path: "/openapi.json", Status: http.StatusOK, OperationID: "openapi"},
+		Handler: commands.Report(func(context.Context) (*document, error) { return build() }),
+	}
+	self.Reply.Type = nil // OpenAPI's own schema is not ours to give
+	table = append(table, self)
+	return table
 }
 
-func describe(routes []route, version string) (doc *document, err error) {
+func describe(table []commands.Command, version string) (doc *document, err error) {
 	schemas := protocol.NewCatalog()
 	doc = &document{OpenAPI: "3.1.0", Paths: map[string]map[string]operation{}}
 	doc.Info.Title, doc.Info.Version = "harness-node", version
-	for _, rt := range routes {
-		if doc.Paths[rt.path] == nil {
-			doc.Paths[rt.path] = map[string]operation{}
+	for _, c := range table {
+		if doc.Paths[c.Route.Path] == nil {
+			doc.Paths[c.Route.Path] = map[string]operation{}
 		}
-		doc.Paths[rt.path][strings.ToLower(rt.method)] = rt.operation(schemas)
+		doc.Paths[c.Route.Path][strings.ToLower(c.Route.Method)] = operationOf(c, schemas)
 	}
 	doc.Components.SecuritySchemes = map[string]map[string]string{"token": {"type": "http", "scheme": "bearer"}}
 	doc.Components.Schemas, err = schemas.Schemas()
 	return doc, err
 }
 
-func (rt route) operation(schemas *protocol.Catalog) operation {
+func operationOf(c commands.Command, schemas *protocol.Catalog) operation {
+	failure := commands.Content{MediaType: commands.JSONType, Type: reflect.TypeFor[client.Error]()}
 	op := operation{
-		ID: rt.name, Summary: rt.summary,
-		Parameters:  rt.parameters(),
-		RequestBody: rt.request.body("", schemas),
+		ID: c.Route.OperationID, Summary: c.Summary,
+		Parameters:  parametersOf(c),
+		RequestBody: bodyOf(c.Request.Body, "", schemas),
 		Responses: map[string]body{
-			strconv.Itoa(rt.status): rt.reply.body(http.StatusText(rt.status), schemas),
-			"default":               jsonOf[client.Error]().body("A refusal or a failure", schemas),
+			strconv.Itoa(c.Route.Status): bodyOf(c.Reply, http.StatusText(c.Route.Status), schemas),
+			"default":                    bodyOf(failure, "A refusal or a failure", schemas),
 		},
 	}
-	if !rt.public {
+	if c.Role != commands.Anyone {
 		op.Security = []map[string][]string{{"token": {}}}
 	}
 	return op
 }
 
-func (rt route) parameters() (list []parameter) {
-	text := &jsonschema.Schema{Type: "string"}
-	if strings.Contains(rt.path, "{id}") {
-		list = append(list, parameter{Name: "id", In: "path", Required: true, Schema: text})
-	}
-	if rt.method != http.MethodGet {
-		list = append(list, parameter{Name: "Idempotency-Key", In: "header", Description: "Makes the command safe to repeat", Schema: text})
-	}
-	for _, p := range rt.params {
-		schema := &jsonschema.Schema{Type: p.kind}
-		if p.kind == "array" {
-			schema.Items = text
+// parametersOf leaves out the headers of a GET. An idempotency key means nothing
+// there, and Last-Event-ID is a part of server-sent events that clients set themselves.
+func parametersOf(c commands.Command) (list []parameter) {
+	for _, p := range c.Request.Params {
+		if p.In == "" || p.In == commands.InHeader && c.Route.Method == http.MethodGet {
+			continue
 		}
-		list = append(list, parameter{Name: p.name, In: "query", Description: p.description, Schema: schema})
+		schema := &jsonschema.Schema{Type: formatOf(p).schemaType}
+		if schema.Type == "array" {
+			schema.Items = &jsonschema.Schema{Type: "string"}
+		}
+		list = append(list, parameter{Name: p.Name, In: p.In, Description: p.Description, Required: p.In == commands.InPath, Schema: schema})
 	}
 	return list
 }
 
-func (c content) body(description string, schemas *protocol.Catalog) body {
+func bodyOf(c commands.Content, description string, schemas *protocol.Catalog) body {
 	b := body{Description: description}
-	if c.schema != nil {
-		b.Content = map[string]media{c.mediaType: {schemas.Refer(c.schema)}}
-	} else if c.mediaType != "" {
-		b.Content = map[string]media{c.mediaType: {}}
+	if c.Type != nil {
+		b.Content = map[string]media{c.MediaType: {schemas.Refer(c.Type)}}
+	} else if c.MediaType != "" {
+		b.Content = map[string]media{c.MediaType: {}}
 	}
 	return b
 }

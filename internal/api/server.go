@@ -1,5 +1,5 @@
-// Package api serves a node over HTTP. It is a thin skin: it authenticates,
-// decodes and encodes, and leaves every decision to package node.
+// Package api serves a node over HTTP. It authenticates a request, reads it for one
+// of the rows in package commands, and writes the reply. It decides nothing itself.
 package api
 
 import (
@@ -11,11 +11,11 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"harness-node/internal/api/console"
 	"harness-node/internal/node"
+	"harness-node/internal/node/commands"
 	"harness-node/internal/node/request"
 )
 
@@ -32,8 +32,8 @@ type Server struct {
 	log       *slog.Logger
 	mux       *http.ServeMux
 	http      *http.Server
-	document  func() (*document, error)
-	bulky     chan struct{}
+	// largeBodies has a token for each large body that is in memory.
+	largeBodies chan struct{}
 	// closing ends when Shutdown starts, and takes streams and long polls with it.
 	closing    context.Context
 	endStreams context.CancelFunc
@@ -41,7 +41,7 @@ type Server struct {
 
 // New returns the API of n, for callers that hold token. An empty token lets nobody in.
 func New(n *node.Node, token string, log *slog.Logger) *Server {
-	s := &Server{node: n, tokenHash: sha256.Sum256([]byte(token)), log: log, mux: http.NewServeMux(), bulky: make(chan struct{}, maxBulky)}
+	s := &Server{node: n, tokenHash: sha256.Sum256([]byte(token)), log: log, mux: http.NewServeMux(), largeBodies: make(chan struct{}, maxLargeBodies)}
 	s.closing, s.endStreams = context.WithCancel(context.Background())
 	s.http = &http.Server{
 		Handler:           s,
@@ -51,17 +51,15 @@ func New(n *node.Node, token string, log *slog.Logger) *Server {
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 
-	routes := s.routes()
-	s.document = sync.OnceValues(func() (*document, error) { return describe(routes, n.Version()) })
 	methods := map[string][]string{}
-	for _, rt := range routes {
-		s.mux.Handle(rt.method+" "+rt.path, s.handler(rt))
-		methods[rt.path] = append(methods[rt.path], rt.method)
+	for _, c := range withOpenAPI(commands.Table(n), n.Version()) {
+		s.mux.Handle(c.Route.Method+" "+c.Route.Path, s.handler(c))
+		methods[c.Route.Path] = append(methods[c.Route.Path], c.Route.Method)
 	}
 	for path, allowed := range methods {
 		s.mux.Handle(path, s.guard(wrongMethod(strings.Join(allowed, ", "))))
 	}
-	s.serveOperators()
+	s.serveTelemetry()
 	files := console.Handler(s.guard(noRoute))
 	s.mux.Handle("GET /{$}", files)
 	s.mux.Handle("GET "+console.Prefix, files)
@@ -95,25 +93,36 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mux.ServeHTTP(w, r)
 }
 
-func (s *Server) handler(rt route) http.HandlerFunc {
+func (s *Server) handler(c commands.Command) http.HandlerFunc {
 	serve := func(w http.ResponseWriter, r *http.Request) {
-		if rt.request.schema != nil {
-			body := &turnstile{ReadCloser: r.Body, w: w, request: r, slots: s.bulky}
-			defer body.leave()
-			r.Body = body
-		}
-		err := rt.checkQuery(r)
-		if err == nil {
-			err = rt.serve(w, r)
-		}
-		if err != nil {
+		if err := s.run(w, r, c); err != nil {
 			s.fail(w, r, err)
 		}
 	}
-	if rt.public {
+	if c.Role == commands.Anyone {
 		return serve
 	}
 	return s.guard(serve)
+}
+
+// run takes one request through its command. It returns an error only if it has written nothing.
+func (s *Server) run(w http.ResponseWriter, r *http.Request, c commands.Command) error {
+	if c.Request.Body.MediaType == commands.JSONType {
+		body := &limitedBody{ReadCloser: r.Body, w: w, request: r, slots: s.largeBodies}
+		defer body.release()
+		r.Body = body
+	}
+	ctx := r.Context()
+	if c.Span == commands.Watching {
+		var cancel context.CancelFunc
+		ctx, cancel = s.untilShutdown(r)
+		defer cancel()
+	}
+	reply, err := c.Run(ctx, func(into any) error { return readRequest(r, c, into) })
+	if err != nil {
+		return err
+	}
+	return s.writeReply(ctx, w, r, c, reply)
 }
 
 // guard lets through the requests that carry the token.

@@ -1,19 +1,16 @@
 package api
 
 import (
-	"cmp"
+	"context"
 	"net/http"
-	"reflect"
 	"slices"
 	"time"
 
-	"harness-node/client"
-	"harness-node/events"
+	"harness-node/internal/node/commands"
 	"harness-node/internal/node/feed"
 )
 
 const (
-	eventStreamType = "text/event-stream"
 	// heartbeatEvery keeps proxies from closing a quiet stream, and lets a client tell quiet from dead.
 	heartbeatEvery = 15 * time.Second
 	// A reader that does not take writeChunk bytes within stallTimeout is dropped.
@@ -45,48 +42,30 @@ func (s *streamWriter) Write(p []byte) (written int, err error) {
 	return written, nil
 }
 
-func (s *Server) eventStream() endpoint {
-	return endpoint{status: http.StatusOK, reply: content{eventStreamType, reflect.TypeFor[events.Event]()}, serve: s.follow}
-}
-
-func (s *Server) follow(w http.ResponseWriter, r *http.Request) error {
-	q := queryOf(r)
-	stream := client.Stream{
-		Session: q.text(sessionParam),
-		// A browser reconnects to the URL that it began with, so the header is the newer of the two.
-		From:       cmp.Or(r.Header.Get("Last-Event-ID"), q.text(fromParam)),
-		Live:       q.flag(liveParam, false),
-		StoredOnly: !q.flag(followParam, true),
-	}
-	if q.err != nil {
-		return q.err
-	}
-	ctx, cancel := s.untilShutdown(r)
-	defer cancel()
-	following, err := s.node.Feeds.Follow(ctx, stream)
-	if err != nil {
-		return err
-	}
-
-	setContentType(w, eventStreamType)
+// writeEvents sends a feed as server-sent events.
+//
+// If the feed fails, the connection is broken off, so that the reader cannot take what
+// it got for the whole. An endless feed that stops because ctx has ended is the
+// exception: it has no whole, and the reader resumes from its last id.
+func (s *Server) writeEvents(ctx context.Context, w http.ResponseWriter, r *http.Request, events commands.Events) {
+	setContentType(w, commands.EventStreamType)
 	w.Header().Set("X-Accel-Buffering", "no")
-	if relay(newStreamWriter(w), following) == nil && following.Err() != nil && (stream.StoredOnly || ctx.Err() == nil) {
-		s.abort(r, following.Err())
+	if relay(newStreamWriter(w), events) == nil && events.Err() != nil && (events.Finite || ctx.Err() == nil) {
+		s.abort(r, events.Err())
 	}
-	return nil
 }
 
 // relay writes the feed until it ends, or returns the error of a reader that is gone.
-func relay(out *streamWriter, following *feed.Feed) error {
+func relay(out *streamWriter, events commands.Events) error {
 	heartbeat := time.NewTicker(heartbeatEvery)
 	defer heartbeat.Stop()
 	// An id without data moves the reader's cursor, so one that is cut off before any event misses none.
-	frame := []byte("id: " + following.Start + "\n\n")
+	frame := []byte("id: " + events.Start + "\n\n")
 	for {
 		if _, err := out.Write(frame); err != nil {
 			return err
 		}
-		if len(following.Updates) == 0 {
+		if len(events.Updates) == 0 {
 			if err := out.control.Flush(); err != nil {
 				return err
 			}
@@ -97,7 +76,7 @@ func relay(out *streamWriter, following *feed.Feed) error {
 		select {
 		case <-heartbeat.C:
 			frame = append(frame[:0], ": heartbeat\n\n"...)
-		case update, open := <-following.Updates:
+		case update, open := <-events.Updates:
 			if !open {
 				return nil
 			}

@@ -1,5 +1,5 @@
 // Package bus serves a node over NATS: its commands as a micro service, and a work
-// queue of goals. Like package api it is a thin skin, and leaves decisions to package node.
+// queue of goals. Like package api, it serves the rows of package commands and decides nothing itself.
 package bus
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/micro"
 
 	"harness-node/internal/node"
+	"harness-node/internal/node/commands"
 	"harness-node/internal/node/request"
 )
 
@@ -73,9 +74,13 @@ func (s *Service) register(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, c := range commands(s.node) {
-		err := s.micro.AddEndpoint(c.name, s.handler(c),
-			micro.WithEndpointSubject(s.prefix+"."+c.subject), micro.WithEndpointMetadata(map[string]string{"summary": c.summary}))
+	for _, c := range commands.Table(s.node) {
+		subject, onBus := c.Subject()
+		if !onBus {
+			continue
+		}
+		err := s.micro.AddEndpoint(c.Name, s.handler(c),
+			micro.WithEndpointSubject(s.prefix+"."+subject), micro.WithEndpointMetadata(map[string]string{"summary": c.Summary}))
 		if err != nil {
 			return err
 		}
@@ -95,8 +100,8 @@ func (s *Service) spawn(task func()) bool {
 	return true
 }
 
-// survive turns a panic into an error, as net/http does, so that no message can bring down the node.
-func (s *Service) survive(run func() error) (err error) {
+// recoverPanic turns a panic into an error, as net/http does, so that no message can bring down the node.
+func (s *Service) recoverPanic(run func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.log.Error("a request panicked", "panic", cause, "stack", string(debug.Stack()))

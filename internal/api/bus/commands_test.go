@@ -13,6 +13,7 @@ import (
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/config"
+	"harness-node/internal/node/commands"
 	"harness-node/internal/node/natsd"
 	"harness-node/internal/node/nodetest"
 	"harness-node/internal/node/request"
@@ -22,7 +23,7 @@ import (
 func TestTheServiceIsFoundAndAGoalIsSubmittedOnce(t *testing.T) {
 	onEitherNATS(t, func(l *lab) {
 		info := must.Get(l.conn.RequestWithContext(l.Ctx, "$SRV.INFO."+serviceName, nil))
-		if got := decode[micro.Info](info.Data).Endpoints; len(got) != len(commands(nil)) || got[0].Subject != "lab.goals.submit" {
+		if got := decode[micro.Info](info.Data).Endpoints; len(got) != len(busCommands()) || got[0].Subject != "lab.goals.submit" {
 			l.Errorf("the endpoints are %v", got)
 		}
 		first := decode[client.Submitted](l.do("submit", object{"id": "a.*.> b", "condition": "done"}))
@@ -172,8 +173,8 @@ func TestLongPollsHoldUpNothingAndEndAtAStop(t *testing.T) {
 
 func TestAPanicFailsOnlyItsRequest(t *testing.T) {
 	l := newLab(t, external)
-	broken := newCommand("broken", "", report(func(context.Context) (empty, error) { panic("a bug") }))
-	l.OK(l.service.micro.AddEndpoint(broken.name, l.service.handler(broken), micro.WithEndpointSubject("lab.cmd.broken")))
+	broken := commands.Command{Name: "broken", Handler: commands.Report(func(context.Context) (struct{}, error) { panic("a bug") })}
+	l.OK(l.service.micro.AddEndpoint(broken.Name, l.service.handler(broken), micro.WithEndpointSubject("lab.cmd.broken")))
 	conn, _ := l.Node.Bus()
 	l.OK(conn.Flush())
 	l.refused(l.request("cmd.broken", ""), http.StatusServiceUnavailable, "internal error")

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -12,6 +13,8 @@ import (
 	"harness-node/events"
 	"harness-node/events/journal"
 	"harness-node/internal/api/protocol"
+	"harness-node/internal/node"
+	"harness-node/internal/node/commands"
 	"harness-node/internal/util/must"
 )
 
@@ -69,10 +72,12 @@ func describe() *document {
 		DefaultContentType: "application/json", Channels: map[string]channel{}, Operations: map[string]operation{},
 	}
 	d.Components.Messages = messages(schemas)
-	for _, c := range commands(nil) {
-		d.Components.Messages[c.name] = message{Payload: schemas.Merge(c.address, c.body)}
-		d.Components.Messages[c.name+"_reply"] = replyOf(c, schemas)
-		d.receive(c.name, c.summary, d.channel(c.name, c.subject, c.name), d.channel(c.name+"_reply", "", c.name+"_reply", "error"))
+	for _, c := range busCommands() {
+		subject, _ := c.Subject()
+		reply := c.Name + "_reply"
+		d.Components.Messages[c.Name] = message{Payload: schemas.Request(c.Request)}
+		d.Components.Messages[reply] = replyOf(c.Reply, schemas)
+		d.receive(c.Name, c.Summary, d.channel(c.Name, subject, c.Name), d.channel(reply, "", reply, "error"))
 	}
 	d.receive("queue", "Hold a goal until a node has room", d.channel("queue", queueSubject, "submit"), d.channel("queue_reply", "", "queue_reply"))
 	d.send("events", "Each event, once it is stored", "events.{session}.{type}", "event", "large_event")
@@ -101,14 +106,23 @@ func messages(schemas *protocol.Catalog) map[string]message {
 	}
 }
 
-func replyOf(c command, schemas *protocol.Catalog) message {
+func replyOf(c commands.Content, schemas *protocol.Catalog) message {
 	switch {
-	case c.reply == nil:
-		return message{ContentType: "text/x-diff", Payload: &jsonschema.Schema{Type: "string"}}
-	case c.reply == reflect.TypeFor[empty](), strings.Contains(c.reply.Name(), "["): // no name fit for a reference
-		return message{Payload: schemas.Merge(c.reply)}
+	case c.Page != nil:
+		return message{Payload: schemas.Merge(c.Page)}
+	case c.Type != nil:
+		return message{Payload: schemas.Refer(c.Type)}
+	case c.MediaType != "":
+		return message{ContentType: c.MediaType, Payload: &jsonschema.Schema{Type: "string"}}
 	}
-	return message{Payload: schemas.Refer(c.reply)}
+	return message{Payload: schemas.Merge(reflect.TypeFor[commands.Nothing]())}
+}
+
+func busCommands() []commands.Command {
+	return slices.DeleteFunc(commands.Table(new(node.Node)), func(c commands.Command) bool {
+		_, onBus := c.Subject()
+		return !onBus
+	})
 }
 
 func (d *document) channel(name, subject string, messages ...string) ref {

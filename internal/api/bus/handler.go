@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"unicode"
@@ -13,6 +14,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/internal/api/protocol"
+	"harness-node/internal/node/commands"
 	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
 )
@@ -21,8 +23,8 @@ import (
 const (
 	// Past maxRunning, requests wait their turn.
 	maxRunning = 256
-	// Past maxLasting, requests for a command that can take minutes are refused.
-	maxLasting = 10_000
+	// Past maxSlow, requests for a command that can take minutes are refused.
+	maxSlow = 10_000
 
 	// These keep an error within the smallest message that a node's NATS may allow.
 	maxHeaderRunes = 200
@@ -30,31 +32,36 @@ const (
 )
 
 // handler runs each request in a goroutine, since micro hands over one at a time.
-func (s *Service) handler(c command) micro.HandlerFunc {
-	ctx, places := s.alive, make(chan struct{}, maxRunning)
-	if c.lasting {
-		ctx, places = s.serving, make(chan struct{}, maxLasting)
+//
+// When all of a quick command's slots are taken, the handler blocks, and further
+// requests wait in NATS's buffer. A slow command could keep them there for minutes, so
+// it refuses them instead. It also ends at Stop, so that its caller tries another node.
+func (s *Service) handler(c commands.Command) micro.HandlerFunc {
+	ctx, slots := s.alive, make(chan struct{}, maxRunning)
+	slow := c.Span != commands.Quick
+	if slow {
+		ctx, slots = s.serving, make(chan struct{}, maxSlow)
 	}
 	return func(r micro.Request) {
-		if c.lasting && len(places) == cap(places) {
-			s.fail(r, refusal.New(refusal.Full, "%d %s requests are under way: try again later", maxLasting, c.name))
+		if slow && len(slots) == cap(slots) {
+			s.fail(r, refusal.New(refusal.Full, "%d %s requests are under way: try again later", maxSlow, c.Name))
 			return
 		}
-		places <- struct{}{}
+		slots <- struct{}{}
 		started := s.spawn(func() {
-			defer func() { <-places }()
+			defer func() { <-slots }()
 			s.answer(ctx, r, c)
 		})
 		if !started {
-			<-places
+			<-slots
 			s.fail(r, request.ErrStopping)
 		}
 	}
 }
 
-func (s *Service) answer(ctx context.Context, r micro.Request, c command) {
+func (s *Service) answer(ctx context.Context, r micro.Request, c commands.Command) {
 	reply := &payload{limit: int(s.conn.MaxPayload())}
-	err := s.survive(func() error { return c.serve(ctx, r.Data(), reply) })
+	err := s.recoverPanic(func() error { return run(ctx, c, r.Data(), reply) })
 	switch {
 	case reply.overflowed:
 		s.fail(r, refusal.New(refusal.TooLarge, "the reply is larger than NATS's max_payload of %d bytes: ask for less, or use HTTP", reply.limit))
@@ -65,6 +72,23 @@ func (s *Service) answer(ctx context.Context, r micro.Request, c command) {
 	default:
 		s.fail(r, err)
 	}
+}
+
+// run takes one message through its command, and writes the reply to w.
+func run(ctx context.Context, c commands.Command, message []byte, w io.Writer) error {
+	reply, err := c.Run(ctx, func(into any) error { return protocol.DecodeRequest(message, c.Request, into) })
+	if err != nil {
+		return err
+	}
+	switch reply := reply.(type) {
+	case commands.Value:
+		return json.MarshalWrite(w, reply.JSON, protocol.ReplyOptions)
+	case commands.Nothing, commands.Page:
+		return json.MarshalWrite(w, reply, protocol.ReplyOptions)
+	case commands.File:
+		return reply(w)
+	}
+	return fmt.Errorf("the reply to %s does not fit into one message", c.Name)
 }
 
 func (s *Service) fail(r micro.Request, err error) {

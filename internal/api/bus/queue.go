@@ -82,20 +82,20 @@ func (s *Service) openQueue(ctx context.Context) error {
 
 // run outlasts any outage, and the deletion of its consumer.
 func (q queue) run() {
-	for wellAt := time.Now(); ; {
-		err := q.consume(func() { wellAt = time.Now() })
+	for succeededAt := time.Now(); ; {
+		err := q.consume(func() { succeededAt = time.Now() })
 		if q.serving.Err() != nil {
 			return
 		}
-		if time.Since(wellAt) > warnAfter {
+		if time.Since(succeededAt) > warnAfter {
 			q.log.Warn("the goal queue cannot be read; trying again", "error", err)
 		}
 		q.pause(time.Second)
 	}
 }
 
-// consume reads the queue up to the first error, and calls well after each round without one.
-func (q queue) consume(well func()) error {
+// consume reads the queue up to the first error, and calls onSuccess after each round without one.
+func (q queue) consume(onSuccess func()) error {
 	ctx, cancel := context.WithTimeout(q.serving, pullFor)
 	defer cancel()
 	// No number of goals that wait for another try may hold up those behind them.
@@ -110,7 +110,7 @@ func (q queue) consume(well func()) error {
 			q.pause(lookForRoom)
 		}
 		if err == nil {
-			well()
+			onSuccess()
 		}
 	}
 	return err
@@ -160,9 +160,9 @@ func (q queue) take(msg jetstream.Msg) {
 	if err != nil {
 		return // it is not from the queue
 	}
-	letGo := hold(msg)
-	err = q.survive(func() error { return q.start(msg.Data(), meta) })
-	letGo()
+	stop := keepInProgress(msg)
+	err = q.recoverPanic(func() error { return q.start(msg.Data(), meta) })
+	stop()
 	if err == nil {
 		_ = msg.Ack()
 		return
@@ -173,8 +173,8 @@ func (q queue) take(msg jetstream.Msg) {
 	_ = msg.NakWithDelay(min(time.Duration(meta.NumDelivered)*retryStep, maxRetryDelay))
 }
 
-// hold keeps msg from other nodes until letGo, however long a repository takes to clone.
-func hold(msg jetstream.Msg) (letGo func()) {
+// keepInProgress keeps msg from other nodes until stop, however long a repository takes to clone.
+func keepInProgress(msg jetstream.Msg) (stop func()) {
 	done := make(chan struct{})
 	go func() {
 		for {
@@ -202,10 +202,10 @@ func (q queue) start(data []byte, meta *jetstream.MsgMetadata) error {
 	if status != http.StatusBadRequest && status != http.StatusRequestEntityTooLarge {
 		return err
 	}
-	return q.setAside(key, Rejection{Error: brief(err), Status: status, QueueSeq: meta.Sequence.Stream, QueuedAt: meta.Timestamp.UTC(), Payload: string(data)})
+	return q.reject(key, Rejection{Error: brief(err), Status: status, QueueSeq: meta.Sequence.Stream, QueuedAt: meta.Timestamp.UTC(), Payload: string(data)})
 }
 
-func (q queue) setAside(key string, r Rejection) error {
+func (q queue) reject(key string, r Rejection) error {
 	const headerRoom = 256
 	for {
 		data, err := json.Marshal(r, protocol.ReplyOptions)

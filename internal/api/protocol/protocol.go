@@ -5,24 +5,17 @@ package protocol
 import (
 	"errors"
 	"net/http"
-	"time"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"harness-node/internal/node/commands"
 	"harness-node/internal/refusal"
 	"harness-node/internal/util/strictjson"
 )
-
-// DefaultWait is the timeout of a long poll. It is below the idle timeout of common proxies.
-const DefaultWait = 30 * time.Second
-
-// Seconds turns a request's number into a duration, unless it is negative.
-func Seconds(n float64) (_ time.Duration, ok bool) {
-	return time.Duration(min(n, 1e9) * float64(time.Second)), n >= 0
-}
 
 // ReplyOptions let through a file name or an error text that is not UTF-8, with U+FFFD in it.
 var ReplyOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
@@ -35,6 +28,20 @@ func Decode(data []byte, v any) error {
 	}
 	if err != nil {
 		return refusal.New(refusal.Invalid, "%v", err)
+	}
+	return nil
+}
+
+// DecodeRequest reads a command's whole request from one JSON object, or refuses it.
+func DecodeRequest(data []byte, shape commands.Shape, into any) error {
+	if err := Decode(data, into); err != nil {
+		return err
+	}
+	for _, p := range shape.Params {
+		if p.In == commands.InPath && p.Of(into).IsZero() {
+			name, _, _ := strings.Cut(p.Field.Tag.Get("json"), ",")
+			return refusal.New(refusal.Invalid, "%s: must be set", name)
+		}
 	}
 	return nil
 }

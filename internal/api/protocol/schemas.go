@@ -11,6 +11,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"harness-node/events"
+	"harness-node/internal/node/commands"
 )
 
 // Catalog derives JSON Schemas from Go types, and keeps them under the types' names.
@@ -74,6 +75,19 @@ func (c *Catalog) Merge(first reflect.Type, rest ...reflect.Type) *jsonschema.Sc
 		whole.Required = slices.Concat(whole.Required, part.Required)
 	}
 	return whole
+}
+
+// Request returns the schema of the one object that DecodeRequest reads.
+func (c *Catalog) Request(shape commands.Shape) *jsonschema.Schema {
+	var fields []reflect.StructField
+	for _, p := range shape.Params {
+		fields = append(fields, p.Field)
+	}
+	params := reflect.StructOf(fields)
+	if shape.Body.Type == nil {
+		return c.Merge(params)
+	}
+	return c.Merge(params, shape.Body.Type)
 }
 
 // Schemas returns all that has been referred to, for a document's components.

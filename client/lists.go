@@ -11,24 +11,18 @@ import (
 	"harness-node/events"
 )
 
-// Health reports whether the node is ready for work. It needs no token.
-func (c *Client) Health(ctx context.Context) (Health, error) {
-	return call[Health](ctx, c, http.MethodGet, "/health", nil)
-}
-
-// Stats counts the sessions by status.
-func (c *Client) Stats(ctx context.Context) (Stats, error) {
-	return call[Stats](ctx, c, http.MethodGet, "/stats", nil)
-}
-
-// Nodes lists the running nodes.
-func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
-	return call[[]Node](ctx, c, http.MethodGet, "/node", nil)
-}
-
-// Models lists the models that the node's configuration names.
-func (c *Client) Models(ctx context.Context) ([]Model, error) {
-	return call[[]Model](ctx, c, http.MethodGet, "/model", nil)
+// Filter selects sessions. A session has to match every field that is set.
+type Filter struct {
+	// Statuses are alternatives.
+	Statuses []events.Status `json:"status,omitempty"`
+	// Labels must all be present, with these values.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Parent selects the sub-goals of one session.
+	Parent string `json:"parent,omitzero"`
+	// Prefix is the start of an ID, with or without "ses_".
+	Prefix string `json:"prefix,omitzero"`
+	// Limit is the size of a page. Zero means the node's default.
+	Limit int `json:"limit,omitzero"`
 }
 
 // Sessions yields the sessions that match, fetching a page at a time. An error ends it.

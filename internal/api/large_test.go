@@ -9,12 +9,12 @@ import (
 	"testing/synctest"
 )
 
-func TestOnlyAFewBulkyBodiesAreReadAtOnce(t *testing.T) {
+func TestOnlyAFewLargeBodiesAreReadAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		slots, read := make(chan struct{}, maxBulky), make(chan *turnstile, maxBulky+2)
+		slots, read := make(chan struct{}, maxLargeBodies), make(chan *limitedBody, maxLargeBodies+2)
 		send := func(size int) {
 			r := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(strings.Repeat(" ", size)))
-			body := &turnstile{ReadCloser: r.Body, w: httptest.NewRecorder(), request: r, slots: slots}
+			body := &limitedBody{ReadCloser: r.Body, w: httptest.NewRecorder(), request: r, slots: slots}
 			go func() {
 				if n, err := io.Copy(io.Discard, body); n != int64(size) || err != nil {
 					t.Errorf("read %d of %d bytes: %v", n, size, err)
@@ -23,15 +23,15 @@ func TestOnlyAFewBulkyBodiesAreReadAtOnce(t *testing.T) {
 			}()
 			synctest.Wait()
 		}
-		for range maxBulky + 1 {
-			send(2 * bulkyBytes)
+		for range maxLargeBodies + 1 {
+			send(2 * largeBodyBytes)
 		}
 		send(100)
-		if len(read) != maxBulky+1 {
-			t.Fatalf("%d bodies were read, want all but one bulky one", len(read))
+		if len(read) != maxLargeBodies+1 {
+			t.Fatalf("%d bodies were read, want all but one large one", len(read))
 		}
-		(<-read).leave()
-		if synctest.Wait(); len(read) != maxBulky+1 {
+		(<-read).release()
+		if synctest.Wait(); len(read) != maxLargeBodies+1 {
 			t.Error("the waiting body was not read once a slot was free")
 		}
 	})

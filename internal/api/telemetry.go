@@ -6,8 +6,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// serveOperators adds the routes that speak other tools' formats, and so stand outside the OpenAPI document.
-func (s *Server) serveOperators() {
+// serveTelemetry adds the routes that speak other tools' formats, and so stand outside the OpenAPI document.
+func (s *Server) serveTelemetry() {
 	s.mux.Handle("GET /metrics", s.guard(promhttp.HandlerFor(s.node.Metrics(), promhttp.HandlerOpts{}).ServeHTTP))
 	s.mux.Handle("GET /debug/pprof/", s.guard(pprof.Index))
 	s.mux.Handle("GET /debug/pprof/profile", s.guard(pprof.Profile))

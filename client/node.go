@@ -1,0 +1,69 @@
+package client
+
+import (
+	"context"
+	"net/http"
+
+	"harness-node/events"
+)
+
+// Health says that a node is ready for work.
+type Health struct {
+	Version string `json:"version"`
+	// Node is the node's lasting name.
+	Node string `json:"node"`
+}
+
+// Health reports whether the node is ready for work. It needs no token.
+func (c *Client) Health(ctx context.Context) (Health, error) {
+	return call[Health](ctx, c, http.MethodGet, "/health", nil)
+}
+
+// Stats counts sessions.
+type Stats struct {
+	Sessions int `json:"sessions"`
+	// ByStatus has an entry for every status.
+	ByStatus map[events.Status]int `json:"by_status"`
+}
+
+// Stats counts the sessions by status.
+func (c *Client) Stats(ctx context.Context) (Stats, error) {
+	return call[Stats](ctx, c, http.MethodGet, "/stats", nil)
+}
+
+// Node is one running node.
+type Node struct {
+	// Name lasts across restarts, and ID does not.
+	Name    string        `json:"name"`
+	ID      events.NodeID `json:"id"`
+	Version string        `json:"version"`
+	// Sessions counts those at work on the node, and Capacity is its max_active_sessions.
+	Sessions int  `json:"sessions"`
+	Capacity int  `json:"capacity"`
+	Draining bool `json:"draining"`
+}
+
+// Nodes lists the running nodes.
+func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
+	return call[[]Node](ctx, c, http.MethodGet, "/node", nil)
+}
+
+// Model is what a node knows of a configured model.
+type Model struct {
+	Name string `json:"name"`
+	// Roles are the configuration keys that name the model.
+	Roles []string `json:"roles"`
+	// Window is zero if unknown. WindowSource is "config", "provider", "table" or "unknown".
+	Window       int    `json:"window"`
+	WindowSource string `json:"window_source"`
+	// CompactsAt is the size above which a context is folded, or zero if only an overflow does that.
+	CompactsAt int  `json:"compacts_at"`
+	Priced     bool `json:"priced"`
+	// Error says why the model cannot be used, if it cannot.
+	Error string `json:"error,omitzero"`
+}
+
+// Models lists the models that the node's configuration names.
+func (c *Client) Models(ctx context.Context) ([]Model, error) {
+	return call[[]Model](ctx, c, http.MethodGet, "/model", nil)
+}
