@@ -73,7 +73,7 @@ var _ = declare(func(e *HistoryCompacted, _ Event) []Note {
 	return []Note{{Kind: NoteCompaction, Title: "Compacted", Detail: detail}}
 })
 
-// ContextOverflowed records what a provider's refusal of a request taught.
+// ContextOverflowed says that a provider refused a request as too large, and what that showed about its limit.
 type ContextOverflowed struct {
 	Model string `json:"model"`
 	Error string `json:"error"`

@@ -55,6 +55,10 @@ type Unknown struct {
 func (u *Unknown) Type() Type { return u.Name }
 
 // Encode appends the event's JSON to buf.
+//
+// The envelope and the body are marshalled one after the other, and then joined
+// into one object in place: the envelope's closing brace is dropped, and the body's
+// opening brace becomes a comma. That spares a copy of a large message.
 func (e Event) Encode(buf *bytes.Buffer) error {
 	if e.Body == nil {
 		return errors.New("event has no body")
@@ -63,15 +67,15 @@ func (e Event) Encode(buf *bytes.Buffer) error {
 		return err
 	}
 	buf.Truncate(buf.Len() - len("}"))
-	seam := buf.Len()
+	bodyStart := buf.Len()
 	if err := json.MarshalWrite(buf, e.Body, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)); err != nil {
 		return err
 	}
-	if buf.Len()-seam == len("{}") {
-		buf.Truncate(seam)
+	if buf.Len()-bodyStart == len("{}") {
+		buf.Truncate(bodyStart)
 		return buf.WriteByte('}')
 	}
-	buf.Bytes()[seam] = ','
+	buf.Bytes()[bodyStart] = ','
 	return nil
 }
 
@@ -82,7 +86,8 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	return buf.Bytes(), err
 }
 
-// UnmarshalJSON reads an event. A type from a later version gives an Unknown body.
+// UnmarshalJSON reads an event in two passes: the envelope first, to learn the
+// type, and then the body. A type from a later version gives an Unknown body.
 func (e *Event) UnmarshalJSON(data []byte) error {
 	var head envelope
 	// The second pass checks names and encoding, so the first need not.

@@ -80,7 +80,7 @@ var _ = declare(func(e *ApprovalRequested, _ Event) []Note {
 	return []Note{{Kind: NoteQuestion, Title: "Approval needed", Detail: fmt.Sprintf("%s (rule: %s)", a.Tool, a.Rule), Call: &ToolCall{a.CallID, a.Tool, a.Arguments}}}
 })
 
-// Decision settles an approval.
+// Decision is the answer to a request for approval.
 type Decision string
 
 // The decisions.
@@ -90,7 +90,7 @@ const (
 	DecisionExpired  Decision = "expired"
 )
 
-// ApprovalDecided settles an approval, once.
+// ApprovalDecided answers a request for approval. Each request is answered once.
 type ApprovalDecided struct {
 	ApprovalID string   `json:"approval_id"`
 	Decision   Decision `json:"decision"`

@@ -20,16 +20,17 @@ const attentionPoll = 250 * time.Millisecond
 // errNoSignal ends a run that would wait for ever, since its node has no port to send a signal to.
 var errNoSignal = failf(exitAttention, "the model waits for a signal, and nothing can send one to a run; resume with a message instead")
 
-// attend is untilIdle with a person at hand. The transcript stops whenever the
-// session or one of its sub-goals needs them, so that the question is the last thing shown.
-func (r *run) attend(ctx context.Context, w *watcher) (events.Session, error) {
+// followAndAsk prints the session's work until it is idle, and asks the user for
+// approvals on the way. The transcript stops whenever the session or one of its
+// sub-goals needs an answer, so that the question is the last thing on the screen.
+func (r *run) followAndAsk(ctx context.Context, w *watcher) (events.Session, error) {
 	var keys keyboard
 	for {
 		watching, stop := context.WithCancel(ctx)
 		found := make(chan *events.Session, 1)
 		go func() {
 			defer stop()
-			found <- nextInNeed(watching, w.client)
+			found <- awaitStuckSession(watching, w.client)
 		}()
 		s, err := w.untilIdle(watching)
 		stop()
@@ -49,8 +50,8 @@ func (r *run) attend(ctx context.Context, w *watcher) (events.Session, error) {
 	}
 }
 
-// nextInNeed waits for a session that cannot go on by itself. It returns nil when ctx ends.
-func nextInNeed(ctx context.Context, c *client.Client) *events.Session {
+// awaitStuckSession waits for a session that cannot go on by itself. It returns nil when ctx ends.
+func awaitStuckSession(ctx context.Context, c *client.Client) *events.Session {
 	parked := client.Filter{Statuses: []events.Status{events.StatusApproval, events.StatusWaiting}}
 	for {
 		sessions, _ := take(c.Sessions(ctx, parked), 0) // a failure is tried again

@@ -32,7 +32,7 @@ func (a *app) awaitAll(ctx context.Context, c *client.Client, receipts []receipt
 			if left == 0 {
 				return counts, nil
 			}
-			a.progress("Waiting", len(receipts)-left, len(receipts), a.tally(counts))
+			a.progress("Waiting", len(receipts)-left, len(receipts), a.describeCounts(counts))
 		case client.StatusOf(err) == http.StatusUnauthorized || time.Since(answered) > maxOutage:
 			return nil, err
 		}

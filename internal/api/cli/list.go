@@ -118,7 +118,7 @@ func (a *app) list(ctx context.Context, c *client.Client, filter client.Filter, 
 		if !narrow {
 			row = append(row, term.Cells(words.Span(now.Sub(s.UpdatedAt))+" ago", transcript.Spend(s.Usage.Usage))...)
 		}
-		return append(row, a.topicCell(topic(s)), term.Cell{Text: why(s)})
+		return append(row, a.topicCell(topic(s)), term.Cell{Text: statusReason(s)})
 	})
 	if err != nil || a.json || len(sessions) == 0 {
 		return err
@@ -127,7 +127,7 @@ func (a *app) list(ctx context.Context, c *client.Client, filter client.Filter, 
 	if err != nil {
 		return err
 	}
-	a.errs.Printf("\nIn all, %s: %s\n", words.Count(stats.Sessions, "session"), a.tally(stats.ByStatus))
+	a.errs.Printf("\nIn all, %s: %s\n", words.Count(stats.Sessions, "session"), a.describeCounts(stats.ByStatus))
 	if more {
 		a.errs.Printf("Only the first %d are shown; --limit 0 shows all.\n", limit)
 	}
@@ -139,9 +139,9 @@ func byUrgency(ctx context.Context, c *client.Client, filter client.Filter, want
 	if filter.Limit = listPageSize; limit > 0 {
 		filter.Limit = min(limit+1, listPageSize)
 	}
-	// One query for all statuses would be in the node's order; several could
-	// miss a session that changes meanwhile. So the urgent are asked for first,
-	// and then all again.
+	// One query for all statuses would come in the node's order, not by urgency.
+	// One query for each status could miss a session whose status changes between
+	// two of them. So the urgent statuses are asked for first, and then all again.
 	queries := [][]events.Status{filter.Statuses}
 	if limit > 0 {
 		queries = append(slices.Collect(slices.Chunk(filter.Statuses, 1)), filter.Statuses)
@@ -167,8 +167,8 @@ func byUrgency(ctx context.Context, c *client.Client, filter client.Filter, want
 	return sessions, false, nil
 }
 
-// tally counts sessions by status, for standard error.
-func (a *app) tally(counts map[events.Status]int) string {
+// describeCounts counts sessions by status, for standard error.
+func (a *app) describeCounts(counts map[events.Status]int) string {
 	var parts []string
 	for _, status := range events.Statuses() {
 		if n := counts[status]; n > 0 {
@@ -202,8 +202,8 @@ func labelList(labels map[string]string) string {
 	return strings.Join(pairs, " ")
 }
 
-// why explains a session's status.
-func why(s events.Session) string {
+// statusReason explains a session's status.
+func statusReason(s events.Session) string {
 	if s.Stranded {
 		return "its node " + s.Pin + " is down"
 	}

@@ -171,7 +171,7 @@ func (r *run) announce(s events.Session) {
 // watch shows the work to its end, and says how to go on if that is not success.
 func (r *run) watch(ctx context.Context, c *client.Client, since events.Session) error {
 	w := r.newWatcher(c, since)
-	s, err := r.attend(ctx, w)
+	s, err := r.followAndAsk(ctx, w)
 	if err != nil && !errors.Is(err, exitAttention) {
 		s = r.abort(w)
 	}

@@ -39,7 +39,7 @@ func describe(s events.Session) []term.Field {
 	lines := []term.Field{
 		{Name: "Session", Value: s.ID},
 		{Name: "Status", Value: string(s.Status()), Style: statusStyles[s.Status()]},
-		{Name: "Why", Value: why(s)},
+		{Name: "Why", Value: statusReason(s)},
 	}
 	add := func(name, value string) { lines = append(lines, term.Field{Name: name, Value: value}) }
 	if s.Approval != nil {

@@ -134,7 +134,7 @@ func (a *app) submitFile(ctx context.Context, c *client.Client, path string, def
 			a.errs.Printf("%s. They keep running.\n", summary)
 			return err
 		}
-		summary = withDetail(summary+". In the end", a.tally(counts))
+		summary = withDetail(summary+". In the end", a.describeCounts(counts))
 	}
 	if err := table(a, receipts, "", []string{"LINE", "SESSION", "STATUS", "GOAL", "WHY"}, a.receiptRow); err != nil {
 		return err
@@ -208,7 +208,7 @@ func (a *app) receiptRow(r receipt) []term.Cell {
 	case r.Error != "":
 		status, reason = term.Cell{Text: "refused", Style: term.Red.Strong()}, r.Error
 	case r.Session != nil:
-		status, reason = statusCell(*r.Session), why(*r.Session)
+		status, reason = statusCell(*r.Session), statusReason(*r.Session)
 	case r.Created:
 		status, reason = term.Cell{Text: "new"}, ""
 	}

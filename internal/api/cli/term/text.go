@@ -11,8 +11,8 @@ import (
 	"github.com/mattn/go-runewidth"
 )
 
-// hostile reports whether r would act on a terminal, or reorder what it shows.
-func hostile(r rune) bool {
+// isControl reports whether r would act on a terminal, or reorder what it shows.
+func isControl(r rune) bool {
 	if r == '\n' || r == '\t' {
 		return false
 	}
@@ -25,7 +25,7 @@ func Clean(s string) string {
 	var b strings.Builder
 	for _, r := range s {
 		switch {
-		case !hostile(r):
+		case !isControl(r):
 			b.WriteRune(r)
 		case r <= unicode.MaxASCII:
 			fmt.Fprintf(&b, `\x%02x`, r)

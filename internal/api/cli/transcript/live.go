@@ -7,8 +7,9 @@ import (
 	"harness-node/internal/api/cli/term"
 )
 
-// liveText prints a reply as it streams. Deltas travel apart from events, and may
-// be missed, early or late, so the stored message has the last word.
+// liveText prints a reply as it streams. Deltas travel apart from events, so one
+// may be missed, or come before the previous message or after its own. When the
+// stored message arrives, whatever the deltas did not show is printed from it.
 type liveText struct {
 	out *term.Output
 	// attempt is the model call under way, and shown what was printed of it.
@@ -43,7 +44,7 @@ func (l *liveText) finish(text string) {
 		l.endLine()
 	}
 	l.extend(rest)
-	l.settle()
+	l.closeAttempt()
 }
 
 // extend adds to the reply, which a blank line sets apart from what came before.
@@ -55,8 +56,8 @@ func (l *liveText) extend(text string) {
 	l.print(text)
 }
 
-// settle closes the attempt under way.
-func (l *liveText) settle() {
+// closeAttempt closes the attempt under way.
+func (l *liveText) closeAttempt() {
 	l.closed[l.attempt], l.attempt = true, ""
 	l.shown.Reset()
 }

@@ -42,7 +42,7 @@ func (t *Transcript) Delta(d events.Delta) {
 // withdraw voids the reply that is being streamed, if there is one.
 func (t *Transcript) withdraw() {
 	if t.live.attempt != "" {
-		t.live.settle()
+		t.live.closeAttempt()
 		t.note(term.Dim, "↩", "Withdrawn", "the reply above broke off and does not count")
 	}
 }
