@@ -37,6 +37,13 @@ func (f Func[A]) ReadOnly() Func[A] {
 	return f
 }
 
+// WithSchema replaces the schema that was made from A, to say what a struct cannot, such as
+// the values that a string may have. It only informs the model: arguments are still decoded into A.
+func (f Func[A]) WithSchema(schema string) Func[A] {
+	f.spec.Schema = jsontext.Value(schema)
+	return f
+}
+
 // Spec describes the tool to the model.
 func (f Func[A]) Spec() events.ToolSpec { return f.spec }
 

@@ -71,7 +71,12 @@ func Textf(format string, args ...any) Result { return Result{Text: fmt.Sprintf(
 func Run(ctx context.Context, t Tool, call Call) Result {
 	result, err := t.Run(ctx, call)
 	if err != nil {
-		return Result{Text: call.Name + ": " + err.Error(), IsError: true}
+		return Failure(call, err)
 	}
 	return result
+}
+
+// Failure is the result that tells the model why its call failed.
+func Failure(call Call, err error) Result {
+	return Result{Text: call.Name + ": " + err.Error(), IsError: true}
 }

@@ -25,8 +25,8 @@ const (
 
 type bashArguments struct {
 	Command    string  `json:"command"`
-	Timeout    float64 `json:"timeout_s"`
-	Background bool    `json:"background"`
+	Timeout    float64 `json:"timeout_s,omitzero"`
+	Background bool    `json:"background,omitzero"`
 }
 
 func (r *Runner) bash(ctx context.Context, args bashArguments) (tool.Result, error) {

@@ -2,87 +2,39 @@ package tools
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"reflect"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
-	"harness-node/events"
 	"harness-node/tool"
 )
 
-// builtin is a tool that the node itself provides.
-type builtin struct {
-	spec events.ToolSpec
-	run  func(*Runner, context.Context, jsontext.Value) (tool.Result, error)
+// builtins are the tools that work in a session's workspace. Every request pays for their specs.
+var builtins = []tool.Tool{
+	tool.New("bash", "Run a command in a fresh shell, without stdin. timeout_s defaults to 600. "+
+		"Its children die when it exits: for a server or long task set background, which returns a job ID.",
+		onRunner((*Runner).bash)),
+	tool.New("edit_file", "Replace old, which must occur exactly once in the file, with new.",
+		onRunner((*Runner).editFile)),
+	tool.New("job", "Read a background job's new output, or stop it.",
+		onRunner((*Runner).job)).WithSchema(jobSchema),
+	tool.New("read_file", "Read a text file or image. offset is the first line, from 1; limit counts lines.",
+		onRunner((*Runner).readFile)).ReadOnly(),
+	tool.New("write_file", "Create or replace a file, and its folders.",
+		onRunner((*Runner).writeFile)),
 }
 
-var builtins = []builtin{
-	{spec: events.ToolSpec{
-		Name: "bash",
-		Description: events.NewText("Run a command in a fresh shell, without stdin. timeout_s defaults to 600. " +
-			"Its children die when it exits: for a server or long task set background, which returns a job ID."),
-		Schema: schema(`"command":{"type":"string"},"timeout_s":{"type":"number"},"background":{"type":"boolean"}`, `"command"`),
-	}, run: withArguments((*Runner).bash)},
-	{spec: events.ToolSpec{
-		Name:        "edit_file",
-		Description: events.NewText("Replace old, which must occur exactly once in the file, with new."),
-		Schema:      schema(`"path":{"type":"string"},"old":{"type":"string"},"new":{"type":"string"}`, `"path","old","new"`),
-	}, run: withArguments((*Runner).editFile)},
-	{spec: events.ToolSpec{
-		Name:        "job",
-		Description: events.NewText("Read a background job's new output, or stop it."),
-		Schema:      schema(`"id":{"type":"string"},"action":{"type":"string","enum":["read","stop"]}`, `"id","action"`),
-	}, run: withArguments((*Runner).job)},
-	{spec: events.ToolSpec{
-		Name:        "read_file",
-		Description: events.NewText("Read a text file or image. offset is the first line, from 1; limit counts lines."),
-		Schema:      schema(`"path":{"type":"string"},"offset":{"type":"integer"},"limit":{"type":"integer"}`, `"path"`),
-		ReadOnly:    true,
-	}, run: withArguments((*Runner).readFile)},
-	{spec: events.ToolSpec{
-		Name:        "write_file",
-		Description: events.NewText("Create or replace a file, and its folders."),
-		Schema:      schema(`"path":{"type":"string"},"content":{"type":"string"}`, `"path","content"`),
-	}, run: withArguments((*Runner).writeFile)},
-}
+const jobSchema = `{"type":"object","properties":{"id":{"type":"string"},"action":{"type":"string","enum":["read","stop"]}},"required":["id","action"]}`
 
-func schema(properties, required string) jsontext.Value {
-	return jsontext.Value(`{"type":"object","properties":{` + properties + `},"required":[` + required + `]}`)
-}
+// runnerKey finds the calling session's Runner in a call's context. One tool value
+// serves all sessions, and tool.Call is public, so it cannot carry a Runner.
+type runnerKey struct{}
 
-// withArguments refuses an unknown argument, since ignoring "cwd" or "replace_all" would do the wrong thing.
-func withArguments[A any](run func(*Runner, context.Context, A) (tool.Result, error)) func(*Runner, context.Context, jsontext.Value) (tool.Result, error) {
-	return func(r *Runner, ctx context.Context, raw jsontext.Value) (tool.Result, error) {
-		var args A
-		if err := json.Unmarshal(raw, &args, json.RejectUnknownMembers(true)); err != nil {
-			return tool.Result{}, explainArguments(err)
-		}
-		return run(r, ctx, args)
+func onRunner[A any](method func(*Runner, context.Context, A) (tool.Result, error)) func(context.Context, tool.Call, A) (tool.Result, error) {
+	return func(ctx context.Context, _ tool.Call, args A) (tool.Result, error) {
+		return method(ctx.Value(runnerKey{}).(*Runner), ctx, args)
 	}
 }
 
-var kindNames = map[reflect.Kind]string{
-	reflect.String: "a string", reflect.Int: "a whole number", reflect.Float64: "a number", reflect.Bool: "true or false",
-}
-
-func explainArguments(err error) error {
-	bad, ok := errors.AsType[*json.SemanticError](err)
-	switch {
-	case !ok || bad.JSONPointer == "":
-		return errors.New("the arguments must be a JSON object, with each name once")
-	case errors.Is(err, json.ErrUnknownName):
-		return fmt.Errorf("there is no argument %q", bad.JSONPointer.LastToken())
-	default:
-		return fmt.Errorf("%s must be %s", bad.JSONPointer.LastToken(), kindNames[bad.GoType.Kind()])
-	}
-}
-
-func say(format string, args ...any) (tool.Result, error) {
-	return tool.Result{Text: fmt.Sprintf(format, args...)}, nil
-}
+func say(format string, args ...any) (tool.Result, error) { return tool.Textf(format, args...), nil }
 
 func refuse(format string, args ...any) (tool.Result, error) {
 	return tool.Result{}, fmt.Errorf(format, args...)

@@ -29,15 +29,15 @@ const (
 
 type readArguments struct {
 	Path   string `json:"path"`
-	Offset int    `json:"offset"`
-	Limit  int    `json:"limit"`
+	Offset int    `json:"offset,omitzero"`
+	Limit  int    `json:"limit,omitzero"`
 }
 
 func (r *Runner) readFile(ctx context.Context, args readArguments) (output tool.Result, err error) {
 	if args.Offset < 0 || args.Limit < 0 {
 		return refuse("offset and limit cannot be negative")
 	}
-	err = r.at(args.Path, forReading, func(root *os.Root, name string) error {
+	err = r.inRoot(args.Path, forReading, func(root *os.Root, name string) error {
 		file, size, err := openRegular(root, name)
 		if errors.Is(err, errFolder) {
 			output, err = listFolder(root, name)

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"harness-node/events"
 	"harness-node/internal/sandbox"
 	"harness-node/tool"
 )
@@ -44,35 +43,24 @@ func (t *Toolbox) Open(s Session) (*Runner, error) {
 // Close frees the runner. The session's background jobs go on.
 func (r *Runner) Close() { r.workspace.Close() }
 
-// Run runs a call. A failure is an output with IsError set. Read-only calls may overlap.
+// Run runs a call. A failure is a result with IsError set. Read-only calls may overlap.
 func (r *Runner) Run(ctx context.Context, call tool.Call) tool.Result {
-	output, err := r.dispatch(ctx, call.ToolCall)
-	if err != nil {
-		return tool.Result{Text: call.Name + ": " + err.Error(), IsError: true}
-	}
-	return output
-}
-
-func (r *Runner) dispatch(ctx context.Context, call events.ToolCall) (tool.Result, error) {
 	if err := ctx.Err(); err != nil {
-		return refuse("not started: %w", err)
+		return tool.Failure(call, fmt.Errorf("not started: %w", err))
 	}
-	for _, tool := range builtins {
-		if tool.spec.Name == call.Name {
-			return tool.run(r, ctx, call.Arguments)
-		}
+	found := r.box.find(call.Name)
+	if found == nil {
+		return tool.Failure(call, errors.New("there is no such tool"))
 	}
-	if r.box.servers.Serves(call.Name) {
-		return r.box.servers.Call(ctx, call)
-	}
-	return refuse("there is no such tool")
+	call.SessionID, call.Dir = r.session.ID, r.session.Dir
+	return tool.Run(context.WithValue(ctx, runnerKey{}, r), found, call)
 }
 
 // PutFile stores a file outside the workspace, where the session's tools can read it,
 // and returns its absolute path.
 func (r *Runner) PutFile(name string, data []byte) (string, error) {
 	path := filepath.Join(sandbox.TempDir(r.session.Private), name)
-	return path, r.at(path, forWriting, func(root *os.Root, name string) error { return replaceFile(root, name, data) })
+	return path, r.inRoot(path, forWriting, func(root *os.Root, name string) error { return replaceFile(root, name, data) })
 }
 
 type purpose bool
@@ -82,8 +70,8 @@ const (
 	forWriting purpose = true
 )
 
-// at finds the folder that a model's path lies in, and gives use that folder and the rest of the path.
-func (r *Runner) at(path string, p purpose, use func(root *os.Root, name string) error) error {
+// inRoot finds the folder that a model's path lies in, and gives use that folder and the rest of the path.
+func (r *Runner) inRoot(path string, p purpose, use func(root *os.Root, name string) error) error {
 	if path == "" {
 		return errors.New("path is required")
 	}

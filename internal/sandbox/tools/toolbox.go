@@ -15,6 +15,7 @@ import (
 	"harness-node/events"
 	"harness-node/internal/sandbox"
 	"harness-node/internal/sandbox/tools/mcp"
+	"harness-node/tool"
 )
 
 // Config holds the operator's keys for tools.
@@ -40,6 +41,8 @@ func (c Config) Validate() error {
 // Options is what a Toolbox works with.
 type Options struct {
 	Config
+	// Custom are the program's own tools, which are offered beside the built-in ones.
+	Custom  []tool.Tool
 	Sandbox *sandbox.Sandbox
 	// CacheDir, if set, keeps a build cache for each workdir from one session to the next.
 	// Nodes on one machine may share it.
@@ -57,8 +60,10 @@ type Toolbox struct {
 	// They are held open, since one that lies in a workspace could be replaced by a link.
 	skills     []skill
 	skillRoots []*os.Root
-	servers    *mcp.Servers
-	jobs       jobs
+	// tools holds the built-in and custom tools by name.
+	tools   map[string]tool.Tool
+	servers *mcp.Servers
+	jobs    jobs
 }
 
 // New returns a toolbox. It starts no process: MCP servers start when first needed.
@@ -66,7 +71,11 @@ func New(o Options) (*Toolbox, error) {
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
-	t := &Toolbox{sandbox: o.Sandbox, caches: &caches{dir: o.CacheDir}, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))}
+	tools, err := byName(o.Custom)
+	if err != nil {
+		return nil, err
+	}
+	t := &Toolbox{tools: tools, sandbox: o.Sandbox, caches: &caches{dir: o.CacheDir}, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))}
 	if err := t.loadSkills(o.SkillDirs); err != nil {
 		return nil, err
 	}
@@ -89,12 +98,7 @@ func (t *Toolbox) Describe(ctx context.Context, dir string) (system string, spec
 		}
 		skills = slices.Concat(skills, t.workspaceSkills(root))
 	}
-	specs = t.servers.Specs(ctx)
-	for _, tool := range builtins {
-		specs = append(specs, tool.spec)
-	}
-	slices.SortFunc(specs, func(a, b events.ToolSpec) int { return cmp.Compare(a.Name, b.Name) })
-	return systemPrompt(instructions, skills), specs, ctx.Err()
+	return systemPrompt(instructions, skills), t.specs(ctx), ctx.Err()
 }
 
 // MCPStatus connects to each MCP server, and says how that went.

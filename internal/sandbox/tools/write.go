@@ -28,7 +28,7 @@ func (r *Runner) writeFile(_ context.Context, args writeArguments) (tool.Result,
 	if args.Content == nil {
 		return refuse("content is required")
 	}
-	err := r.at(args.Path, forWriting, func(root *os.Root, name string) error {
+	err := r.inRoot(args.Path, forWriting, func(root *os.Root, name string) error {
 		return replaceFile(root, name, []byte(*args.Content))
 	})
 	return tool.Result{Text: fmt.Sprintf("Wrote %d bytes to %s.", len(*args.Content), args.Path)}, err
@@ -40,7 +40,7 @@ func (r *Runner) editFile(_ context.Context, args editArguments) (tool.Result, e
 	} else if args.New == nil {
 		return refuse("new is required")
 	}
-	err := r.at(args.Path, forWriting, func(root *os.Root, name string) error {
+	err := r.inRoot(args.Path, forWriting, func(root *os.Root, name string) error {
 		data, err := readWhole(root, name, maxEditBytes)
 		if err != nil {
 			return err

@@ -23,10 +23,22 @@ const (
 	maxImages   = 8
 )
 
-// tool is a server's tool as models see it, and the name that the server knows it by.
+// Prefix begins the name of every tool of an MCP server.
+const Prefix = "mcp__"
+
+// remoteTool is a tool of an MCP server.
 type remoteTool struct {
+	server *server
 	spec   events.ToolSpec
-	remote string
+	// remoteName is the name that the server knows it by.
+	remoteName string
+}
+
+func (t remoteTool) Spec() events.ToolSpec { return t.spec }
+
+// Run sends the call at most once.
+func (t remoteTool) Run(ctx context.Context, call tool.Call) (tool.Result, error) {
+	return t.server.call(ctx, call.ToolCall)
 }
 
 func (s *server) list(ctx context.Context, session *sdk.ClientSession) (map[string]remoteTool, error) {
@@ -40,7 +52,7 @@ func (s *server) list(ctx context.Context, session *sdk.ClientSession) (map[stri
 		if spec, err := specOf(s.name, t); err != nil {
 			s.logger.Warn("MCP tool left out", "server", s.name, "error", err)
 		} else {
-			tools[spec.Name] = remoteTool{spec, t.Name}
+			tools[spec.Name] = remoteTool{s, spec, t.Name}
 		}
 	}
 	return tools, nil
@@ -59,7 +71,7 @@ func specOf(server string, t *sdk.Tool) (events.ToolSpec, error) {
 	return events.ToolSpec{Name: toolName(server, t.Name), Description: events.NewText(t.Description), Schema: encoded}, err
 }
 
-func namespace(server string) string { return "mcp__" + server + "__" }
+func namespace(server string) string { return Prefix + server + "__" }
 
 var unportable = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
@@ -73,7 +85,7 @@ func toolName(server, remote string) string {
 	return fmt.Sprintf("%.*s_%x", maxToolName-len("_01234567"), unportable.ReplaceAllString(name, "_"), sum[:4])
 }
 
-func outputOf(result *sdk.CallToolResult) tool.Result {
+func resultOf(result *sdk.CallToolResult) tool.Result {
 	output := tool.Result{IsError: result.IsError}
 	var texts []string
 	for _, content := range result.Content {

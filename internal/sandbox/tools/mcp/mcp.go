@@ -34,25 +34,25 @@ func New(configs map[string]Config, box *sandbox.Sandbox, logger *slog.Logger) *
 	return servers
 }
 
-// Specs returns each server's tools as it last listed them. It waits only for a server's
+// Tools returns each server's tools as it last listed them. It waits only for a server's
 // first attempt to connect; one that has never answered is left out, and tried again.
-func (ss *Servers) Specs(ctx context.Context) []events.ToolSpec {
+func (ss *Servers) Tools(ctx context.Context) []tool.Tool {
 	for _, s := range ss.all {
 		if s.listed() == nil {
 			s.connectSoon()
 		}
 	}
-	var specs []events.ToolSpec
+	var tools []tool.Tool
 	for _, s := range ss.all {
 		select {
 		case <-s.tried:
 		case <-ctx.Done():
 		}
 		for _, t := range s.listed() {
-			specs = append(specs, t.spec)
+			tools = append(tools, t)
 		}
 	}
-	return specs
+	return tools
 }
 
 // Status is how connecting to a server went.
@@ -79,18 +79,15 @@ func (ss *Servers) Status(ctx context.Context) []Status {
 	return statuses
 }
 
-// Serves reports whether a tool's name is in the namespace of one of the servers.
-func (ss *Servers) Serves(tool string) bool { return ss.serverOf(tool) != nil }
-
-// Call sends a call, for which Serves is true, at most once.
-func (ss *Servers) Call(ctx context.Context, c events.ToolCall) (tool.Result, error) {
-	return ss.serverOf(c.Name).call(ctx, c)
-}
-
-func (ss *Servers) serverOf(tool string) *server {
+// Find returns the tool with this name, or nil if the name belongs to none of the servers.
+// A session may know the tool from before a restart, when its server has not listed it
+// yet. Whether the server still has it then shows when it is run.
+func (ss *Servers) Find(name string) tool.Tool {
 	for _, s := range ss.all {
-		if strings.HasPrefix(tool, namespace(s.name)) {
-			return s
+		if t, listed := s.listed()[name]; listed {
+			return t
+		} else if strings.HasPrefix(name, namespace(s.name)) {
+			return remoteTool{server: s, spec: events.ToolSpec{Name: name}}
 		}
 	}
 	return nil

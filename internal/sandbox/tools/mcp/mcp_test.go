@@ -87,7 +87,11 @@ func newLab(t *testing.T, config Config) lab {
 }
 
 func (l lab) call(tool, text string) (tool.Result, error) {
-	return l.Call(l.Context(), events.ToolCall{Name: toolName("s", tool), Arguments: fmt.Appendf(nil, `{"text":%q}`, text)})
+	return l.run(l.Context(), events.ToolCall{Name: toolName("s", tool), Arguments: fmt.Appendf(nil, `{"text":%q}`, text)})
+}
+
+func (l lab) run(ctx context.Context, call events.ToolCall) (tool.Result, error) {
+	return l.Find(call.Name).Run(ctx, tool.Call{ToolCall: call})
 }
 
 func (l lab) gives(tool, text, want string) {
@@ -134,9 +138,9 @@ func TestAProgramGetsOnlyTheVariablesItWasGivenAndEndsWithTheNode(t *testing.T) 
 func TestACrashCostsOneCallWhichIsNotRepeated(t *testing.T) {
 	t.Parallel()
 	l, ledger := newLab(t, stdio()), filepath.Join(t.TempDir(), "ledger")
-	before := len(l.Specs(t.Context()))
+	before := len(l.Tools(t.Context()))
 	l.fails("crash", ledger, "may have taken effect")
-	if after := len(l.Specs(t.Context())); before == 0 || after != before {
+	if after := len(l.Tools(t.Context())); before == 0 || after != before {
 		t.Errorf("%d tools became %d", before, after)
 	}
 	l.gives("echo", "back", "back")
@@ -165,7 +169,7 @@ func TestASilentToolTimesOut(t *testing.T) {
 func TestAServerThatCannotStartIsLeftOut(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, Config{Command: filepath.Join(t.TempDir(), "absent")})
-	if specs, status := l.Specs(t.Context()), l.Status(t.Context()); len(specs) > 0 || !strings.Contains(status[0].Error, "exit code 127") {
+	if specs, status := l.Tools(t.Context()), l.Status(t.Context()); len(specs) > 0 || !strings.Contains(status[0].Error, "exit code 127") {
 		t.Errorf("got %v, %+v", specs, status)
 	}
 	l.fails("echo", "", "not sent")
@@ -235,7 +239,7 @@ func TestTheReferenceServer(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			l := newLab(t, config)
-			t.Log(len(l.Specs(ctx)), "tools")
+			t.Log(len(l.Tools(ctx)), "tools")
 			for _, c := range []struct{ tool, arguments, want string }{
 				{"echo", `{"message":"hello"}`, "hello"},
 				{"get-sum", `{"a":2,"b":40}`, "42"},
@@ -244,7 +248,7 @@ func TestTheReferenceServer(t *testing.T) {
 				{"get-structured-content", `{"location":"Chicago"}`, "temperature"},
 				{"trigger-long-running-operation", `{"duration":1,"steps":2}`, "completed"},
 			} {
-				output, err := l.Call(ctx, events.ToolCall{Name: toolName("s", c.tool), Arguments: []byte(c.arguments)})
+				output, err := l.run(ctx, events.ToolCall{Name: toolName("s", c.tool), Arguments: []byte(c.arguments)})
 				if err != nil || output.IsError || !strings.Contains(output.Text, c.want) {
 					t.Errorf("%s: got %q, %v", c.tool, output.Text, err)
 				}

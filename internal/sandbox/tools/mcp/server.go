@@ -66,9 +66,9 @@ func (s *server) call(ctx context.Context, c events.ToolCall) (tool.Result, erro
 	defer s.track(&call{fail})()
 	defer context.AfterFunc(s.life, cancel)()
 
-	result, err := session.CallTool(ctx, &sdk.CallToolParams{Name: t.remote, Arguments: c.Arguments})
+	result, err := session.CallTool(ctx, &sdk.CallToolParams{Name: t.remoteName, Arguments: c.Arguments})
 	if err == nil {
-		return outputOf(result), nil
+		return resultOf(result), nil
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
