@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math"
 	"os"
@@ -64,6 +65,7 @@ type Config struct {
 	DrainGraceS   int `json:"drain_grace_s"`
 
 	// File is where the configuration is read from, whether or not anything is there.
+	// It is empty if a program gave the configuration as text.
 	File string `json:"-"`
 }
 
@@ -97,10 +99,19 @@ func read(path string, optional bool) (c Config, err error) {
 	if err = c.decodeFile(); optional && errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
-	if err = cmp.Or(err, c.Validate(), c.resolvePaths()); err != nil {
-		return c, fmt.Errorf("%s: %w", c.File, err)
+	err = cmp.Or(err, c.Validate(), c.resolvePaths())
+	return c, c.wrapError(err)
+}
+
+// Source names the configuration in an error.
+func (c Config) Source() string { return cmp.Or(c.File, "configuration") }
+
+// wrapError says which configuration err, if it is not nil, is about.
+func (c Config) wrapError(err error) error {
+	if err == nil {
+		return nil
 	}
-	return c, nil
+	return fmt.Errorf("%s: %w", c.Source(), err)
 }
 
 func (c *Config) decodeFile() error {
@@ -109,6 +120,10 @@ func (c *Config) decodeFile() error {
 		return errors.Unwrap(err) // the caller names the file
 	}
 	defer file.Close()
+	return c.decodeFrom(file)
+}
+
+func (c *Config) decodeFrom(file io.Reader) error {
 	// JSON has no NaN, so this tells a threshold of 0, which is refused, from none.
 	c.CompactionThreshold = math.NaN()
 	switch err := decode(file, c); {

@@ -28,6 +28,7 @@ import (
 	"harness-node/internal/sandbox/tools"
 	"harness-node/internal/sandbox/workspace"
 	"harness-node/providers"
+	"harness-node/tool"
 )
 
 // stepDownWithin bounds the handing over of streams.
@@ -41,6 +42,8 @@ type Options struct {
 	DataDir string
 	// Providers adds models that run in this process, by provider name.
 	Providers map[string]providers.Provider
+	// Tools are the program's own, which sessions get beside the built-in ones.
+	Tools []tool.Tool
 	// Logger may be nil.
 	Logger *slog.Logger
 }

@@ -110,7 +110,9 @@ func (n *Node) openWorkspaces(context.Context) error {
 	n.onClose(box.Close)
 
 	// The cache lies in session_dir, so that each run finds what the last one built.
-	n.toolbox, err = tools.New(tools.Options{Config: c.Tools, Sandbox: box, CacheDir: filepath.Join(c.SessionDir, "cache"), Logger: n.log})
+	n.toolbox, err = tools.New(tools.Options{
+		Config: c.Tools, Custom: n.options.Tools, Sandbox: box, CacheDir: filepath.Join(c.SessionDir, "cache"), Logger: n.log,
+	})
 	if err != nil {
 		return err
 	}

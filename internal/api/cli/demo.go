@@ -64,14 +64,14 @@ func (a *app) demo(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	defer n.close()
+	defer n.Close()
 
 	a.introduceDemo(cfg.Sandbox.Mode)
-	submitted, err := n.client.Submit(ctx, client.Submission{Goal: demo.Goal, NewSession: client.NewSession{Workdir: project}})
+	submitted, err := n.Client.Submit(ctx, client.Submission{Goal: demo.Goal, NewSession: client.NewSession{Workdir: project}})
 	if err != nil {
 		return err
 	}
-	if err := a.follow(ctx, n.client, events.Session{ID: submitted.SessionID}); err != nil {
+	if err := a.follow(ctx, n.Client, events.Session{ID: submitted.SessionID}); err != nil {
 		return err
 	}
 	a.hint("Now with a real model. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or\nGEMINI_API_KEY, and in your own project", a.commandLine("run", "Make the tests pass", "--check", "go test ./..."))

@@ -56,8 +56,8 @@ func (a *app) localModels(ctx context.Context, cfg config.Config, also ...string
 	if err != nil {
 		return nil, err
 	}
-	defer n.close()
-	return n.client.Models(ctx)
+	defer n.Close()
+	return n.Client.Models(ctx)
 }
 
 // withKeys returns a copy of m that has at least these keys.

@@ -94,18 +94,18 @@ func (r *run) execute(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer n.close()
+	defer n.Close()
 
 	var since events.Session
 	if r.resume == "" {
-		since, err = r.begin(ctx, n.client, store)
+		since, err = r.begin(ctx, n.Client, store)
 	} else {
-		since, err = r.again(ctx, n.client, store.sessionID)
+		since, err = r.again(ctx, n.Client, store.sessionID)
 	}
 	if err != nil {
 		return err
 	}
-	return r.watch(ctx, n.client, since)
+	return r.watch(ctx, n.Client, since)
 }
 
 // begin makes the session, and records it before it has work that a crash could orphan.

@@ -8,29 +8,21 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"harness-node/internal/api"
-	"harness-node/internal/api/bus"
 	"harness-node/internal/api/cli/term"
 	"harness-node/internal/config"
 	"harness-node/internal/node"
 	"harness-node/internal/node/natsd"
 )
 
-const (
-	defaultAddr = "127.0.0.1:7777"
-	// requestGrace is how long requests may still take once the node has drained.
-	requestGrace = 2 * time.Second
-)
+const defaultAddr = "127.0.0.1:7777"
 
 func (a *app) serveCommand() *cobra.Command {
 	var addr, name, dir, sandbox string
 	var given natsd.Config
 	var level slog.Level
-	options := node.Options{Version: a.version}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a node, with its HTTP API and web console",
@@ -59,12 +51,12 @@ at the next start. A second one exits at once, and loses nothing that was acknow
 				return usagef("--name: %w", err)
 			}
 		}
-		options.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
-		return a.serve(ctx, cfg, options, addr)
+		log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+		return a.serve(ctx, cfg, log, addr)
 	})
 }
 
-func (a *app) serve(ctx context.Context, cfg config.Config, options node.Options, addr string) error {
+func (a *app) serve(ctx context.Context, cfg config.Config, log *slog.Logger, addr string) error {
 	tuneRuntime()
 	// The port comes first: a node that could not serve should not take up any session.
 	listener, err := net.Listen("tcp", addr)
@@ -72,7 +64,7 @@ func (a *app) serve(ctx context.Context, cfg config.Config, options node.Options
 		return fmt.Errorf("--addr: %w", err)
 	}
 	defer listener.Close()
-	n, err := node.Start(ctx, cfg, options)
+	n, err := a.startNode(ctx, cfg, node.Options{Logger: log})
 	if err != nil {
 		return err
 	}
@@ -88,30 +80,23 @@ func (a *app) serve(ctx context.Context, cfg config.Config, options node.Options
 	// Whoever has the port next must not be sent the token.
 	defer cfg.Announce("") //nolint:errcheck // the node has stopped either way
 
-	service, err := bus.Start(ctx, n, options.Logger)
-	if err != nil {
+	if err := n.ServeBus(ctx); err != nil {
 		return err
 	}
-	defer service.Close(requestGrace)
-	server := api.New(n, token, options.Logger)
+	server := n.HTTP(token)
 	stopped := make(chan error, 1)
 	go func() { stopped <- server.Serve(listener) }()
-	health, _ := n.Health(ctx) // only a drain makes it fail
+	health, _ := n.Client.Health(context.WithoutCancel(ctx)) // only a drain makes it fail
 	a.introduceNode(cfg, health.Node, listener.Addr())
 
 	select {
 	case err = <-stopped:
 	case <-ctx.Done():
 		a.errs.Overwrite("")
-		options.Logger.Info("draining; a second signal exits at once", "grace", cfg.DrainGrace())
+		log.Info("draining; a second signal exits at once", "grace", cfg.DrainGrace())
 	}
-	service.Stop()
-	if err := n.Drain(context.Background()); err != nil {
-		options.Logger.Warn("the drain cut work short", "error", err)
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), requestGrace)
-	defer cancel()
-	return cmp.Or(err, server.Shutdown(ctx))
+	_ = n.Drain(context.Background()) // it logs what was cut short
+	return err
 }
 
 // localURL is where this machine reaches a listener.

@@ -24,8 +24,15 @@ var files embed.FS
 // Handler serves the page at "/" and its files under Prefix, and leaves any other path to notFound.
 func Handler(notFound http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == Prefix {
+			// The page's links are relative, so it works only at the root. http.Redirect
+			// would make this absolute, and lose the path under which the node is mounted.
+			w.Header().Set("Location", "../")
+			w.WriteHeader(http.StatusFound)
+			return
+		}
 		name := "static/" + strings.TrimPrefix(r.URL.Path, Prefix)
-		if r.URL.Path == "/" || r.URL.Path == Prefix {
+		if r.URL.Path == "/" {
 			name = "static/index.html"
 		}
 		if info, err := fs.Stat(files, name); err != nil || info.IsDir() {

@@ -31,11 +31,11 @@ type Catalog struct {
 func Open(c config.Config, options registry.Options) (*Catalog, error) {
 	withAllKeys, err := registry.New(c.Registry, func(string) string { return "set" }, options)
 	if err != nil {
-		return nil, request.Invalid("%s: %v", c.File, err)
+		return nil, request.Invalid("%s: %v", c.Source(), err)
 	}
 	for _, named := range config.ModelsOf(c.Settings) {
 		if err := withAllKeys.Check(named.Model); err != nil {
-			return nil, request.Invalid("%s: %s: %v", c.File, named.Key, err)
+			return nil, request.Invalid("%s: %s: %v", c.Source(), named.Key, err)
 		}
 	}
 	models, err := registry.New(c.Registry, os.Getenv, options)

@@ -28,7 +28,7 @@ func Start(ctx context.Context, id events.NodeID, version string, log *slog.Logg
 	t := &Telemetry{registry: prometheus.NewRegistry()}
 	t.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	var err error
-	if t.tracer, err = startTracer(ctx, id, version, log); err != nil {
+	if t.tracer, err = startTracer(ctx, id, version); err != nil {
 		log.Warn("tracing is off", "error", err)
 	}
 	return t

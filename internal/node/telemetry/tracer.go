@@ -36,13 +36,18 @@ type tracer struct {
 	spans    trace.Tracer
 }
 
+// LogTracingErrors sends OpenTelemetry's errors to log. It changes that library's
+// settings for the whole process, so only the owner of the process calls it.
+func LogTracingErrors(log *slog.Logger) {
+	otel.SetLogger(logr.Discard()) // it would print a malformed header, key and all
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("tracing failed", "error", err) }))
+}
+
 // startTracer returns nil unless the environment asks for traces.
-func startTracer(ctx context.Context, id events.NodeID, version string, log *slog.Logger) (*tracer, error) {
+func startTracer(ctx context.Context, id events.NodeID, version string) (*tracer, error) {
 	if wanted, err := tracesWanted(); !wanted {
 		return nil, err
 	}
-	otel.SetLogger(logr.Discard()) // it would print a malformed header, key and all
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("tracing failed", "error", err) }))
 	service, err := resource.New(ctx, resource.WithTelemetrySDK(),
 		resource.WithAttributes(semconv.ServiceName(serviceName), semconv.ServiceVersion(version), semconv.ServiceInstanceID(string(id))),
 		resource.WithFromEnv())

@@ -29,7 +29,8 @@ export function signOut() {
 
 async function send(token, path, options) {
   const headers = { ...options.headers, Authorization: `Bearer ${token}` };
-  const response = await fetch(path, { ...options, headers, redirect: "error" }).catch(() => {
+  // Relative to the page, since a program may mount the node under a path.
+  const response = await fetch(`.${path}`, { ...options, headers, redirect: "error" }).catch(() => {
     throw new ApiError(0, "The node does not answer.");
   });
   if (response.ok) return response;

@@ -9,7 +9,7 @@ export function signInPage(done) {
   const input = h("input", { type: "password", required: true, autocomplete: "off", autofocus: true });
   setTitle("Sign in");
   return form("form.sign-in", [
-    h("img", { src: "/console/icon.svg", alt: "", width: 40, height: 40 }),
+    h("img", { src: "console/icon.svg", alt: "", width: 40, height: 40 }),
     h("h1", "Sign in to harness-node"),
     h("label.field", h("span", "Token"), input,
       h("small", "The node's ", h("code", "HARNESS_RUN_TOKEN"), ", or the file ", h("code", "token"), " in its ", h("code", "session_dir"), ". Only this tab keeps it.")),
