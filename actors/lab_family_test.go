@@ -57,7 +57,9 @@ func (l *lab) of(id string) *lab { return &lab{id: id, bench: l.bench} }
 func (l *lab) children() (children []*lab) {
 	for _, planned := range bodies[*events.ChildrenPlanned](l) {
 		for _, child := range planned.Children {
-			children = append(children, l.of(child.SessionID))
+			if child.Lineage.Parent == l.id { // a fork's journal also names those of the original
+				children = append(children, l.of(child.SessionID))
+			}
 		}
 	}
 	return children

@@ -42,6 +42,7 @@ type bench struct {
 	t      *testing.T
 	server *providertest.Server
 	disk   *disk
+	ledger *ledger
 
 	// These are set before start.
 	model         string
@@ -56,6 +57,8 @@ type bench struct {
 	worker, summarizer, judge func(request) reply
 	check                     func() (output string, passed bool)
 	fate                      func(events.Event) fate
+	// checkIn, if set, takes the place of check, for a test whose sessions differ.
+	checkIn func(sessionID string) (output string, passed bool)
 
 	script sync.Mutex
 	mu     sync.Mutex
@@ -75,7 +78,7 @@ func inLab(t *testing.T, window int, test func(l *lab)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		l := &lab{id: events.SessionIDFor(t.Name()), bench: &bench{
-			t: t, disk: newDisk(), jobStops: map[string]int{},
+			t: t, disk: newDisk(), ledger: &ledger{}, jobStops: map[string]int{},
 			model: "anthropic/worker", system: "You are an agent.",
 			settings:   events.Settings{ContextWindowTokens: window},
 			worker:     says("done"),
@@ -139,6 +142,7 @@ func (l *lab) answer(r request) reply {
 	l.mu.Lock()
 	l.requests = append(l.requests, r)
 	l.mu.Unlock()
+	l.ledger.noteRequest(r)
 	l.script.Lock()
 	defer l.script.Unlock()
 	switch events.Purpose(r.Purpose) {
@@ -161,17 +165,17 @@ func (l *lab) boot() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.boots++
-	m := &mount{disk: l.disk, fate: func(e events.Event) fate {
+	m := &mount{disk: l.disk, ledger: l.ledger, fate: func(e events.Event) fate {
 		l.script.Lock()
 		defer l.script.Unlock()
 		return l.fate(e)
 	}}
-	m.die = func() { m.dead.Store(true) }
+	l.ledger.noteBoot()
 	l.mount = m
 	kin := &family{ready: make(chan struct{})}
 	defer close(kin.ready)
 	l.supervisor = actors.NewSupervisor(actors.Config{
-		Node: events.NodeID(fmt.Sprint("lab~", l.boots)), Store: m, Models: labModels{models}, Workspaces: &tools{l, m}, Family: kin,
+		Node: events.NodeID(fmt.Sprint("lab~", l.boots)), Store: m, Models: labModels{models, m}, Workspaces: &tools{l, m}, Family: kin,
 		Peers: actors.NoPeers{}, Settings: l.settings, Gate: l.gate, SnapshotEvery: l.snapshotEvery,
 		Live: func(d events.Delta) {
 			l.mu.Lock()
@@ -208,8 +212,15 @@ func (l *lab) crash() {
 
 // restart stops the node cleanly, and starts another.
 func (l *lab) restart() {
+	defer l.ledger.noteOutage(outage{from: time.Now(), clean: true})
 	l.must(l.supervisor.Drain(l.t.Context()))
 	l.boot()
+}
+
+// evict stops the session's actor with no further write. The node goes on, and takes the session up again.
+func (l *lab) evict() {
+	defer l.ledger.noteOutage(outage{from: time.Now(), evicted: l.id})
+	l.must(l.supervisor.Evict(l.t.Context(), l.id))
 }
 
 func (l *lab) setup() events.SessionCreated {
@@ -373,9 +384,10 @@ func (l *lab) results() (texts []string) {
 }
 
 // trace shows the end of the journal.
-func (l *lab) trace() string {
+func (l *lab) trace() string { return traceOf(l.disk.journal(l.id)) }
+
+func traceOf(records []journal.Record) string {
 	var out strings.Builder
-	records := l.disk.journal(l.id)
 	for _, record := range records[max(0, len(records)-25):] {
 		_, rest, _ := bytes.Cut(record.Data, []byte(`"node"`))
 		fmt.Fprintf(&out, "%d %s %.400s\n", record.Seq, record.Type, rest)

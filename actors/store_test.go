@@ -3,9 +3,11 @@ package actors_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,6 +26,8 @@ type disk struct {
 	revision  journal.Revision
 	// onSnapshot sees each snapshot with the records that it covers.
 	onSnapshot func(journal.Snapshot, []journal.Record)
+	// latency, if set, is how long an append takes.
+	latency func(events.Event) time.Duration
 }
 
 func newDisk() *disk {
@@ -54,12 +58,15 @@ var errDead = errors.New("the node is dead")
 // mount is one node's use of a disk. Once the node is dead, none of its writes land.
 type mount struct {
 	*disk
-	dead atomic.Bool
-	fate func(events.Event) fate
-	die  func()
+	dead   atomic.Bool
+	fate   func(events.Event) fate
+	ledger *ledger
 }
 
 func (m *mount) Append(_ context.Context, e events.Event, after journal.Position) (journal.Position, error) {
+	if m.latency != nil {
+		time.Sleep(m.latency(e))
+	}
 	if m.dead.Load() {
 		return 0, errDead
 	}
@@ -68,6 +75,7 @@ func (m *mount) Append(_ context.Context, e events.Event, after journal.Position
 		defer m.die()
 	}
 	if fate == fails {
+		m.ledger.noteOutage(outage{from: time.Now()})
 		return 0, errors.New("no space left on device")
 	}
 	data, err := e.MarshalJSON()
@@ -173,4 +181,33 @@ func (m *mount) Marks(now time.Time) iter.Seq[journal.Mark] {
 		}
 	}
 	return slices.Values(due)
+}
+
+// fork copies the first events of the session, and its objects, to a new session, as a node does.
+func (l *lab) fork(seq uint64, model string) *lab {
+	fork := l.of(events.SessionIDFor(fmt.Sprint(l.id, "/fork/", seq)))
+	forked := events.Event{Seq: seq + 1, Time: time.Now().UTC(), Body: &events.SessionForked{From: l.id, Model: model}}
+	all := append(l.events()[:seq], forked)
+	l.disk.mu.Lock()
+	defer l.disk.mu.Unlock()
+	for _, e := range all {
+		e.SessionID = fork.id
+		data, err := e.MarshalJSON()
+		l.must(err)
+		l.disk.records[fork.id] = append(l.disk.records[fork.id],
+			journal.Record{Position: journal.Position(e.Seq), SessionID: fork.id, Seq: e.Seq, Type: e.Body.Type(), Data: data})
+	}
+	for key, data := range maps.Clone(l.disk.objects) {
+		if name, ok := strings.CutPrefix(key, l.id); ok {
+			l.disk.objects[fork.id+name] = data
+		}
+	}
+	return fork
+}
+
+// sessions lists the sessions that have a journal.
+func (d *disk) sessions() []string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Sorted(maps.Keys(d.records))
 }

@@ -35,8 +35,14 @@ type tools struct {
 	mount *mount
 }
 
-func (w *tools) Open(context.Context, string, events.Place, string) (actors.Workspace, error) {
-	return w, nil
+func (w *tools) Open(_ context.Context, id string, _ events.Place, _ string) (actors.Workspace, error) {
+	return labWorkspace{w, id}, nil
+}
+
+// labWorkspace is one session's use of the tools.
+type labWorkspace struct {
+	*tools
+	session string
 }
 
 func (w *tools) StopJobs(id string) {
@@ -56,7 +62,7 @@ func (w *tools) HasJobs(string) bool                                { return fal
 func (w *tools) Close()                                             {}
 func (w *tools) Checkpoint(context.Context) (string, string, error) { return "", "", nil }
 
-func (w *tools) Run(ctx context.Context, call tool.Call) tool.Result {
+func (w labWorkspace) Run(ctx context.Context, call tool.Call) tool.Result {
 	var e effect
 	if err := json.Unmarshal(call.Arguments, &e); err != nil || w.mount.dead.Load() {
 		return tool.Result{Text: "not run", IsError: true}
@@ -66,6 +72,7 @@ func (w *tools) Run(ctx context.Context, call tool.Call) tool.Result {
 		w.lab.ran = append(w.lab.ran, call.ToolCall)
 		w.lab.mu.Unlock()
 	}
+	defer w.mount.begin(ctx, &task{session: w.session, kind: toolTask, call: call.ToolCall})(func() {})
 	if e.Panic {
 		panic("a bug in a tool")
 	}
@@ -85,11 +92,17 @@ func (w *tools) Run(ctx context.Context, call tool.Call) tool.Result {
 	return out
 }
 
-func (w *tools) Check(ctx context.Context, _ string) (string, bool, error) {
+func (w labWorkspace) Check(ctx context.Context, command string) (output string, passed bool, err error) {
+	t := &task{session: w.session, kind: checkTask, command: command}
+	defer w.mount.begin(ctx, t)(func() { t.passed = passed })
 	_ = clock.Sleep(ctx, time.Second)
 	w.lab.script.Lock()
 	defer w.lab.script.Unlock()
-	output, passed := w.lab.check()
+	if w.lab.checkIn != nil {
+		output, passed = w.lab.checkIn(w.session)
+	} else {
+		output, passed = w.lab.check()
+	}
 	return output, passed, nil
 }
 
