@@ -20,9 +20,9 @@ func (j *Journal) followIndex(ctx context.Context, p *partition) {
 	// The wall clock, unlike the monotonic one, runs while a machine is suspended.
 	lastCaughtUp := time.Now().Round(0)
 	follower := tail{
-		feed:    j.indexFeed(p.number),
-		readers: []*reader{wholeStreamReader(p.index, 0)},
-		each:    func(_ *reader, m message) error { j.cacheIndexValue(p, m); return nil },
+		feed:      j.indexFeed(p.number),
+		bookmarks: []*bookmark{streamBookmark(p.index, 0)},
+		each:      func(_ *bookmark, m message) error { j.cacheIndexValue(p, m); return nil },
 		caughtUp: func() (err error) {
 			j.indexCache.loadedPartition(p.number)
 			now := time.Now().Round(0)

@@ -8,7 +8,7 @@ import (
 	"iter"
 )
 
-// errStopped unwinds a tail whose reader has left its loop.
+// errStopped unwinds a tail whose caller has left its loop.
 var errStopped = errors.New("the reader left")
 
 // Follow yields the session's events with a seq above afterSeq, and then each new one,
@@ -35,10 +35,10 @@ func (j *Journal) follow(ctx context.Context, sessionID string, afterSeq uint64,
 	}
 	seq := seqIn(start.data)
 	return tail{
-		feed:    j.sessionFeed(sessionID),
-		readers: []*reader{{s.events, s.eventFilter(), start.position}},
-		each: func(r *reader, m message) error {
-			record, err := j.record(ctx, r.stream, m)
+		feed:      j.sessionFeed(sessionID),
+		bookmarks: []*bookmark{{s.events, s.eventFilter(), start.position}},
+		each: func(b *bookmark, m message) error {
+			record, err := j.record(ctx, b.stream, m)
 			switch {
 			case err != nil:
 				return err
@@ -80,19 +80,19 @@ type Item struct {
 // FollowAll yields the events of all sessions after cursor, each session's in order,
 // until ctx ends. FromNow is fixed before it returns. A bad cursor gives ErrBadCursor.
 func (j *Journal) FollowAll(ctx context.Context, cursor string) (iter.Seq2[Item, error], error) {
-	readers, err := j.readersAt(ctx, cursor)
+	bookmarks, err := j.bookmarksAt(ctx, cursor)
 	if err != nil {
 		return nil, err
 	}
 	return func(yield func(Item, error) bool) {
-		each := j.yieldItems(ctx, readers, yield)
-		if err := (tail{feed: j.prefix + ".events.>", readers: readers, each: each}).run(ctx, j.hub); !errors.Is(err, errStopped) {
+		each := j.yieldItems(ctx, bookmarks, yield)
+		if err := (tail{feed: j.prefix + ".events.>", bookmarks: bookmarks, each: each}).run(ctx, j.hub); !errors.Is(err, errStopped) {
 			yield(Item{}, err)
 		}
 	}, nil
 }
 
-func (j *Journal) readersAt(ctx context.Context, cursor string) (readers []*reader, err error) {
+func (j *Journal) bookmarksAt(ctx context.Context, cursor string) (bookmarks []*bookmark, err error) {
 	positions := make([]Position, len(j.partitions))
 	if cursor != FromNow && cursor != FromBeginning {
 		if positions, err = parseCursor(cursor, len(j.partitions)); err != nil {
@@ -109,16 +109,16 @@ func (j *Journal) readersAt(ctx context.Context, cursor string) (readers []*read
 		case cursor == FromNow:
 			positions[n] = end
 		}
-		readers = append(readers, wholeStreamReader(p.events, positions[n]))
+		bookmarks = append(bookmarks, streamBookmark(p.events, positions[n]))
 	}
-	return readers, nil
+	return bookmarks, nil
 }
 
-// formatCursor writes each reader's position as a varint.
-func formatCursor(readers []*reader) string {
+// formatCursor writes each bookmark's position as a varint.
+func formatCursor(bookmarks []*bookmark) string {
 	raw := make([]byte, 0, 64)
-	for _, r := range readers {
-		raw = binary.AppendUvarint(raw, uint64(r.at))
+	for _, b := range bookmarks {
+		raw = binary.AppendUvarint(raw, uint64(b.at))
 	}
 	return base64.RawURLEncoding.EncodeToString(raw)
 }

@@ -8,29 +8,29 @@ import (
 
 // End returns the cursor after everything that is stored.
 func (j *Journal) End(ctx context.Context) (string, error) {
-	readers, err := j.readersAt(ctx, FromNow)
-	return formatCursor(readers), err
+	bookmarks, err := j.bookmarksAt(ctx, FromNow)
+	return formatCursor(bookmarks), err
 }
 
 // ReadAll is FollowAll that ends with what was stored when it was called.
 func (j *Journal) ReadAll(ctx context.Context, cursor string) (iter.Seq2[Item, error], error) {
-	readers, err := j.readersAt(ctx, cursor)
+	bookmarks, err := j.bookmarksAt(ctx, cursor)
 	if err != nil {
 		return nil, err
 	}
-	ends, err := j.readersAt(ctx, FromNow)
+	ends, err := j.bookmarksAt(ctx, FromNow)
 	if err != nil {
 		return nil, err
 	}
 	return func(yield func(Item, error) bool) {
-		each := j.yieldItems(ctx, readers, yield)
-		for n, r := range readers {
-			for m, err := range r.unreadMessages(ctx) {
+		each := j.yieldItems(ctx, bookmarks, yield)
+		for n, b := range bookmarks {
+			for m, err := range b.unreadMessages(ctx) {
 				if m.position > ends[n].at {
 					break
 				}
 				if err == nil {
-					err = each(r, m)
+					err = each(b, m)
 				}
 				if err != nil {
 					if !errors.Is(err, errStopped) {
@@ -43,17 +43,18 @@ func (j *Journal) ReadAll(ctx context.Context, cursor string) (iter.Seq2[Item, e
 	}, nil
 }
 
-// yieldItems returns a function that yields a reader's message, with the cursor of all the readers.
-func (j *Journal) yieldItems(ctx context.Context, readers []*reader, yield func(Item, error) bool) func(*reader, message) error {
-	return func(r *reader, m message) error {
-		record, err := j.record(ctx, r.stream, m)
+// yieldItems returns a function that moves a bookmark to a message and yields it. The
+// item's cursor holds all the bookmarks.
+func (j *Journal) yieldItems(ctx context.Context, bookmarks []*bookmark, yield func(Item, error) bool) func(*bookmark, message) error {
+	return func(b *bookmark, m message) error {
+		record, err := j.record(ctx, b.stream, m)
 		if errors.Is(err, ErrNotFound) {
 			return nil // its session has just been deleted
 		} else if err != nil {
 			return err
 		}
-		r.at = m.position
-		if !yield(Item{record, formatCursor(readers)}, nil) {
+		b.at = m.position
+		if !yield(Item{record, formatCursor(bookmarks)}, nil) {
 			return errStopped
 		}
 		return nil

@@ -18,47 +18,48 @@ const (
 	maxPoll = 4 * time.Second
 )
 
-// reader is a position in one stream, or in one session's events.
-type reader struct {
+// bookmark is how far someone has read in one stream, or in one session's events.
+type bookmark struct {
 	*stream
 	filter string
 	at     Position
 }
 
-// wholeStreamReader reads everything in s.
-func wholeStreamReader(s *stream, at Position) *reader { return &reader{s, everything, at} }
+// streamBookmark is a bookmark among all the messages of s.
+func streamBookmark(s *stream, at Position) *bookmark { return &bookmark{s, everything, at} }
 
-// unreadMessages yields what is stored after the reader's place.
-func (r *reader) unreadMessages(ctx context.Context) iter.Seq2[message, error] {
-	if r.filter == everything {
-		return r.scan(ctx, r.at)
+// unreadMessages yields what is stored after the bookmark.
+func (b *bookmark) unreadMessages(ctx context.Context) iter.Seq2[message, error] {
+	if b.filter == everything {
+		return b.scan(ctx, b.at)
 	}
-	return r.scanEvents(ctx, r.filter, r.at)
+	return b.scanEvents(ctx, b.filter, b.at)
 }
 
-// isNext reports whether msg, republished from position at, is certain to be the reader's
+// isNext reports whether msg, republished from position at, is certain to be the bookmark's
 // next message. It is if it directly follows in the stream, or if its fence names the
-// reader's position.
-func (r *reader) isNext(msg *nats.Msg, at Position) bool {
-	return at == r.at+1 || msg.Header.Get(jetstream.ExpectedLastSubjSeqSubjHeader) == r.filter &&
-		positionIn(msg, jetstream.ExpectedLastSubjSeqHeader) == r.at
+// bookmark's position.
+func (b *bookmark) isNext(msg *nats.Msg, at Position) bool {
+	return at == b.at+1 || msg.Header.Get(jetstream.ExpectedLastSubjSeqSubjHeader) == b.filter &&
+		positionIn(msg, jetstream.ExpectedLastSubjSeqHeader) == b.at
 }
 
-// tail hands over each message of its readers once and in order: what is stored, then what
-// comes. It needs no consumer, so the server keeps nothing for it but a subscription.
+// tail delivers each message after its bookmarks once and in order: first those that are
+// stored, then each new one. It needs no JetStream consumer, so the server keeps nothing
+// for it but a subscription.
 type tail struct {
-	// feed is where the readers' streams republish.
-	feed    string
-	readers []*reader
-	// each is given the messages, and caughtUp is called whenever every reader has been read to its end.
-	each     func(*reader, message) error
+	// feed is where the bookmarks' streams republish.
+	feed      string
+	bookmarks []*bookmark
+	// each is given the messages, and caughtUp is called whenever every bookmark has reached the end.
+	each     func(*bookmark, message) error
 	caughtUp func() error
 }
 
 // run returns when ctx ends or a callback fails. It outlasts any outage.
 //
 // It subscribes before it reads, so that a message stored in between is seen at least
-// once, and each reader's position filters out the repeats. The subscription only saves
+// once, and each bookmark's position filters out the repeats. The subscription only saves
 // time. The stream is the truth, and is read again after a gap, an alert or a silence.
 func (t tail) run(ctx context.Context, h *hub) error {
 	w, err := h.watch(t.feed)
@@ -78,8 +79,8 @@ func (t tail) run(ctx context.Context, h *hub) error {
 }
 
 func (t tail) catchUp(ctx context.Context) error {
-	for _, r := range t.readers {
-		if err := t.read(ctx, r); err != nil {
+	for _, b := range t.bookmarks {
+		if err := t.read(ctx, b); err != nil {
 			return err
 		}
 	}
@@ -89,10 +90,10 @@ func (t tail) catchUp(ctx context.Context) error {
 	return t.caughtUp()
 }
 
-func (t tail) read(ctx context.Context, r *reader) error {
-	for m, err := range r.unreadMessages(ctx) {
+func (t tail) read(ctx context.Context, b *bookmark) error {
+	for m, err := range b.unreadMessages(ctx) {
 		if err == nil {
-			err = t.advance(r, m)
+			err = t.advance(b, m)
 		}
 		if err != nil {
 			return err
@@ -101,10 +102,10 @@ func (t tail) read(ctx context.Context, r *reader) error {
 	return nil
 }
 
-func (t tail) advance(r *reader, m message) error {
-	err := t.each(r, m)
+func (t tail) advance(b *bookmark, m message) error {
+	err := t.each(b, m)
 	if err == nil {
-		r.at = m.position
+		b.at = m.position
 	}
 	return err
 }
@@ -133,13 +134,13 @@ func (t tail) listen(ctx context.Context, w *watcher, pollAfter time.Duration) e
 // delivered already, delivers the next one, and fills a gap from the stream.
 func (t tail) handleRepublished(ctx context.Context, msg *nats.Msg) error {
 	name := msg.Header.Get(jetstream.StreamHeader)
-	i := slices.IndexFunc(t.readers, func(r *reader) bool { return r.name == name })
+	i := slices.IndexFunc(t.bookmarks, func(b *bookmark) bool { return b.name == name })
 	m, _ := messageIn(msg) // what is no stored message has the position zero
 	switch {
-	case i < 0 || m.position <= t.readers[i].at:
+	case i < 0 || m.position <= t.bookmarks[i].at:
 		return nil
-	case t.readers[i].isNext(msg, m.position):
-		return t.advance(t.readers[i], m)
+	case t.bookmarks[i].isNext(msg, m.position):
+		return t.advance(t.bookmarks[i], m)
 	}
-	return t.read(ctx, t.readers[i])
+	return t.read(ctx, t.bookmarks[i])
 }

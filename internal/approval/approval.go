@@ -55,7 +55,7 @@ func Compile(rules []Rule) (func(events.ToolCall) (rule string, expiry time.Dura
 		}
 		compiled = append(compiled, rule{r, globs(words)})
 	}
-	return compiled.gate, nil
+	return compiled.firstMatch, nil
 }
 
 func globs(words []string) []*regexp.Regexp {
@@ -69,7 +69,7 @@ func globs(words []string) []*regexp.Regexp {
 
 type policy []rule
 
-func (p policy) gate(call events.ToolCall) (string, time.Duration) {
+func (p policy) firstMatch(call events.ToolCall) (string, time.Duration) {
 	var found []command
 	for _, script := range scriptsOf(call) {
 		found = append(found, commandsIn(script, 0)...)

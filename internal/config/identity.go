@@ -35,7 +35,7 @@ func (c Config) Token() (string, error) {
 
 // Announce records the URL of this machine's serve, for Local to find.
 func (c Config) Announce(url string) error {
-	return replace(filepath.Join(c.SessionDir, addressFile), url)
+	return writeAtomically(filepath.Join(c.SessionDir, addressFile), url)
 }
 
 // Local returns the URL of the serve that last ran on session_dir, and the token
@@ -73,7 +73,7 @@ func readOrCreate(path string, generate func() string) (string, error) {
 		return line, err
 	}
 	line = generate()
-	return line, replace(path, line)
+	return line, writeAtomically(path, line)
 }
 
 func readLine(path string) (string, error) {
@@ -81,8 +81,8 @@ func readLine(path string) (string, error) {
 	return strings.TrimSpace(textfile.Decode(data)), err
 }
 
-// replace writes a file that only its owner can read, whole or not at all.
-func replace(path, line string) error {
+// writeAtomically writes a file that only its owner can read, whole or not at all.
+func writeAtomically(path, line string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}

@@ -78,14 +78,14 @@ func (p *provider) stream(ctx context.Context, req *providers.Request, progress 
 	}
 	defer func() { permit.release(err) }()
 	var reply providers.Reply
-	reply, err = p.watch(ctx, req, permit.accepted, progress)
+	reply, err = p.streamWithTimeouts(ctx, req, permit.accepted, progress)
 	return reply, err
 }
 
 var errSilent = errors.New("no output in time")
 
-// watch ends a call that gives no output for too long. Adapters report no progress for pings.
-func (p *provider) watch(ctx context.Context, req *providers.Request, first func(), progress func(providers.Delta)) (providers.Reply, error) {
+// streamWithTimeouts ends a call that gives no output for too long. Adapters report no progress for pings.
+func (p *provider) streamWithTimeouts(ctx context.Context, req *providers.Request, first func(), progress func(providers.Delta)) (providers.Reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	timer := time.AfterFunc(seconds(p.config.FirstTokenTimeoutS), func() { cancel(errSilent) })

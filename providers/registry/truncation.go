@@ -52,6 +52,10 @@ func (m *model) checkTruncation(ctx context.Context, req *providers.Request, tok
 }
 
 // truncated reports whether the server counted fewer tokens than it must have been sent.
+//
+// The expected count is a low estimate from the request's bytes, and so could still be
+// wrong. A count below it is taken for truncation only with a second sign: the estimate
+// exceeds the window, or the count fell although the same conversation grew.
 func truncated(previous, size promptSize, window int) (expected int, cut bool) {
 	expected = size.bytes / sparseBytesPerToken
 	grew := previous.tokens > 0 && previous.firstMessage == size.firstMessage && size.bytes > previous.bytes

@@ -89,7 +89,8 @@ func (c Config) embeddedSecret(dir string) (secret, error) {
 	return secret(given), nil
 }
 
-// readOrCreate returns what is in the private file at path, having put value there if there was none.
+// readOrCreate returns what is in the private file at path. If there is no such file, it
+// first creates one that holds value.
 func readOrCreate(path, value string) (string, error) {
 	kept, err := os.ReadFile(path)
 	if !errors.Is(err, fs.ErrNotExist) {

@@ -63,6 +63,9 @@ type workspace struct {
 	warned bool
 }
 
+// Checkpoint saves a managed workspace. It returns the new checkpoint's ID, which is empty
+// if nothing was saved, and a note for the model on what was left out. A workspace with
+// too many files is no error: the work goes on unsaved, and the model is told once.
 func (w *workspace) Checkpoint(ctx context.Context) (id, note string, err error) {
 	if !w.managed {
 		return "", "", nil

@@ -35,7 +35,7 @@ type packer struct {
 	blobs   blobs
 	uploads *errgroup.Group
 	known   map[digest]*chunk
-	// pack is being filled, and its chunks learn its name when it is sealed.
+	// pack is being filled, and its chunks learn its name when it is uploaded.
 	pack   []byte
 	chunks []*chunk
 }
@@ -65,13 +65,15 @@ func (p *packer) add(file io.Reader, size int64) (chunks []*chunk, err error) {
 		if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return nil, err
 		}
-		chunks = append(chunks, p.keep(spare[:n]))
+		chunks = append(chunks, p.addChunk(spare[:n]))
 	}
 	return chunks, nil
 }
 
-// keep extends the pack over data, which lies just behind its end, unless data is known.
-func (p *packer) keep(data []byte) *chunk {
+// addChunk returns the chunk for data, which add has read into the pack's spare capacity.
+// A new chunk joins the pack without a copy. For one that is stored already, the next read
+// overwrites data.
+func (p *packer) addChunk(data []byte) *chunk {
 	sum := sha256.Sum256(data)
 	if c, ok := p.known[sum]; ok {
 		return c
@@ -79,12 +81,12 @@ func (p *packer) keep(data []byte) *chunk {
 	c := &chunk{Sum: sum, Offset: uint32(len(p.pack)), Size: uint32(len(data))}
 	p.known[sum], p.chunks, p.pack = c, append(p.chunks, c), p.pack[:len(p.pack)+len(data)]
 	if len(p.pack) >= packSize {
-		p.seal()
+		p.uploadPack()
 	}
 	return c
 }
 
-func (p *packer) seal() {
+func (p *packer) uploadPack() {
 	if len(p.pack) == 0 {
 		return
 	}
@@ -98,7 +100,7 @@ func (p *packer) seal() {
 
 // finish returns once every chunk is stored.
 func (p *packer) finish() error {
-	p.seal()
+	p.uploadPack()
 	interrupted := p.ctx.Err()
 	if err := p.uploads.Wait(); err != nil {
 		return err

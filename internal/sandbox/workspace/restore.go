@@ -10,8 +10,10 @@ import (
 	"time"
 )
 
-// restore writes a checked tree into a new folder. Links are made last but for
-// modes and times, and all access is through an os.Root, so nothing lands outside.
+// restore writes a checked tree into a new folder. It makes the folders, then writes the
+// files' content, and only then makes the links and sets modes and times. No content can
+// therefore be written through a link. All access also goes through an os.Root, so nothing
+// lands outside.
 func restore(ctx context.Context, b blobs, files tree, dir string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err

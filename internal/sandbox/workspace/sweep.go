@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// keepWarm is how long an unused workspace stays in memory. It also covers the
+	// keepInMemory is how long an unused workspace stays in memory. It also covers the
 	// time between cloning a new session's files and opening its journal.
-	keepWarm = 2 * time.Minute
+	keepInMemory = 2 * time.Minute
 	// keepCache is how long an unused build cache stays. A night's goals would fill a disk with them.
 	keepCache = 15 * time.Minute
 	// keepCopy is how long an unused local copy stays on disk. No background job runs as long.
@@ -34,11 +34,15 @@ func (m *Manager) Remove(sessionID string) error {
 	return l.remove()
 }
 
-// Sweep frees what unused sessions hold on this node: all of it if the session is gone,
-// else its build cache, and whatever has lain for a day and can be restored. Call it every few minutes.
+// Sweep frees the disk space of sessions that are not in use on this node. Call it every
+// few minutes.
+//
+// A session that is gone loses everything. Any other loses its build cache after
+// keepCache, and its local copy after keepCopy, unless that copy holds files which no
+// checkpoint could save.
 func (m *Manager) Sweep(now time.Time, gone func(sessionID string) bool) error {
 	m.mu.Lock()
-	maps.DeleteFunc(m.locals, func(_ string, l *local) bool { return l.users == 0 && now.Sub(l.lastUsed) > keepWarm })
+	maps.DeleteFunc(m.locals, func(_ string, l *local) bool { return l.users == 0 && now.Sub(l.lastUsed) > keepInMemory })
 	m.mu.Unlock()
 	folders, err := os.ReadDir(m.dir)
 	for _, folder := range folders {
@@ -65,7 +69,9 @@ func (m *Manager) restorable(sessionID string) bool {
 	return !copied.Unsaved
 }
 
-// ifUnused makes whoever opens the session meanwhile wait until remove is done.
+// ifUnused calls remove unless the session is in use. It locks the copy before it lets go
+// of the Manager's lock, so whoever opens the session meanwhile waits until remove is
+// done, and never sees half a copy.
 func (m *Manager) ifUnused(sessionID string, remove func(*local) error) error {
 	m.mu.Lock()
 	if m.locals[sessionID] != nil {

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// aliasFrom is the size from which a piece is referred to rather than copied.
-	aliasFrom  = 128
+	// noCopyFrom is the size from which a piece is referred to rather than copied.
+	noCopyFrom = 128
 	chunkBytes = 2 << 10
 )
 
@@ -40,11 +40,11 @@ func (b *Body) Add(pieces ...string) *Body {
 		switch {
 		case piece == "":
 			continue
-		case len(piece) < aliasFrom:
+		case len(piece) < noCopyFrom:
 			b.reserve(len(piece))
 			b.tail = append(b.tail, piece...)
 		default:
-			b.seal()
+			b.flushTail()
 			b.pieces = append(b.pieces, piece)
 		}
 		b.last = piece[len(piece)-1]
@@ -54,14 +54,14 @@ func (b *Body) Add(pieces ...string) *Body {
 
 func (b *Body) reserve(n int) {
 	if cap(b.tail)-len(b.tail) < n {
-		b.seal()
+		b.flushTail()
 		b.tail = make([]byte, 0, max(n, chunkBytes))
 	}
 }
 
-func (b *Body) seal() {
+func (b *Body) flushTail() {
 	if len(b.tail) > 0 {
-		b.pieces, b.tail = append(b.pieces, view(b.tail)), b.tail[len(b.tail):]
+		b.pieces, b.tail = append(b.pieces, stringNoCopy(b.tail)), b.tail[len(b.tail):]
 	}
 }
 
@@ -74,7 +74,7 @@ func (b *Body) Next(pieces ...string) *Body {
 }
 
 // Value appends JSON, which must not change while the body is in use.
-func (b *Body) Value(v jsontext.Value) *Body { return b.Add(view(v)) }
+func (b *Body) Value(v jsontext.Value) *Body { return b.Add(stringNoCopy(v)) }
 
 // Members splices in the members of a compact object, if it has any.
 func (b *Body) Members(object jsontext.Value) *Body {
@@ -93,7 +93,7 @@ func (b *Body) String(s string) *Body {
 }
 
 // Quoted appends JSON as a JSON string, which is how OpenAI's wires carry arguments.
-func (b *Body) Quoted(v jsontext.Value) *Body { return b.String(view(v)) }
+func (b *Body) Quoted(v jsontext.Value) *Body { return b.String(stringNoCopy(v)) }
 
 // Int appends a number.
 func (b *Body) Int(n int) *Body { return b.Add(strconv.Itoa(n)) }
@@ -107,7 +107,7 @@ func (b *Body) DataURL(mediaType, data string) *Body {
 
 // finish returns the size of the body, which can be opened from then on.
 func (b *Body) finish() (size int64) {
-	b.seal()
+	b.flushTail()
 	for _, piece := range b.pieces {
 		size += int64(len(piece))
 	}
@@ -116,7 +116,8 @@ func (b *Body) finish() (size int64) {
 
 func (b *Body) open() (io.ReadCloser, error) { return &bodyReader{rest: b.pieces}, nil }
 
-func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
+// stringNoCopy shares its memory with data, which must never change afterwards.
+func stringNoCopy(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
 type bodyReader struct {
 	piece string

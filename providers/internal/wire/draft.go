@@ -116,7 +116,7 @@ func (d *Draft) reply() providers.Reply {
 		case len(b.Content) == 0 && (b.Type == events.PartText || b.Data == nil):
 			continue
 		default:
-			part.Text = events.NewText(view(b.Content))
+			part.Text = events.NewText(stringNoCopy(b.Content))
 		}
 		reply.Parts = append(reply.Parts, part)
 	}

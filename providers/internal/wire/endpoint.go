@@ -38,8 +38,8 @@ type Endpoint struct {
 	AllowUnterminated bool
 
 	header http.Header
-	// hangsUp marks llama.cpp, which offers keep-alive and then closes after each stream.
-	hangsUp atomic.Bool
+	// closesAfterStream marks llama.cpp, which offers keep-alive and then closes after each stream.
+	closesAfterStream atomic.Bool
 }
 
 // SetHeaders gives every request its wire's headers, less the empty ones. An adapter calls it once.
@@ -78,10 +78,10 @@ func (e *Endpoint) request(ctx context.Context, method, url string) (*http.Reque
 
 // send uses no client, so that no redirect can take the key elsewhere.
 func (e *Endpoint) send(r *http.Request) (*http.Response, error) {
-	r.Close = e.hangsUp.Load()
+	r.Close = e.closesAfterStream.Load()
 	resp, err := e.Transport.RoundTrip(r)
 	if err == nil && resp.Header.Get("Server") == "llama.cpp" {
-		e.hangsUp.Store(true)
+		e.closesAfterStream.Store(true)
 	}
 	return resp, err
 }
@@ -155,7 +155,10 @@ func (e *Endpoint) call(ctx context.Context, req *providers.Request, url string,
 
 var errOversized = errors.New("the reply is longer than 32 MiB or has too many parts")
 
-// read goes on to EOF, and calls abandon if the server lingers after the reply.
+// read decodes a stream's events into d. It goes on to EOF, because the usage may follow
+// the end of the reply, and because only a connection that was read to its end is used
+// again. If the server keeps the stream open for longer than usageGrace or drainGrace,
+// read calls abandon.
 func read(stream io.Reader, decode Decoder, d *Draft, abandon func()) error {
 	linger := time.AfterFunc(usageGrace, abandon)
 	linger.Stop()
