@@ -6,6 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
+	"harness-node/events"
+	"harness-node/internal/api/protocol"
 	"harness-node/internal/node/commands"
 	"harness-node/internal/node/feed"
 )
@@ -47,25 +51,25 @@ func (s *streamWriter) Write(p []byte) (written int, err error) {
 // If the feed fails, the connection is broken off, so that the reader cannot take what
 // it got for the whole. An endless feed that stops because ctx has ended is the
 // exception: it has no whole, and the reader resumes from its last id.
-func (s *Server) writeEvents(ctx context.Context, w http.ResponseWriter, r *http.Request, events commands.Events) {
+func (s *Server) writeEvents(ctx context.Context, w http.ResponseWriter, r *http.Request, stream commands.Events) {
 	setContentType(w, commands.EventStreamType)
 	w.Header().Set("X-Accel-Buffering", "no")
-	if relay(newStreamWriter(w), events) == nil && events.Err() != nil && (events.Finite || ctx.Err() == nil) {
-		s.abort(r, events.Err())
+	if relay(newStreamWriter(w), stream) == nil && stream.Err() != nil && (stream.Finite || ctx.Err() == nil) {
+		s.abort(r, stream.Err())
 	}
 }
 
 // relay writes the feed until it ends, or returns the error of a reader that is gone.
-func relay(out *streamWriter, events commands.Events) error {
+func relay(out *streamWriter, stream commands.Events) error {
 	heartbeat := time.NewTicker(heartbeatEvery)
 	defer heartbeat.Stop()
 	// An id without data moves the reader's cursor, so one that is cut off before any event misses none.
-	frame := []byte("id: " + events.Start + "\n\n")
+	frame := []byte("id: " + stream.Start + "\n\n")
 	for {
 		if _, err := out.Write(frame); err != nil {
 			return err
 		}
-		if len(events.Updates) == 0 {
+		if len(stream.Updates) == 0 {
 			if err := out.control.Flush(); err != nil {
 				return err
 			}
@@ -76,21 +80,40 @@ func relay(out *streamWriter, events commands.Events) error {
 		select {
 		case <-heartbeat.C:
 			frame = append(frame[:0], ": heartbeat\n\n"...)
-		case update, open := <-events.Updates:
+		case update, open := <-stream.Updates:
 			if !open {
 				return nil
 			}
-			frame = appendFrame(frame[:0], update)
+			frame = appendFrame(frame[:0], update, stream.Notes)
 		}
 	}
 }
 
-func appendFrame(frame []byte, update feed.Update) []byte {
+func appendFrame(frame []byte, update feed.Update, withNotes bool) []byte {
 	if update.IsDelta() {
 		frame = append(frame, "event: delta"...)
 	} else {
 		frame = append(append(frame, "id: "...), update.Cursor...)
 	}
 	frame = append(append(frame, "\ndata: "...), update.JSON...)
+	if withNotes && !update.IsDelta() {
+		frame = appendNotes(frame, update.JSON)
+	}
 	return append(frame, "\n\n"...)
+}
+
+// appendNotes adds an event's notes to its frame, if it has any. They get a field
+// of their own, which other readers of server-sent events ignore, so that the data
+// stays exactly what was stored.
+func appendNotes(frame, stored []byte) []byte {
+	var e events.Event
+	if e.UnmarshalJSON(stored) != nil {
+		return frame // the reader meets the same error in the data
+	}
+	notes := e.Notes()
+	encoded, err := json.Marshal(notes, protocol.ReplyOptions)
+	if err != nil || len(notes) == 0 {
+		return frame
+	}
+	return append(append(frame, "\nnotes: "...), encoded...)
 }

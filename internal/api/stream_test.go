@@ -3,6 +3,7 @@ package api_test
 import (
 	"iter"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -54,6 +55,22 @@ func TestAStreamStartsBehindItsCursor(t *testing.T) {
 		if rest := nodetest.All(l.Follow(l.Ctx, client.Stream{Session: id, From: from, StoredOnly: true})); len(rest) != 0 {
 			t.Errorf("from %s: %d events", from, len(rest))
 		}
+	}
+}
+
+func TestNotesAreAddedOnRequestAndChangeNothingElse(t *testing.T) {
+	l := newLab(t)
+	id := l.NewSession()
+	l.Turn(id, "hello")
+	path := "/event?follow=false&session=" + id
+	_, plain := l.Raw(http.MethodGet, path, "")
+	_, noted := l.Raw(http.MethodGet, path+"&notes=true", "")
+	notes := regexp.MustCompile(`(?m)^notes: .*\n`)
+	if got := notes.FindAllString(noted, -1); len(got) != 1 || !strings.Contains(got[0], `"title":"Session created"`) {
+		t.Errorf("the notes are %q", got)
+	}
+	if notes.ReplaceAllString(noted, "") != plain {
+		t.Errorf("with notes:\n%s\nwithout:\n%s", noted, plain)
 	}
 }
 

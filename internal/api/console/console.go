@@ -3,10 +3,12 @@
 package console
 
 import (
+	"bytes"
 	"embed"
 	"io/fs"
 	"net/http"
 	"strings"
+	"time"
 )
 
 // Prefix is the path of every file but the page itself, which is at "/".
@@ -35,7 +37,7 @@ func Handler(notFound http.Handler) http.Handler {
 		if r.URL.Path == "/" {
 			name = "static/index.html"
 		}
-		if info, err := fs.Stat(files, name); err != nil || info.IsDir() {
+		if info, err := fs.Stat(files, name); (err != nil || info.IsDir()) && r.URL.Path != fieldsPath {
 			notFound.ServeHTTP(w, r)
 			return
 		}
@@ -44,6 +46,10 @@ func Handler(notFound http.Handler) http.Handler {
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Set("Referrer-Policy", "no-referrer")
 		h.Set("Cache-Control", "no-cache") // an upgraded node must not meet an old script
+		if r.URL.Path == fieldsPath {
+			http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(fieldsScript()))
+			return
+		}
 		http.ServeFileFS(w, r, files, name)
 	})
 }

@@ -51,7 +51,9 @@ func TestSignInSubmitAndSignOut(t *testing.T) {
 	b.see(".callout", "Check passed")
 
 	b.do(chromedp.Reload())
-	b.see(".entry", "Goal achieved")
+	b.see(".entry", "Achieved")
+	b.see(".facts code", "true")
+	b.see(".facts code", "none")
 	b.visit("#/nodes")
 	b.see("h1", "1 node running")
 	b.see("td", "test/worker")
@@ -118,4 +120,20 @@ func TestResumingManyLowersNoLimit(t *testing.T) {
 			t.Errorf("max_steps is %d, want %d", got, want)
 		}
 	}
+}
+
+func TestACostLimitOfZeroIsRefused(t *testing.T) {
+	b := signedIn(t)
+	b.press("n")
+	b.enter("[name=condition]", "Say done")
+	b.enter("[name=max_cost_usd]", "0\r")
+	b.see("dialog .problem", "max_cost_usd: must be above 0")
+	b.click("dialog button", "Cancel")
+
+	for _, condition := range []string{"Count", "Add"} {
+		b.pursue(limited(condition, 1), events.StatusPaused, bash("", "echo 1"), done)
+	}
+	b.click("button", "Resume 2 paused")
+	b.enter("[name=max_cost_usd]", "0\r")
+	b.see("dialog .problem", "max_cost_usd: must be above 0")
 }

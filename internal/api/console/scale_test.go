@@ -66,10 +66,10 @@ func TestLongTranscriptIsWindowed(t *testing.T) {
 	b.OK(err)
 	t.Logf("%d events", b.AwaitStatus(id, events.StatusAchieved).Seq)
 
-	b.timed("opening", func() { b.open(id); b.see(".entry", "Goal achieved") })
+	b.timed("opening", func() { b.open(id); b.see(".entry", "Achieved") })
 	b.seeNo(".entry", "Step 0.")
 	b.timed("going to the start", func() { b.click("button", "Go to the start"); b.see(".entry", "Step 0.") })
-	b.seeNo(".entry", "Goal achieved")
+	b.seeNo(".entry", "Achieved")
 	b.click("button", "Jump to the latest")
-	b.see(".entry", "Goal achieved")
+	b.see(".entry", "Achieved")
 }

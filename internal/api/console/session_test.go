@@ -22,13 +22,13 @@ func TestSteeringAndStreamedAttempts(t *testing.T) {
 	id := b.pursue(goalOf("Listen"), events.StatusWaiting,
 		awaitSignal("never"), reply{Text: "A false start", Cut: true}, reply{Hang: true})
 	b.open(id)
-	b.see(".entry", "for the signal never")
+	b.see(".entry", "for signal never")
 	b.press("s")
 	b.enter(".composer textarea:focus", "Use tabs")
 	b.click(".composer button", "Send")
 	b.see(".operator:not(.queued)", "Use tabs")
 	b.see(".withdrawn", "A false start")
-	b.see(".entry", "Model call failed")
+	b.see(".entry", "attempt 1 failed")
 
 	b.click("header button", "Abort")
 	b.click("dialog button", "Abort")
@@ -59,16 +59,16 @@ func TestTranscriptResumesAfterAnOutageWithNoGapOrRepeat(t *testing.T) {
 	b := signedIn(t)
 	id := b.pursue(goalOf("Await"), events.StatusWaiting, awaitSignal("ci"), done)
 	b.open(id)
-	b.see(".entry", "for the signal ci")
+	b.see(".entry", "for signal ci")
 	b.setDown(true)
 	b.see("#outage", "Not updated since")
 	_, err := b.Signal(t.Context(), id, client.Signal{Name: "ci"})
 	b.OK(err)
 	b.AwaitStatus(id, events.StatusAchieved)
 	b.setDown(false)
-	b.see(".entry", "Goal achieved")
+	b.see(".entry", "Achieved")
 	b.seeNo("#outage", "")
-	want := []string{"Session created", "Goal set", "Waiting", "Signal: ci", "Verdict: met", "Goal achieved"}
+	want := []string{"Session created", "Goal", "Limits", "Waiting", "Signal", "Verdict: met", "Achieved"}
 	if got := b.texts(".event strong"); !slices.Equal(got, want) {
 		t.Errorf("the transcript has %q, want %q", got, want)
 	}
@@ -78,14 +78,14 @@ func TestAHiddenTabGivesUpItsStreamAndCatchesUp(t *testing.T) {
 	b := signedIn(t)
 	id := b.pursue(goalOf("Await"), events.StatusWaiting, awaitSignal("ci"), done)
 	b.open(id)
-	b.see(".entry", "for the signal ci")
+	b.see(".entry", "for signal ci")
 	const setHidden = `Object.defineProperty(document, "hidden", {value: %t, configurable: true}).dispatchEvent(new Event("visibilitychange"))`
 	eval[bool](b, setHidden, true)
 	must.Eventually(b, "no request is open", func() bool { return b.serving.Load() == 0 })
 	_, err := b.Signal(t.Context(), id, client.Signal{Name: "ci"})
 	b.OK(err)
 	eval[bool](b, setHidden, false)
-	b.see(".entry", "Goal achieved")
+	b.see(".entry", "Achieved")
 }
 
 func TestChartMarksEachCompactionBesideWhatItReplaced(t *testing.T) {

@@ -59,6 +59,8 @@ type (
 		*feed.Feed
 		// Finite means that the feed is meant to end at the last stored event.
 		Finite bool
+		// Notes asks for each event in words too.
+		Notes bool
 	}
 )
 

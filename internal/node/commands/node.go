@@ -32,7 +32,7 @@ func nodeRows(n *node.Node) []Command {
 		Handler: stream(func(ctx context.Context, r follow) (Events, error) {
 			wanted := r.stream()
 			feed, err := n.Feeds.Follow(ctx, wanted)
-			return Events{feed, wanted.StoredOnly}, err
+			return Events{feed, wanted.StoredOnly, r.Notes}, err
 		}),
 	}}
 }
@@ -41,6 +41,7 @@ type follow struct {
 	Session     string `json:"session,omitzero" query:"session" doc:"The one session to follow; without it, all"`
 	From        string `json:"from,omitzero" query:"from" doc:"The id of the last event seen, or \"now\"; Last-Event-ID overrides it"`
 	Live        bool   `json:"live,omitzero" query:"live" doc:"Add streamed text, as events named delta"`
+	Notes       bool   `json:"notes,omitzero" query:"notes" doc:"Add a field named notes, with the event in words for people"`
 	Follow      *bool  `json:"follow,omitzero" query:"follow" doc:"If false, end at the last stored event"`
 	LastEventID string `json:"-" header:"Last-Event-ID"`
 }

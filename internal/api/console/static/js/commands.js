@@ -4,7 +4,8 @@ import { post, request } from "./api.js";
 import { wholeCall } from "./call.js";
 import { ask, field, toast } from "./dialog.js";
 import { button, h } from "./dom.js";
-import { LIMITS, limitFields, raisedLimits } from "./limits.js";
+import { SUBMISSION_FIELDS } from "./fields.js";
+import { LIMIT_NAMES, LIMITS, limitFields, raisedLimits } from "./limits.js";
 import { pageOf, statusOf, titleOf } from "./standing.js";
 import { plural } from "./text.js";
 
@@ -19,6 +20,10 @@ const goalFields = (required) => [
   field("check", "Check", { class: "mono", hint: "A shell command that has to exit with status 0. Without one, the goal is only judged." }),
 ];
 
+/** An input for each field of a submission, except those that the form has placed by hand. */
+const otherFields = (...placed) => SUBMISSION_FIELDS.filter(({ name }) => !placed.includes(name))
+  .map(({ name, label, hint, json }) => field(name, label, { hint, "data-json": json, placeholder: json && "JSON" }));
+
 export function submitGoal() {
   ask({
     title: "New goal",
@@ -29,7 +34,7 @@ export function submitGoal() {
         field("repo", "Repository", { placeholder: "Cloned into a workspace" }),
         field("workdir", "Or a folder on the node", { placeholder: "Worked in directly" }),
         modelField("The node's default"),
-        field("evaluator", "Evaluator", { placeholder: "A model, or none" })),
+        otherFields("check", "repo", "workdir", "model", ...LIMIT_NAMES)),
       limitFields(),
       field("labels", "Labels", { placeholder: "team=billing batch=nightly" }),
     ],
@@ -81,6 +86,9 @@ export function resumeAll(sessions) {
     verb: "Resume all",
     content: [h("p.note", "A limit that you fill in is raised for each goal that has a lower one. Nothing else changes."), limitFields({})],
     async send(limits, key) {
+      // The node would refuse a 0, but never sees it, since only limits that are higher are sent.
+      const zero = Object.keys(limits).find((name) => limits[name] === 0);
+      if (zero) throw new Error(`${zero}: must be above 0; to set no new limit, leave it out`);
       const queue = [...left].values();
       let refusal;
       await Promise.all(Array.from({ length: RESUMED_AT_ONCE }, async () => {
@@ -164,7 +172,7 @@ export function downloadPatch(session) {
 }
 
 /** The buttons that move a session on from where it stands. */
-export function remedies(session) {
+export function nextSteps(session) {
   switch (statusOf(session)) {
     case "approval":
       return [

@@ -2,7 +2,7 @@
 
 import { openDialog } from "./dialog.js";
 import { button, h } from "./dom.js";
-import { folded, partOf, speakerOf } from "./message.js";
+import { disclosure, partOf, speakerOf } from "./message.js";
 import { count, plural, short, textOf } from "./text.js";
 
 const MESSAGES_AT_ONCE = 50;
@@ -11,7 +11,7 @@ export const shrinkage = ({ event }) => `${short(event.tokens_before)} → ${sho
 
 function messageOf(message) {
   const parts = () => message.parts.map((part) => partOf(part));
-  return message.summary ? folded("details.aside", speakerOf(message), parts) : [h("h4", speakerOf(message)), parts()];
+  return message.summary ? disclosure("details.aside", speakerOf(message), parts) : [h("h4", speakerOf(message)), parts()];
 }
 
 export function compare(compaction) {

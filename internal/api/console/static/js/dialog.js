@@ -27,9 +27,19 @@ export function field(name, label, { hint, rows, ...attributes } = {}) {
 
 /** The fields that are filled in, as the API wants them. */
 function valuesOf(form) {
-  const typed = ({ type, value }) => (type === "number" ? Number(value) : type === "datetime-local" ? new Date(value).toISOString() : value);
   const filled = [...form.elements].filter((input) => input.name && input.value.trim() !== "");
-  return Object.fromEntries(filled.map((input) => [input.name, typed(input)]));
+  return Object.fromEntries(filled.map((input) => [input.name, valueOf(input)]));
+}
+
+function valueOf({ name, type, value, dataset }) {
+  if (type === "number") return Number(value);
+  if (type === "datetime-local") return new Date(value).toISOString();
+  if (!("json" in dataset)) return value;
+  try {
+    return JSON.parse(value);
+  } catch {
+    throw new Error(`${name}: must be JSON`);
+  }
 }
 
 /**

@@ -1,6 +1,6 @@
 // Builds elements. A string only ever becomes a text node.
 
-import { tame } from "./text.js";
+import { showControls } from "./text.js";
 
 /** h("a.row.open", {href, onclick}, ...children). The attributes are optional, and false ones are left out. */
 export function h(spec, ...rest) {
@@ -31,7 +31,7 @@ const absent = (value) => value === undefined || value === null || value === fal
 export function fill(element, ...children) {
   element.replaceChildren();
   for (const child of children.flat(Infinity)) {
-    if (!absent(child) && child !== "") element.append(child instanceof Node ? child : tame(String(child)));
+    if (!absent(child) && child !== "") element.append(child instanceof Node ? child : showControls(String(child)));
   }
   return element;
 }
@@ -78,5 +78,5 @@ export function meter(label, used, limit) {
 }
 
 export function setTitle(title) {
-  document.title = `${tame(title)} · harness-node`;
+  document.title = `${showControls(title)} · harness-node`;
 }

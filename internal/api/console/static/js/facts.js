@@ -1,7 +1,8 @@
-// What stands beside a session's transcript: its spend, its family and its particulars.
+// What stands beside a session's transcript: its spend, its family and its details.
 
 import { h, panel } from "./dom.js";
-import { spendAgainstLimits } from "./limits.js";
+import { GOAL_FIELDS } from "./fields.js";
+import { LIMIT_NAMES, spendAgainstLimits } from "./limits.js";
 import { passage } from "./message.js";
 import { sessionLink } from "./notes.js";
 import { badge } from "./row.js";
@@ -14,18 +15,23 @@ export function factsOf(session, children) {
     goal && panel("Spend against limits", spendAgainstLimits(goal)),
     children.length > 0 && panel("Sub-goals",
       h("ul.children", children.map((child) => h("li", badge(statusOf(child)), sessionLink(child.id, titleOf(child)))))),
-    panel("Details", h("dl.facts", particulars(session).map(([name, value]) => value && [h("dt", name), h("dd", value)]))),
+    panel("Details", h("dl.facts", details(session).map(([name, value]) => value && [h("dt", name), h("dd", value)]))),
   ];
 }
 
-function particulars(session) {
+/** A row for each field that the goal gives, other than its condition and its limits. */
+function termsOf(goal) {
+  return GOAL_FIELDS.filter(({ name }) => name in goal && !LIMIT_NAMES.includes(name))
+    .map(({ name, label, json }) => [label, passage("code", json ? JSON.stringify(goal[name]) : goal[name])]);
+}
+
+function details(session) {
   const { goal, usage } = session;
   const sent = totalTokens(usage) - usage.output_tokens;
   const cached = sent ? `, ${Math.round((100 * usage.cache_read_tokens) / sent)}% cached` : "";
   return [
     ["Goal", goal?.condition.length > 120 && passage("p.prose", goal.condition)],
-    ["Check", goal?.check && h("code", goal.check)],
-    ["Evaluator", goal?.evaluator],
+    ...termsOf(goal ?? {}),
     ["Deadline", goal?.deadline && moment(goal.deadline)],
     ["Parent", session.parent && sessionLink(session.parent)],
     ["Forked from", session.forked_from && sessionLink(session.forked_from)],

@@ -11,6 +11,9 @@ export const LIMITS = {
   max_turns: { label: "Turns", spent: "turns", spell: count, step: 1, absent: "Default" },
 };
 
+/** The names of all of a goal's limits. */
+export const LIMIT_NAMES = [...Object.keys(LIMITS), "deadline"];
+
 /** Proposes twice the spend for each limit that is used up. */
 export function raisedLimits(goal) {
   const spentUp = Object.entries(LIMITS).filter(([name, { spent }]) => goal[spent] >= goal[name]);

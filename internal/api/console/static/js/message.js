@@ -21,7 +21,7 @@ export function passage(spec, text) {
 }
 
 /** A disclosure whose content is built when it opens. */
-export function folded(spec, summary, content) {
+export function disclosure(spec, summary, content) {
   const body = h("div");
   const element = h(spec, { ontoggle: () => fill(body, element.open && content()) }, h("summary", summary), body);
   return element;
@@ -33,7 +33,7 @@ export function partOf(part, results) {
     case "text":
       return passage("p.prose", part.text ?? "");
     case "reasoning":
-      return part.text && folded("details.aside", ["Reasoning", h("span", clip(part.text, 200))], () => passage("p.prose", part.text));
+      return part.text && disclosure("details.aside", ["Reasoning", h("span", clip(part.text, 200))], () => passage("p.prose", part.text));
     case "tool_call":
       return callOf(part, results?.filter((result) => result.call_id === part.call_id));
     case "tool_result":
@@ -48,7 +48,7 @@ export function partOf(part, results) {
 
 function callOf(call, results) {
   const summary = [gist(call.name, call.arguments), results && outcomeOf(results[0])];
-  return folded("details.call", summary, () => [argumentsOf(call.arguments), results?.map((result) => partOf(result))]);
+  return disclosure("details.call", summary, () => [argumentsOf(call.arguments), results?.map((result) => partOf(result))]);
 }
 
 function outcomeOf(result) {

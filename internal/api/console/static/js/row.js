@@ -1,7 +1,7 @@
 // One session on the board.
 
 import { gist } from "./call.js";
-import { remedies } from "./commands.js";
+import { nextSteps } from "./commands.js";
 import { h, meter, redraw } from "./dom.js";
 import { pageOf, STATUSES, titleOf } from "./standing.js";
 import { ago, clip, dollars, moment, short, shortID, totalTokens } from "./text.js";
@@ -22,7 +22,7 @@ export function drawRow(row, { session, status, cause, detail, labels }) {
     h("div.why", h("strong", cause), session.approval ? gist(session.approval.tool, session.approval.arguments) : h("p", clip(detail ?? "", 400))),
     spend(session),
     h("time", { title: moment(session.updated_at) }, age),
-    h("div.actions", remedies(session)),
+    h("div.actions", nextSteps(session)),
   ]);
 }
 

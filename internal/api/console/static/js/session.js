@@ -56,8 +56,8 @@ export function sessionPage(id, signal) {
   const drawSoon = () => void (frame ??= requestAnimationFrame(draw));
   const refreshSoon = poll(refresh, REFRESH_MS, signal);
   follow(id, {
-    event(event) {
-      timeline.add(event);
+    event(event, notes) {
+      timeline.add(event, notes);
       if (!(event.seq <= session?.seq)) refreshSoon();
       drawSoon();
     },
@@ -90,7 +90,7 @@ function calloutOf(session) {
   const { approval } = session;
   return h(`div.callout.${status}`,
     h("div", h("strong", cause), approval && gist(approval.tool, approval.arguments), h("p", detail)),
-    h("div.actions", commands.remedies(session)));
+    h("div.actions", commands.nextSteps(session)));
 }
 
 function contextHeading({ tokens, window }) {

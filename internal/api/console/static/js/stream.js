@@ -19,7 +19,7 @@ export async function follow(sessionID, on, signal) {
     const watchSilence = () => setTimeout(() => connection.abort(), SILENCE_MS);
     let timer = watchSilence();
     try {
-      const response = await request(`/event?session=${sessionID}&live=true`, {
+      const response = await request(`/event?session=${sessionID}&live=true&notes=true`, {
         headers: { "Last-Event-ID": cursor },
         signal: AbortSignal.any([signal, connection.signal]),
       });
@@ -27,8 +27,9 @@ export async function follow(sessionID, on, signal) {
       for await (const batch of frames(response.body)) {
         clearTimeout(timer);
         timer = watchSilence();
-        for (const { id, event, data } of batch) {
-          if (data) (event === "delta" ? on.delta : on.event)(parse(data));
+        for (const { id, event, data, notes = "[]" } of batch) {
+          if (event === "delta") on.delta(parse(data));
+          else if (data) on.event(parse(data), parse(notes));
           cursor = id ?? cursor;
         }
       }

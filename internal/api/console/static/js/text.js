@@ -1,12 +1,12 @@
 // Turns values into words.
 
 // Control characters, and those that change the direction of text.
-const DISRUPTIVE = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
+const CONTROLS = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 
 export const codePoint = (char) => `‹U+${char.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}›`;
 
 /** Spells out the characters that could hide or reorder their neighbours. */
-export const tame = (text) => text.replaceAll("\r\n", "\n").replace(DISRUPTIVE, codePoint);
+export const showControls = (text) => text.replaceAll("\r\n", "\n").replace(CONTROLS, codePoint);
 
 export const clip = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
 

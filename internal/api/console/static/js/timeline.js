@@ -1,8 +1,6 @@
-// A session's events, folded into what its page shows. Nothing here touches the document.
+// A session's events, arranged into what its page shows. Nothing here touches the document.
 
 import { textOf } from "./text.js";
-
-const UNSHOWN = new Set(["usage.added", "parent.notified", "session.released", "session.claimed"]);
 
 export class Timeline {
   seq = 0;
@@ -23,13 +21,14 @@ export class Timeline {
   #answered;
   #lastReply = "";
 
-  add(event) {
+  /** Takes the next event. One that is not a message gets an entry only if it has notes. */
+  add(event, notes) {
     this.seq = event.seq;
     if (event.type === "message") return this.#addMessage(event);
     if (event.type === "input.queued") return void this.queued.set(event.seq, event);
     if (event.type === "turn.end") this.dropDraft();
-    if (UNSHOWN.has(event.type) || (event.type === "turn.end" && event.outcome === "completed")) return;
-    const entry = { event };
+    if (notes.length === 0) return;
+    const entry = { event, notes };
     if (event.type === "history.compacted") this.#compact(entry);
     this.entries.push(entry);
   }

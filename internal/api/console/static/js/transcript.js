@@ -2,8 +2,8 @@
 
 import { compare, shrinkage } from "./compare.js";
 import { arrange, button, h, redraw } from "./dom.js";
-import { folded, partOf, speakerOf } from "./message.js";
-import { noteOf } from "./notes.js";
+import { disclosure, partOf, speakerOf } from "./message.js";
+import { colourOf, noteOf } from "./notes.js";
 import { clip, clock, count, plural, textOf } from "./text.js";
 
 const WINDOW = 120;
@@ -116,17 +116,14 @@ export class Transcript {
 function contentOf(entry) {
   const { event } = entry;
   if (event.type === "history.compacted") return ["compaction", compactionOf(entry)];
-  if (event.type !== "message") {
-    const [status, title, detail] = noteOf(event);
-    return [`event ${status}`, [h("strong", title), h("div.detail", detail)]];
-  }
+  if (event.type !== "message") return [`event ${colourOf(entry.notes[0])}`, entry.notes.map(noteOf)];
   const { message } = event;
   const parts = () => message.parts.map((part) => partOf(part, entry.results));
   if (message.role === "assistant") {
     return ["agent", [parts(), { cut_off: h("p.note", "The reply was cut off."), refused: h("p.note", "The model refused.") }[message.stop]]];
   }
   if (speakerOf(message) === "Operator") return ["operator", [h("strong", "Operator"), parts()]];
-  return ["instruction", folded("details.aside", [speakerOf(message), h("span", clip(textOf(message.parts), 200))], parts)];
+  return ["instruction", disclosure("details.aside", [speakerOf(message), h("span", clip(textOf(message.parts), 200))], parts)];
 }
 
 function compactionOf(entry) {
