@@ -4,15 +4,12 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"log/slog"
-	"net"
+	"net/http/httptest"
 	"os"
 
+	harness "harness-node"
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/internal/api"
-	"harness-node/internal/config"
-	"harness-node/internal/node"
 	"harness-node/providers"
 	"harness-node/providers/scripted"
 )
@@ -82,16 +79,15 @@ func serve() (url, token string, stop func()) {
 	}}
 	dir, err := os.MkdirTemp("", "example")
 	check(err)
-	c := config.Default()
-	c.SessionDir, c.Model = dir, "scripted/greeter"
-	n, err := node.Start(context.Background(), c, node.Options{Providers: map[string]providers.Provider{"scripted": model}})
+	n, err := harness.Start(context.Background(), harness.Options{
+		DataDir:   dir,
+		Config:    `{"model": "scripted/greeter"}`,
+		Providers: map[string]providers.Provider{"scripted": model},
+	})
 	check(err)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(err)
-	server := api.New(n, "secret", slog.Default())
-	go func() { check(server.Serve(listener)) }()
-	return listener.Addr().String(), "secret", func() {
-		check(server.Shutdown(context.Background()))
+	server := httptest.NewServer(n.Handler("secret"))
+	return server.URL, "secret", func() {
+		server.Close()
 		n.Close()
 		check(os.RemoveAll(dir))
 	}
