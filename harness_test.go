@@ -2,7 +2,9 @@ package harness_test
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -13,9 +15,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	harness "harness-node"
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/node/natsd"
 	"harness-node/providers"
 	"harness-node/providers/scripted"
 	"harness-node/tool"
@@ -169,7 +174,7 @@ func TestBadOptionsNameTheirCause(t *testing.T) {
 	refuses(t, harness.Options{}, "DataDir is required")
 	refuses(t, harness.Options{DataDir: dir, Config: "{}", ConfigFile: file}, "not both")
 	refuses(t, harness.Options{DataDir: dir, ConfigFile: file}, file)
-	refuses(t, harness.Options{DataDir: dir, Config: `{"modle": "a/b"}`}, "modle")
+	refuses(t, harness.Options{DataDir: dir, Config: `{"shape": "a/b"}`}, "shape")
 	refuses(t, harness.Options{DataDir: dir, Config: `{"model": "nobody/b"}`}, "configuration: model:")
 	refuses(t, harness.Options{DataDir: dir, Providers: map[string]providers.Provider{"mine": nil}}, "provider mine is nil")
 	must(0, os.WriteFile(file, []byte(`{"drain_grace_s": -1}`), 0o600))
@@ -182,7 +187,7 @@ func TestTheHandlerWorksUnderAPrefixUntilClose(t *testing.T) {
 	server := httptest.NewServer(mux)
 	defer server.Close()
 
-	page := must(server.Client().Get(server.URL + "/agents/console/"))
+	page := must(server.Client().Get(server.URL + "/agents/console/")) //nolint:bodyclose // it cannot see through must
 	defer page.Body.Close()
 	links := regexp.MustCompile(`(?:src|href)="([^#"]+)"`).FindAllSubmatch(must(io.ReadAll(page.Body)), -1)
 	if len(links) == 0 {
@@ -203,11 +208,25 @@ func TestTheHandlerWorksUnderAPrefixUntilClose(t *testing.T) {
 	id := must(client.New(server.URL+"/agents", "secret").Create(t.Context(), client.NewSession{})).ID
 	request := must(http.NewRequest(http.MethodGet, server.URL+"/agents/event?session="+id, nil))
 	request.Header.Set("Authorization", "Bearer secret")
-	stream := must((&http.Client{Timeout: time.Minute}).Do(request))
+	stream := must((&http.Client{Timeout: time.Minute}).Do(request)) //nolint:bodyclose // as above
 	defer stream.Body.Close()
 	node.Close()
 	must(io.ReadAll(stream.Body))
 	if status, _ := get(mux, "/agents/health", ""); status != http.StatusServiceUnavailable {
 		t.Errorf("a closed node's health: %d", status)
+	}
+}
+
+func TestTheNATSKeyOpensTheBus(t *testing.T) {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener.Close()
+	o := options(t)
+	o.Config = fmt.Sprintf(`{"nats": {"listen": %q}}`, listener.Addr())
+	start(t, o)
+	login := must(natsd.Config{Listen: listener.Addr().String()}.Credentials(o.DataDir, natsd.Submitter))
+	conn := must(nats.Connect(login.URL, nats.UserInfo(login.User, login.Password)))
+	defer conn.Close()
+	if reply := must(conn.Request("$SRV.PING", nil, time.Minute)); !strings.Contains(string(reply.Data), "harness") {
+		t.Errorf("the service answered %s", reply.Data)
 	}
 }
