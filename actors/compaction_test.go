@@ -168,18 +168,25 @@ func TestWithNoSummarizerTheHistoryIsFoldedMechanically(t *testing.T) {
 	}
 }
 
-func TestACompactionCanBeAborted(t *testing.T) {
+func TestAnAbortedCompactionEndsAtOnceAndLeavesNoTrace(t *testing.T) {
 	inLab(t, 32_000, func(l *lab) {
-		l.summarizer = func(request) reply { return reply{Hang: true} }
+		l.summarizer = inTurn(l.summarizer, reply{Text: "A slow summary.", Delay: time.Minute})
 		l.start()
-		l.chat(3, 400)
+		l.chat(5, 400)
 		done := make(chan error)
 		go func() { _, err := l.try("", compact(1)); done <- err }()
 		time.Sleep(time.Second)
 		l.refused(compact(1), refusal.Conflict, "busy")
+		aborted := time.Now()
 		equal(l, "state", l.send(session.Abort{}).Session.State, events.StateIdle)
-		l.require(<-done != nil, "an aborted compaction succeeded")
-		equal(l, "messages", l.turn("still here?").Messages, 8)
+		l.require(refusal.Is(<-done, refusal.Conflict), "an aborted compaction was not refused")
+
+		view := l.turn("still here?")
+		equal(l, "messages", view.Messages, 12)
+		equal(l, "the wait of the next prompt", view.UpdatedAt.Sub(aborted), 0)
+		equal(l, "turns folded by the next request", l.send(compact(4)).Compaction.TurnsFolded, 2)
+		time.Sleep(time.Hour)
+		equal(l, "compactions", l.view().CompactionCount, 1)
 	})
 }
 

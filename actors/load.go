@@ -6,23 +6,28 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/go-json-experiment/json"
-
+	"harness-node/actors/session"
 	"harness-node/events"
 	"harness-node/events/journal"
 	"harness-node/internal/refusal"
 )
 
+const (
+	// A snapshot is taken after so many events, or on leaving memory after fewer.
+	snapshotEvery   = 1000
+	snapshotOnLeave = 200
+)
+
 // stored is a state and its place in the journal.
 type stored struct {
-	*State
+	*session.State
 	position journal.Position
 	// snapshotSeq is the event that the latest snapshot reaches.
 	snapshotSeq uint64
 }
 
 // Load replays a session from its latest snapshot.
-func Load(ctx context.Context, store Store, sessionID string) (*State, error) {
+func Load(ctx context.Context, store Store, sessionID string) (*session.State, error) {
 	loaded, err := load(ctx, store, sessionID)
 	if err == nil && loaded.Seq == 0 {
 		err = noSession(sessionID)
@@ -36,13 +41,12 @@ func noSession(sessionID string) error {
 
 // load gives an empty state for a session that does not exist.
 func load(ctx context.Context, store Store, sessionID string) (stored, error) {
-	loaded := stored{State: &State{}}
+	loaded := stored{State: &session.State{}}
 	snapshot, err := store.LoadSnapshot(ctx, sessionID)
 	if err != nil && !errors.Is(err, journal.ErrNotFound) {
 		return loaded, err
 	}
-	// A snapshot only saves time, so one that cannot be read is passed over.
-	if restored := new(State); err == nil && json.Unmarshal(snapshot.State, restored) == nil && restored.ID == sessionID {
+	if restored, ok := session.Restore(snapshot.State); ok && restored.ID == sessionID {
 		loaded = stored{restored, snapshot.Position, restored.Seq}
 	}
 	err = replay(ctx, store, sessionID, loaded.position, func(e events.Event, at journal.Position) error {
@@ -68,20 +72,33 @@ func replay(ctx context.Context, log Log, sessionID string, after journal.Positi
 	return nil
 }
 
-func (s *State) encode() ([]byte, error) { return json.Marshal(s, json.Deterministic(true)) }
+func (a *sessionActor) snapshotIfDue(after uint64) {
+	if a.Seq-a.snapshotSeq < after {
+		return
+	}
+	a.snapshotSeq = a.Seq
+	data, err := a.Snapshot()
+	if err == nil {
+		err = a.Store.SaveSnapshot(a.life, a.id, journal.Snapshot{Position: a.position, State: data})
+	}
+	if err != nil { // replay takes longer, and that is all
+		a.Logger.Warn("no snapshot was taken", "session", a.id, "error", err)
+	}
+}
 
 // Verify replays a session from its first event, and checks that its snapshot agrees.
+// One that another version of the code made is never used, and so is not compared.
 func Verify(ctx context.Context, store Store, sessionID string) error {
 	snapshot, err := store.LoadSnapshot(ctx, sessionID)
 	if err != nil && !errors.Is(err, journal.ErrNotFound) {
 		return err
 	}
-	state := &State{}
+	state := &session.State{}
 	err = replay(ctx, store, sessionID, 0, func(e events.Event, at journal.Position) error {
-		if err := state.Apply(e); err != nil || at != snapshot.Position {
+		if err := state.Apply(e); err != nil || at != snapshot.Position || !session.IsCurrent(snapshot.State) {
 			return err
 		}
-		if replayed, err := state.encode(); err != nil || !bytes.Equal(replayed, snapshot.State) {
+		if replayed, err := state.Snapshot(); err != nil || !bytes.Equal(replayed, snapshot.State) {
 			return fmt.Errorf("the snapshot at event %d differs from the replayed state", e.Seq)
 		}
 		return nil

@@ -5,16 +5,36 @@ import (
 	"context"
 	"time"
 
+	"harness-node/actors/session"
 	"harness-node/events"
 )
 
 // linger is how long a resting session stays in memory, in case more work follows.
 const linger = time.Second
 
-// advance makes all the progress that it can, and then keeps house.
-func (a *session) advance() error {
+// proceed is the loop: it carries out what Next says until that is a task or rest.
+func (a *sessionActor) proceed() (session.Rest, error) {
+	for a.running == nil {
+		switch action := session.Next(a.State, a.world()).(type) {
+		case session.Record:
+			if err := a.record(action.Body); err != nil {
+				return session.Rest{}, err
+			}
+		case session.Task:
+			a.startTask(action)
+		case session.Rest:
+			return action, nil
+		}
+	}
+	return session.Rest{}, nil
+}
+
+// advance makes all the progress that it can, and then decides whether the session
+// stays in memory. It stays while a task is out, and for a moment after. A session
+// that waits for longer leaves, and the index wakes it on any node when its time comes.
+func (a *sessionActor) advance() error {
 	if a.draining && a.running != nil && !hasSideEffects(a.running) {
-		a.interrupt()
+		a.cancelTask()
 	}
 	rest, err := a.proceed()
 	if err != nil {
@@ -24,106 +44,84 @@ func (a *session) advance() error {
 	if a.count(a.handle, a.inFlight > 0); a.inFlight > 0 {
 		return a.stay(time.Time{})
 	}
-	if a.restingSince.IsZero() {
-		a.restingSince = now()
-	}
-	leaveAt := a.restingSince.Add(linger)
-	// A waiting session could wake on any node, but its jobs cannot follow it.
-	if !a.Peers.Alone() && a.owner() != "" && a.Workspaces.HasJobs(a.id) {
-		leaveAt = now().Add(linger)
-	}
-	// In a cluster another node may take up an idle session at any moment, which would leave this copy stale.
-	stale := a.Seq == 0 || a.owner() == "" && !a.Peers.Alone()
-	if soon := !rest.Until.IsZero() && rest.Until.Before(leaveAt); !a.draining && !stale && (soon || now().Before(leaveAt)) {
+	if leaveAt := a.leaveAt(); now().Before(leaveAt) || !rest.Until.IsZero() && rest.Until.Before(leaveAt) {
 		return a.stay(earliest(leaveAt, rest.Until))
 	}
 	return a.leave(rest.Until)
 }
 
-// proceed is the loop: it journals what Next says until that is a task or rest.
-func (a *session) proceed() (Rest, error) {
-	for a.running == nil {
-		w := a.world()
-		if !a.halting() && !a.draining && a.inFlight == 0 && a.unfinished() && a.undiscovered(w) != "" {
-			a.start(discover{model: a.undiscovered(w)})
-			break
-		}
-		switch action := Next(a.State, w).(type) {
-		case Rest:
-			return action, nil
-		case Record:
-			if err := a.record("", action.Body); err != nil {
-				return Rest{}, err
-			}
-		case task:
-			switch _, needsFiles := action.(fileTask); {
-			case a.draining || a.inFlight > 0: // a cancelled task is gone before the next one starts
-				return Rest{Until: w.Now}, nil
-			case a.Released: // the journal names the owner before anything is done
-				if err := a.record("", &events.SessionClaimed{}); err != nil {
-					return Rest{}, err
-				}
-			case needsFiles && a.workspace == nil:
-				a.start(openWorkspace{place: a.Setup.Place, checkpoint: a.Checkpoint})
-			default:
-				a.start(action)
-			}
-		}
+// leaveAt is when a resting session leaves memory. The zero time means now.
+func (a *sessionActor) leaveAt() time.Time {
+	if a.restingSince.IsZero() {
+		a.restingSince = now()
 	}
-	return Rest{}, nil
+	switch {
+	case a.draining || a.Seq == 0:
+		return time.Time{}
+	case a.Peers.Alone():
+	case a.Owner() == "": // another node may take it up at any moment, which would leave this copy stale
+		return time.Time{}
+	case a.Workspaces.HasJobs(a.id): // it could wake on any node, but its jobs cannot follow it
+		return now().Add(linger)
+	}
+	return a.restingSince.Add(linger)
 }
 
-func hasSideEffects(t task) bool {
-	tools, ok := t.(runTools)
-	return ok && !tools.readOnly
+func hasSideEffects(t session.Task) bool {
+	tools, ok := t.(session.RunTools)
+	return ok && !tools.ReadOnly
 }
 
-func (a *session) start(t task) {
+// startTask runs a task in a goroutine of its own. Its generation tells its outcome
+// from that of a task which was cancelled, or belonged to the actor before a restart.
+func (a *sessionActor) startTask(t session.Task) {
 	ctx, cancel := context.WithCancel(a.life)
 	a.running, a.cancel = t, cancel
 	a.generation = a.generations.Add(1)
 	a.inFlight++
-	env, generation := taskEnv{a.Config, a.id, a.workspace}, a.generation
+	env, done := taskEnv{a.Supervisor, a.id, a.workspace}, taskDone{generation: a.generation}
 	go func() {
 		defer cancel()
-		outcome := perform(ctx, t, env)
-		if a.life.Err() != nil {
-			discard(outcome)
+		if done.outcome, done.err = env.perform(ctx, t); a.life.Err() != nil {
+			discard(done.outcome)
 			return
 		}
-		a.post(finished{generation, outcome})
+		a.system.Root.Send(a.pid, done)
 	}()
 }
 
-func (a *session) interrupt() {
+func (a *sessionActor) cancelTask() {
 	a.cancel()
 	a.running, a.generation = nil, 0
 }
 
-// settle records a task's outcome. Of a stale one, only the cost counts.
-func (a *session) settle(done finished) error {
-	if done.generation < a.born { // from before a restart
+// settle records a task's outcome. Of a cancelled task, only the cost counts.
+func (a *sessionActor) settle(done taskDone) error {
+	if done.generation < a.firstGeneration {
 		discard(done.outcome)
 		return nil
 	}
 	a.inFlight--
-	bodies := billed(done.outcome)
 	if done.generation != a.generation {
 		discard(done.outcome)
-	} else {
-		a.running = nil
-		switch o := done.outcome.(type) {
-		case crashed:
-			return o.err
-		case opened:
-			a.workspace = o.workspace
-		case discover:
-			a.discovered[o.model] = true
-		}
-		bodies = done.outcome.settle(a.State, a.world())
+		return a.recordAll(session.Bill(done.outcome))
 	}
+	if done.err != nil {
+		return done.err
+	}
+	if discover, ok := a.running.(session.Discover); ok {
+		a.discovered[discover.Model] = true
+	}
+	if opened, ok := done.outcome.(workspaceOpened); ok {
+		a.workspace = opened.workspace
+	}
+	a.running = nil
+	return a.recordAll(a.Settle(a.world(), done.outcome))
+}
+
+func (a *sessionActor) recordAll(bodies []events.Body) error {
 	for _, body := range bodies {
-		if err := a.record("", body); err != nil {
+		if err := a.record(body); err != nil {
 			return err
 		}
 	}

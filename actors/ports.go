@@ -1,6 +1,6 @@
-// Package actors runs sessions. A session's state is a fold of its events
-// (State.Apply), a pure function says what comes next (Next), and one actor for
-// each session carries that out. The Supervisor starts and finds the actors.
+// Package actors runs sessions, and does all of their I/O. Each session has one actor,
+// which carries out what the pure core in package session decides. The Supervisor
+// starts, finds and restarts the actors.
 package actors
 
 import (
@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"time"
 
+	"harness-node/actors/session"
 	"harness-node/events"
 	"harness-node/events/journal"
 	"harness-node/providers"
@@ -89,10 +90,6 @@ type Workspace interface {
 	Close()
 }
 
-// Gate says whether a call needs approval: by which rule, if any, and how long the
-// request stands, with zero for ever.
-type Gate func(call events.ToolCall) (rule string, expiry time.Duration)
-
 // Peers is what a node knows of the others.
 type Peers interface {
 	// Alive reports whether another node may still be running.
@@ -121,7 +118,7 @@ type Family interface {
 	// StartChild creates the child from parent's setup, with a copy of its files, and sets its goal.
 	StartChild(ctx context.Context, parentID string, parent events.SessionCreated, child events.Child) error
 	// Send gives a command to another session.
-	Send(ctx context.Context, sessionID string, command Command) error
+	Send(ctx context.Context, sessionID string, command session.Command) error
 	// FetchPatch puts a child's changes in a file that the parent's tools can read.
 	// The path is empty if the child changed nothing.
 	FetchPatch(ctx context.Context, parentID, childID string) (path string, err error)
@@ -137,7 +134,7 @@ type Config struct {
 	// Settings are the operator's; a session's project settings lie over them.
 	Settings events.Settings
 	// Gate may be nil: no call needs approval.
-	Gate  Gate
+	Gate  session.Gate
 	Peers Peers
 	// Capacity is how many sessions may work at once before timers and orphans have to wait. Zero is no limit.
 	Capacity int

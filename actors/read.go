@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"harness-node/actors/session"
 	"harness-node/events"
 	"harness-node/events/journal"
 )
@@ -11,7 +12,7 @@ import (
 // status asks the actor, whose mailbox puts the answer behind any append in progress, or else replays.
 func (s *Supervisor) status(ctx context.Context, sessionID string) (events.Session, error) {
 	if h := s.find(sessionID); h != nil {
-		if answer, ok := s.ask(ctx, h, "", Status{}); ok && answer.err == nil {
+		if answer, ok := s.ask(ctx, h, request{command: session.Status{}}); ok && answer.err == nil {
 			return answer.Session, nil
 		}
 	}
@@ -40,7 +41,7 @@ func (s *Supervisor) Overlay(ctx context.Context, sessions []events.Session) {
 	for i := range sessions {
 		if h := s.find(sessions[i].ID); h != nil {
 			asking.Go(func() {
-				if answer, ok := s.ask(ctx, h, "", Status{}); ok && answer.err == nil {
+				if answer, ok := s.ask(ctx, h, request{command: session.Status{}}); ok && answer.err == nil {
 					sessions[i] = answer.Session
 				}
 			})
@@ -56,7 +57,7 @@ func (s *Supervisor) Reindex(ctx context.Context, sessionID string) error {
 		return err
 	}
 	entry := journal.Entry{Session: state.View(s.world())}
-	if state.unfinished() {
+	if state.Unfinished() {
 		entry.WakeAt = now()
 	}
 	_, err = s.Store.PutEntry(ctx, entry, 0)

@@ -11,14 +11,27 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"harness-node/actors/session"
 	"harness-node/internal/refusal"
 	"harness-node/internal/util/clock"
+	"harness-node/tool"
+)
+
+// supervision is the strategy for a session's actor that panics. That actor alone is
+// restarted, and begins again from its journal. One that keeps panicking is stopped; the
+// sweep tries it again later, and its count of recoveries ends that with a crash_loop pause.
+var supervision = actor.NewOneForOneStrategy(maxRestarts, restartWindow, actor.DefaultDecider)
+
+const (
+	maxRestarts   = 10
+	restartWindow = 10 * time.Second
 )
 
 // Supervisor holds a node's session actors. It starts one when a command or the
 // index calls for it; each leaves by itself when it has nothing to do.
 type Supervisor struct {
 	*Config
+	ownTools    map[string]tool.Tool
 	system      *actor.ActorSystem
 	generations atomic.Uint64
 	working     atomic.Int64
@@ -27,9 +40,10 @@ type Supervisor struct {
 	stopRoot context.CancelFunc
 
 	// mu guards which actors exist, and nothing that is in them.
-	mu      sync.Mutex
-	held    map[string]*handle
-	resting map[string]time.Time
+	mu   sync.Mutex
+	held map[string]*handle
+	// faulted are the sessions that have just failed here, with the time of their next try.
+	faulted map[string]time.Time
 	closed  bool
 }
 
@@ -50,7 +64,7 @@ func NewSupervisor(config Config) *Supervisor {
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
-	s := &Supervisor{Config: &config, system: actor.NewActorSystem(quiet), held: map[string]*handle{}, resting: map[string]time.Time{}}
+	s := &Supervisor{Config: &config, ownTools: ownTools(config.Store), system: actor.NewActorSystem(quiet), held: map[string]*handle{}, faulted: map[string]time.Time{}}
 	s.root, s.stopRoot = context.WithCancel(context.Background())
 	go func() {
 		for s.sweep(); clock.Sleep(s.root, sweepEvery) == nil; {
@@ -60,8 +74,8 @@ func NewSupervisor(config Config) *Supervisor {
 	return s
 }
 
-func (s *Supervisor) world() World {
-	return World{Now: now(), Settings: s.Settings, Info: s.Models.Info, Gate: s.Gate}
+func (s *Supervisor) world() session.World {
+	return session.World{Now: now(), Settings: s.Settings, Info: s.Models.Info, Gate: s.Gate}
 }
 
 func (s *Supervisor) find(sessionID string) *handle {
@@ -81,10 +95,10 @@ func (s *Supervisor) activate(sessionID string) (*handle, error) {
 	}
 	h := &handle{id: sessionID, gone: make(chan struct{})}
 	h.pid = s.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor {
-		a := &session{Supervisor: s, handle: h, born: s.generations.Add(1), discovered: map[string]bool{}}
+		a := &sessionActor{Supervisor: s, handle: h, firstGeneration: s.generations.Add(1), discovered: map[string]bool{}}
 		a.life, a.end = context.WithCancel(s.root)
 		return a
-	}))
+	}, actor.WithGuardian(supervision)))
 	s.held[sessionID] = h
 	s.count(h, true)
 	return h, nil
@@ -109,15 +123,15 @@ func (s *Supervisor) retire(h *handle, fault bool) {
 	delete(s.held, h.id)
 	s.count(h, false)
 	if fault {
-		s.resting[h.id] = now().Add(faultPause)
+		s.faulted[h.id] = now().Add(faultPause)
 	}
 	close(h.gone)
 	s.system.Root.Stop(h.pid)
 }
 
 // elsewhere says which other node has to run a session, if any.
-func (s *Supervisor) elsewhere(state *State) error {
-	switch owner, pin := state.owner(), state.Setup.Pin; {
+func (s *Supervisor) elsewhere(state *session.State) error {
+	switch owner, pin := state.Owner(), state.Setup.Pin; {
 	case owner != "" && owner != s.Node && s.Peers.Alive(owner):
 		return &ElsewhereError{Owner: owner}
 	case pin != "" && pin != s.Node.Name() && !s.Peers.Alone():

@@ -18,13 +18,13 @@ const (
 func (s *Supervisor) sweep() {
 	at := now()
 	s.mu.Lock()
-	maps.DeleteFunc(s.resting, func(_ string, until time.Time) bool { return !at.Before(until) })
+	maps.DeleteFunc(s.faulted, func(_ string, until time.Time) bool { return !at.Before(until) })
 	s.mu.Unlock()
 	for mark := range s.Store.Marks(at) {
 		if s.Capacity > 0 && s.Working() >= s.Capacity {
 			return
 		}
-		if s.neglected(mark.SessionID) && s.inCharge(mark) {
+		if s.unattended(mark.SessionID) && s.inCharge(mark) {
 			if h, err := s.activate(mark.SessionID); err == nil {
 				s.system.Root.Send(h.pid, wake{mark.Revision})
 			}
@@ -32,11 +32,11 @@ func (s *Supervisor) sweep() {
 	}
 }
 
-func (s *Supervisor) neglected(sessionID string) bool {
+func (s *Supervisor) unattended(sessionID string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, resting := s.resting[sessionID]
-	return s.held[sessionID] == nil && !resting
+	_, faulted := s.faulted[sessionID]
+	return s.held[sessionID] == nil && !faulted
 }
 
 func (s *Supervisor) inCharge(mark journal.Mark) bool {

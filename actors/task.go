@@ -2,56 +2,104 @@ package actors
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
 
-	"harness-node/events"
+	"harness-node/actors/session"
+	"harness-node/internal/refusal"
+	"harness-node/internal/util/clock"
 )
 
-// task is an Action that waits for something, and so runs in a goroutine of its
-// own. It holds all that it needs, and never touches the state.
-type task interface {
-	Action
-	perform(ctx context.Context, env taskEnv) outcome
-	// yields reports whether the task is to be cancelled, now that a command has changed the state.
-	yields(s *State, w World) bool
-}
+const (
+	// retryPause separates the attempts to reach what may be failing over: the store, or another session.
+	retryPause = time.Second
+	// openAttempts carries the restore of a workspace through an election.
+	openAttempts = 5
+)
 
-// taskEnv is what tasks work with. workspace is set for a fileTask.
+// taskEnv is what a task works with. workspace is set for every task that needs files.
 type taskEnv struct {
-	*Config
+	*Supervisor
 	sessionID string
 	workspace Workspace
 }
 
-// outcome is what a task came back with.
-type outcome interface {
-	// settle is pure: it gives the events that record the outcome.
-	settle(s *State, w World) []events.Body
+// perform does a task's I/O. The error means that what came of it could not be kept.
+func (env taskEnv) perform(ctx context.Context, task session.Task) (_ session.Outcome, err error) {
+	defer recoverAsError(&err)
+	switch t := task.(type) {
+	case session.Discover:
+		env.Models.Discover(ctx, t.Model)
+		return session.Facts{}, nil
+	case session.OpenWorkspace:
+		return env.openWorkspace(ctx, t), nil
+	case session.CallWorker:
+		return env.callWorker(ctx, t), nil
+	case session.WriteSummary:
+		return env.writeSummary(ctx, t), nil
+	case session.CompactMechanically:
+		return t, nil
+	case session.Evaluate:
+		return env.evaluate(ctx, t), nil
+	case session.RunCheck:
+		return env.runCheck(ctx, t)
+	case session.RunTools:
+		return env.runTools(ctx, t)
+	case session.AwaitJob:
+		return env.awaitJob(ctx, t)
+	case session.StartChildren:
+		return env.startChildren(ctx, t), nil
+	case session.StopChildren:
+		return env.stopChildren(ctx, t), nil
+	case session.CollectChildren:
+		return env.collectChildren(ctx, t)
+	case session.NotifyParent:
+		return env.notifyParent(ctx, t), nil
+	}
+	return nil, fmt.Errorf("no code performs the task %T", task)
 }
 
-// paid is an outcome that cost money, which counts even if the outcome is dropped.
-type paid interface {
-	bill() events.UsageAdded
+// recoverAsError, when deferred, keeps a panic in one session's task from ending the node.
+func recoverAsError(err *error) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+	}
 }
 
-// facts is an outcome that is its own record.
-type facts []events.Body
+// workspaceOpened is the outcome of OpenWorkspace. It records nothing.
+type workspaceOpened struct {
+	session.Facts
+	workspace Workspace
+}
 
-func (f facts) settle(*State, World) []events.Body { return f }
+// discard frees what an outcome holds that nobody will use.
+func discard(outcome session.Outcome) {
+	if opened, ok := outcome.(workspaceOpened); ok {
+		opened.workspace.Close()
+	}
+}
 
-// stoppable marks a task that runs to its end unless the session is stopped.
-type stoppable struct{}
+func (env taskEnv) openWorkspace(ctx context.Context, t session.OpenWorkspace) session.Outcome {
+	var err error
+	for range openAttempts {
+		var workspace Workspace
+		if workspace, err = env.Workspaces.Open(ctx, env.sessionID, t.Place, t.Checkpoint); err == nil {
+			return workspaceOpened{workspace: workspace}
+		}
+		if errors.As(err, new(*refusal.Error)) || clock.Sleep(ctx, retryPause) != nil {
+			break
+		}
+	}
+	return session.Blocked{Reason: "the workspace cannot be opened: " + session.ErrorText(err)}
+}
 
-func (stoppable) action()                       {}
-func (stoppable) yields(s *State, _ World) bool { return s.Stop != nil }
-
-// steady marks a task that always runs to its end, because it is quick and
-// what follows depends on it.
-type steady struct{}
-
-func (steady) action()                   {}
-func (steady) yields(*State, World) bool { return false }
-
-// fileTask is a task that needs the workspace.
-type fileTask interface {
-	usesFiles()
+func (env taskEnv) runCheck(ctx context.Context, t session.RunCheck) (session.Outcome, error) {
+	output, passed, err := env.workspace.Check(ctx, t.Command)
+	if err != nil {
+		return session.Blocked{Reason: "the check could not be run: " + session.ErrorText(err)}, nil
+	}
+	checkpoint, note, err := env.workspace.Checkpoint(ctx)
+	return session.Checked{Revision: t.Revision, Passed: passed, Output: note + "\n" + output, Checkpoint: checkpoint}, err
 }

@@ -20,6 +20,7 @@ type Child struct {
 type ChildrenPlanned struct {
 	CallID   string  `json:"call_id"`
 	Children []Child `json:"children"`
+	Parked
 }
 
 // TypeChildrenPlanned names [ChildrenPlanned].
@@ -45,6 +46,30 @@ func (*ChildrenAborted) Type() Type { return TypeChildrenAborted }
 
 var _ = declare(func(_ *ChildrenAborted, _ Event) []Note {
 	return []Note{{Kind: NoteInfo, Title: "Sub-goals aborted", Minor: true}}
+})
+
+// ChildrenPaused says that every running sub-goal has been told to pause with its parent.
+type ChildrenPaused struct{}
+
+// TypeChildrenPaused names [ChildrenPaused].
+const TypeChildrenPaused Type = "children.paused"
+
+func (*ChildrenPaused) Type() Type { return TypeChildrenPaused }
+
+var _ = declare(func(_ *ChildrenPaused, _ Event) []Note {
+	return []Note{{Kind: NoteInfo, Title: "Sub-goals paused"}}
+})
+
+// ChildrenResumed says that the paused sub-goals go on, and that the goal waits for their reports.
+type ChildrenResumed struct{}
+
+// TypeChildrenResumed names [ChildrenResumed].
+const TypeChildrenResumed Type = "children.resumed"
+
+func (*ChildrenResumed) Type() Type { return TypeChildrenResumed }
+
+var _ = declare(func(_ *ChildrenResumed, _ Event) []Note {
+	return []Note{{Kind: NoteWait, Title: "Waiting", Detail: "for the resumed sub-goals"}}
 })
 
 // ChildReported is how a sub-goal ended. Its spend is charged to the parent.

@@ -24,6 +24,8 @@ var _ = declare(func(e *CompactionRequested, _ Event) []Note {
 // CompactionFailed says that no usable summary could be had. The history is unchanged.
 type CompactionFailed struct {
 	Error string `json:"error"`
+	// FreesNothing says that a summary was written, but was no shorter than what it would replace.
+	FreesNothing bool `json:"frees_nothing,omitzero"`
 	// Tokens is the size of the context at the time.
 	Tokens int   `json:"tokens"`
 	Calls  int   `json:"calls,omitzero"`

@@ -33,8 +33,10 @@ type Event struct {
 	// Node wrote the event, and so owned the session at that moment.
 	Node NodeID
 	// Key is the idempotency key of the command that caused the event.
-	Key  string
-	Body Body
+	Key string
+	// Digest identifies that command, so that the key cannot be used for another.
+	Digest string
+	Body   Body
 }
 
 type envelope struct {
@@ -44,6 +46,7 @@ type envelope struct {
 	Time      time.Time `json:"time"`
 	Node      NodeID    `json:"node,omitzero"`
 	Key       string    `json:"idempotency_key,omitzero"`
+	Digest    string    `json:"request_digest,omitzero"`
 }
 
 // Unknown is the Body of an event whose type this version does not know.
@@ -63,7 +66,7 @@ func (e Event) Encode(buf *bytes.Buffer) error {
 	if e.Body == nil {
 		return errors.New("event has no body")
 	}
-	if err := json.MarshalWrite(buf, &envelope{e.Body.Type(), e.SessionID, e.Seq, e.Time, e.Node, e.Key}, jsontext.AllowInvalidUTF8(true)); err != nil {
+	if err := json.MarshalWrite(buf, &envelope{e.Body.Type(), e.SessionID, e.Seq, e.Time, e.Node, e.Key, e.Digest}, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return err
 	}
 	buf.Truncate(buf.Len() - len("}"))
@@ -101,6 +104,6 @@ func (e *Event) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, body); err != nil {
 		return fmt.Errorf("event %d (%s): %w", head.Seq, head.Type, err)
 	}
-	*e = Event{head.SessionID, head.Seq, head.Time, head.Node, head.Key, body}
+	*e = Event{head.SessionID, head.Seq, head.Time, head.Node, head.Key, head.Digest, body}
 	return nil
 }

@@ -165,6 +165,7 @@ func samples() []Body {
 		&SessionRecovered{}, &SessionReleased{}, &SessionClaimed{},
 		&SessionForked{From: sampleChild, Model: sampleModel, Place: Place{Workdir: "/srv/app", Pin: "alpha"}},
 		&StopRequested{Gentle: true},
+		&StopDecided{Reason: PauseBudget, Detail: "max_turns is 20"},
 		&InputQueued{Delivery: DeliverSteer, Model: sampleModel, Parts: []Part{
 			TextPart("Why is this \"café\" grey?"), {Type: PartBlob, MediaType: "image/png", Data: "iVBORw0KGgo="},
 		}},
@@ -209,7 +210,7 @@ func goalSamples() []Body {
 		&GoalAchieved{Reason: "Every test passes.", Checked: true, Spent: Spent{Turns: 2, Steps: 31, Tokens: 410_000, CostUSD: 0.42}},
 		&GoalCleared{},
 		&ChildrenPlanned{CallID: sampleCall, Children: []Child{{SessionID: sampleChild, Goal: sampleGoal, Lineage: sampleLineage}}},
-		&ChildrenAborted{},
+		&ChildrenAborted{}, &ChildrenPaused{}, &ChildrenResumed{},
 		&ChildReported{Child: sampleChild, Achieved: true, Report: "Done.", Steps: 12, Descendants: 1, Usage: sampleUsage},
 		&ParentNotified{},
 	}

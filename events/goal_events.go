@@ -136,6 +136,8 @@ const (
 type GoalPaused struct {
 	Reason PauseReason `json:"pause_reason"`
 	Detail string      `json:"detail"`
+	// Gentle says that background jobs go on, and that sub-goals are paused and will resume with the goal.
+	Gentle bool `json:"gentle,omitzero"`
 }
 
 // TypeGoalPaused names [GoalPaused].

@@ -98,10 +98,12 @@ var _ = declare(func(e *SessionForked, _ Event) []Note {
 	return notes
 })
 
-// StopRequested ends the turn and pauses the goal.
+// StopRequested is the operator's request to end the turn and pause the goal.
 type StopRequested struct {
-	// Gentle lets a running tool finish.
+	// Gentle lets a running tool finish, keeps background jobs, and pauses sub-goals.
 	Gentle bool `json:"gentle,omitzero"`
+	// WithParent says that the request was made of the session's parent, which passed it on.
+	WithParent bool `json:"with_parent,omitzero"`
 }
 
 // TypeStopRequested names [StopRequested].
@@ -115,3 +117,18 @@ var _ = declare(func(e *StopRequested, _ Event) []Note {
 	}
 	return []Note{{Kind: NoteInfo, Title: "Abort requested", Minor: true}}
 })
+
+// StopDecided is the runtime's own decision to end the work in hand, as at a limit or after
+// a permanent error. The TurnEnd and the GoalPaused that carry it out repeat its cause.
+type StopDecided struct {
+	// Reason, if set, is the one for which an active goal will pause.
+	Reason PauseReason `json:"pause_reason,omitzero"`
+	Detail string      `json:"detail"`
+}
+
+// TypeStopDecided names [StopDecided].
+const TypeStopDecided Type = "stop.decided"
+
+func (*StopDecided) Type() Type { return TypeStopDecided }
+
+var _ = declare[*StopDecided](nil)

@@ -17,6 +17,15 @@ type WaitStarted struct {
 	Job string `json:"job,omitzero"`
 	// Children marks a wait for sub-goals, which only their reports end.
 	Children bool `json:"children,omitzero"`
+	Parked
+}
+
+// Parked is what a call did before it began to wait.
+type Parked struct {
+	// Output will open the call's result.
+	Output string `json:"output,omitzero"`
+	// Checkpoint is the managed workspace after the call, if it changed.
+	Checkpoint string `json:"checkpoint,omitzero"`
 }
 
 // TypeWaitStarted names [WaitStarted].

@@ -46,9 +46,9 @@ type State struct {
 	EvalError    string              `json:"eval_error,omitzero"`
 	IdleTurns    int                 `json:"idle_turns,omitzero"`
 
-	// Halt is a pause that is decided but not yet recorded.
-	Halt  *events.GoalPaused `json:"halt,omitzero"`
 	Pause *events.GoalPaused `json:"pause,omitzero"`
+	// JobsStopped says that a pause has stopped the background jobs, and the worker does not know yet.
+	JobsStopped bool `json:"jobs_stopped,omitzero"`
 }
 
 // New starts a goal at the event numbered seq.
@@ -62,19 +62,29 @@ func (g *State) Open() bool { return g != nil && g.Phase != Achieved }
 // Active reports whether there is a goal that is being pursued.
 func (g *State) Active() bool { return g.Open() && g.Pause == nil }
 
+// PausedGently reports whether the goal is paused with its jobs and sub-goals kept.
+func (g *State) PausedGently() bool { return g != nil && g.Pause != nil && g.Pause.Gentle }
+
+// Abort turns a gentle pause, if there is one, into a pause that has kept nothing.
+func (g *State) Abort() {
+	if g.PausedGently() {
+		g.Pause, g.JobsStopped = &events.GoalPaused{Reason: g.Pause.Reason, Detail: g.Pause.Detail}, true
+	}
+}
+
 // Instructing reports whether the worker is due an instruction.
 func (g *State) Instructing() bool {
 	return g.Phase == Starting || g.Phase == Changed || g.Phase == Resuming || g.Phase == Unmet
 }
 
-// Apply folds in one of the goal's own events.
+// Apply changes the state by one of the goal's own events.
 func (g *State) Apply(e events.Event) {
 	switch body := e.Body.(type) {
 	case *events.GoalUpdated:
 		g.update(body.Goal, e.Seq)
 	case *events.GoalResumed:
 		g.Terms.Limits = body.Limits
-		g.resume()
+		g.Resume()
 	case *events.GoalChecked:
 		g.Check, g.Phase = body, CheckFailed
 		if body.Passed {
@@ -85,15 +95,15 @@ func (g *State) Apply(e events.Event) {
 	case *events.GoalEvalFailed:
 		g.EvalFailures, g.EvalError = g.EvalFailures+1, body.Error
 	case *events.GoalPaused:
-		g.Halt, g.Pause = nil, body
+		g.Pause, g.JobsStopped = body, g.JobsStopped || !body.Gentle
 	case *events.GoalAchieved:
 		g.Phase = Achieved
 	}
 }
 
 func (g *State) update(terms events.Goal, seq uint64) {
-	if g.Pause != nil || g.Halt != nil {
-		g.resume()
+	if g.Pause != nil {
+		g.Resume()
 	}
 	old := g.Terms
 	g.Terms = terms
@@ -108,8 +118,9 @@ func (g *State) update(terms events.Goal, seq uint64) {
 	}
 }
 
-func (g *State) resume() {
-	g.Halt, g.Pause, g.EvalFailures, g.IdleTurns = nil, nil, 0, 0
+// Resume ends a pause, or calls off one that is under way.
+func (g *State) Resume() {
+	g.Pause, g.EvalFailures, g.IdleTurns = nil, 0, 0
 	g.Interrupted()
 }
 
@@ -125,16 +136,13 @@ func (g *State) Interrupted() {
 
 func (g *State) judge(eval *events.GoalEval) {
 	g.Verdict, g.Reason, g.EvalFailures, g.Phase = eval.Verdict, eval.Reason, 0, Unmet
-	switch eval.Verdict {
-	case events.VerdictMet:
+	if eval.Verdict == events.VerdictMet {
 		g.Phase = Met
-	case events.VerdictBlocked:
-		g.Halt = &events.GoalPaused{Reason: events.PauseBlocked, Detail: eval.Reason}
 	}
 }
 
 // Instructed notes that the worker has been told what to do.
-func (g *State) Instructed() { g.Phase = Working }
+func (g *State) Instructed() { g.Phase, g.JobsStopped = Working, false }
 
 // Steered notes that the operator has spoken, which outdates a judgement under way.
 func (g *State) Steered() {

@@ -14,11 +14,18 @@ func (g *State) Instruction(limit int) string {
 	case Starting:
 		return excerpt.Marker + " The operator has set a goal. " + rules + "\n\n" + g.terms()
 	case Changed:
-		return excerpt.Marker + " The operator has changed the goal. This replaces the earlier one.\n\n" + g.terms()
+		return excerpt.Marker + " The operator has changed the goal. This replaces the earlier one." + g.jobsNote() + "\n\n" + g.terms()
 	case Resuming:
-		return excerpt.Marker + " The operator has resumed the goal. Go on from where you were.\n\n" + g.terms() + g.finding(limit)
+		return excerpt.Marker + " The operator has resumed the goal. Go on from where you were." + g.jobsNote() + "\n\n" + g.terms() + g.finding(limit)
 	}
-	return excerpt.Marker + " The goal is not met yet. Keep working on it." + g.finding(limit)
+	return excerpt.Marker + " The goal is not met yet. Keep working on it." + g.jobsNote() + g.finding(limit)
+}
+
+func (g *State) jobsNote() string {
+	if g.JobsStopped {
+		return " The pause stopped any background jobs that you had."
+	}
+	return ""
 }
 
 // Restatement is the goal, its check and the latest verdict, for after a fold.

@@ -21,7 +21,7 @@ const (
 	Evaluate
 )
 
-// Next says what an active goal needs while no turn is open and no pause is decided.
+// Next says what an active goal needs while no turn is open and no stop is under way.
 func (g *State) Next(now time.Time) (Task, events.Body) {
 	switch {
 	case g.Phase == Met:
@@ -33,8 +33,8 @@ func (g *State) Next(now time.Time) (Task, events.Body) {
 	case g.Phase == Evaluating && g.Terms.Evaluator == events.NoEvaluator:
 		return Record, g.checkVerdict(events.VerdictMet, "the check passed")
 	}
-	if pause := g.obstacle(now); pause != nil {
-		return Record, pause
+	if stop := g.obstacle(now); stop != nil {
+		return Record, stop
 	}
 	if g.judging() {
 		return Evaluate, nil
@@ -45,14 +45,14 @@ func (g *State) Next(now time.Time) (Task, events.Body) {
 func (g *State) judging() bool { return g.Phase == Checking || g.Phase == Evaluating }
 
 // obstacle is the reason to make no further model call, if there is one.
-func (g *State) obstacle(now time.Time) *events.GoalPaused {
+func (g *State) obstacle(now time.Time) *events.StopDecided {
 	switch limit := g.Blocking(now); {
 	case g.judging() && g.EvalFailures >= maxEvalFailures:
-		return &events.GoalPaused{Reason: events.PauseEvaluatorFailure, Detail: g.EvalError}
+		return &events.StopDecided{Reason: events.PauseEvaluatorFailure, Detail: g.EvalError}
 	case limit != "":
-		return &events.GoalPaused{Reason: events.PauseBudget, Detail: limit}
+		return &events.StopDecided{Reason: events.PauseBudget, Detail: limit}
 	case !g.judging() && g.IdleTurns >= maxIdleTurns:
-		return &events.GoalPaused{Reason: events.PauseNoProgress, Detail: fmt.Sprintf("%d turns in a row brought no new result", g.IdleTurns)}
+		return &events.StopDecided{Reason: events.PauseNoProgress, Detail: fmt.Sprintf("%d turns in a row brought no new result", g.IdleTurns)}
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package actors
+package session
 
 import (
 	"cmp"
@@ -9,8 +9,8 @@ import (
 	"harness-node/goal"
 )
 
-// State is a session as of the event numbered Seq. Only Apply changes it, and
-// its JSON is the snapshot format.
+// State is a session as of the event numbered Seq. Only Apply changes it. Every
+// field has to be exported, since a snapshot is the state's JSON.
 type State struct {
 	ID         string                `json:"id"`
 	Seq        uint64                `json:"seq"`
@@ -33,9 +33,11 @@ type State struct {
 
 	History compaction.History `json:"history"`
 	// Pins are the operator's messages during the goal or, without one, the turn.
+	// They are restated after every compaction.
 	Pins []compaction.Pin `json:"pins,omitempty"`
 	// Summary waits for the event that splices it in.
-	Summary         *events.Message             `json:"summary,omitzero"`
+	Summary *events.Message `json:"summary,omitzero"`
+	// CompactRequest is an operator's request that has not been carried out yet.
 	CompactRequest  *events.CompactionRequested `json:"compact_request,omitzero"`
 	Compactions     int                         `json:"compactions,omitzero"`
 	LastCompactedAt time.Time                   `json:"last_compacted_at,omitzero"`
@@ -46,7 +48,7 @@ type State struct {
 	Turn     *Turn           `json:"turn,omitzero"`
 	LastTurn *events.TurnEnd `json:"last_turn,omitzero"`
 	Stop     *Stop           `json:"stop,omitzero"`
-	Weather  Weather         `json:"weather,omitzero"`
+	Retry    RetryState      `json:"retry,omitzero"`
 	Goal     *goal.State     `json:"goal,omitzero"`
 	Progress goal.Progress   `json:"progress,omitzero"`
 	Tree     Tree            `json:"tree,omitzero"`
@@ -60,12 +62,6 @@ type State struct {
 type Input struct {
 	Seq uint64 `json:"seq"`
 	events.InputQueued
-}
-
-// Receipt remembers which event an idempotency key caused.
-type Receipt struct {
-	Key string `json:"key"`
-	Seq uint64 `json:"seq"`
 }
 
 // Turn is the open turn: from a user message to a reply that calls no tool.
@@ -83,99 +79,45 @@ type Turn struct {
 	// Wait and Approval park the first call.
 	Wait     *events.WaitStarted `json:"wait,omitzero"`
 	Approval *events.Approval    `json:"approval,omitzero"`
+	// Notes are what the model is to be told once all the calls have their results.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // OpenCall is a tool call without a result.
 type OpenCall struct {
 	events.ToolCall
 	Approved bool `json:"approved,omitzero"`
-	// Barred, if set, is the error result that the call gets instead of running.
-	Barred string `json:"barred,omitzero"`
+	// SkipReason, if set, is the error result that the call gets instead of running.
+	SkipReason string `json:"skip_reason,omitzero"`
+	// Output is what the call said when it parked. Its result will begin with that.
+	Output string `json:"output,omitzero"`
 }
 
-// Stop is a request to end the turn that is yet to be carried out.
-type Stop struct {
-	// Gentle lets a running tool finish, and Pause pauses the goal afterwards.
-	Gentle bool `json:"gentle,omitzero"`
-	Pause  bool `json:"pause,omitzero"`
-}
-
-// Weather is how the providers have behaved since the last good reply.
-type Weather struct {
-	Stall *events.Stall `json:"stall,omitzero"`
-	// Slows, Empties and Overflows count those kinds of failure.
-	Slows     int `json:"slows,omitzero"`
-	Empties   int `json:"empties,omitzero"`
-	Overflows int `json:"overflows,omitzero"`
-	// Worker and Evaluator are fallback models, which serve until the next turn.
-	Worker    string `json:"worker,omitzero"`
-	Evaluator string `json:"evaluator,omitzero"`
-}
-
-// Tree is a session's dealings with its parent and children.
-type Tree struct {
-	// Children are those whose reports are still to come or to be read.
-	Children []Child `json:"children,omitempty"`
-	// Granted is how much of the allowance of descendants is used or lent.
-	Granted int `json:"granted,omitzero"`
-	// ReportDue says that the parent has yet to learn how the goal ended. It is told once.
-	ReportDue bool `json:"report_due,omitzero"`
-	Reported  bool `json:"reported,omitzero"`
-}
-
-// Child is a sub-goal.
-type Child struct {
-	events.Child
-	// CallID is the call that waits for it, and empty once that call was aborted.
-	CallID string                `json:"call_id,omitzero"`
-	Report *events.ChildReported `json:"report,omitzero"`
-}
-
-// busy reports whether the operator is owed work.
-func (s *State) busy() bool {
+// Busy reports whether the operator is owed work.
+func (s *State) Busy() bool {
 	return s.Turn != nil || len(s.Inbox) > 0 || s.CompactRequest != nil || s.Goal.Active()
 }
 
-// unfinished reports whether the session will need a node again, unasked.
-func (s *State) unfinished() bool { return s.busy() || s.Tree.ReportDue }
+// Unfinished reports whether the session will need a node again, unasked.
+func (s *State) Unfinished() bool { return s.Busy() || s.Stop != nil || s.reportDue() }
 
-// owner is the node that holds the session, if any does.
-func (s *State) owner() events.NodeID {
-	if !s.unfinished() || s.Released {
+// Owner is the node that holds the session, if any does. A gentle pause leaves
+// background jobs running, so the node keeps such a session until it releases it.
+func (s *State) Owner() events.NodeID {
+	if s.Released || !s.Unfinished() && !s.Goal.PausedGently() {
 		return ""
 	}
 	return s.Writer
 }
 
-// halting reports whether the session is on its way to rest, by a stop or a pause that is already decided.
-func (s *State) halting() bool { return s.Stop != nil || s.Goal.Active() && s.Goal.Halt != nil }
-
 // forGoal reports whether what the session does now is the goal's work.
 func (s *State) forGoal() bool { return s.Goal.Active() && (s.Turn == nil || s.Turn.ForGoal) }
 
 // worker is the model that makes the next step.
-func (s *State) worker() string { return cmp.Or(s.Weather.Worker, s.Setup.Model) }
+func (s *State) worker() string { return cmp.Or(s.Retry.Worker, s.Setup.Model) }
 
 func (s *State) prefix() compaction.Prefix {
 	return compaction.Prefix{System: s.Setup.System, Tools: s.Setup.Tools}
 }
 
-// readOnly reports whether a tool has no side effects.
-func (s *State) readOnly(tool string) bool {
-	for _, spec := range s.Setup.Tools {
-		if spec.Name == tool {
-			return spec.ReadOnly
-		}
-	}
-	return false
-}
-
-// underWay reports whether the first open call may have begun a side effect.
-// Calls run in order, so no other can have.
-func (s *State) underWay() bool {
-	if s.Turn == nil || len(s.Turn.Calls) == 0 || s.Turn.Approval != nil {
-		return false
-	}
-	first := s.Turn.Calls[0]
-	return first.Barred == "" && !s.readOnly(first.Name) && !parks(first.Name)
-}
+func (s *State) hasOpenCall() bool { return s.Turn != nil && len(s.Turn.Calls) > 0 }

@@ -1,4 +1,4 @@
-package actors
+package session
 
 import (
 	"cmp"
@@ -10,45 +10,51 @@ import (
 	"harness-node/events"
 )
 
-func (s *State) added(e *events.MessageAdded) error {
+func (s *State) messageAdded(e *events.MessageAdded) error {
+	s.Checkpoint = cmp.Or(e.Checkpoint, s.Checkpoint)
 	switch m := e.Message; {
 	case m.Summary:
 		s.Summary = &m
 	case m.Role == events.RoleTool:
-		return s.answered(e)
-	case s.Turn != nil && len(s.Turn.Calls) > 0:
+		return s.resultsAdded(e)
+	case s.hasOpenCall():
 		return fmt.Errorf("call %s has no result", s.Turn.Calls[0].ID)
 	case m.Role == events.RoleUser:
-		return s.told(e)
+		return s.userMessageAdded(e)
 	case m.Role == events.RoleAssistant && s.Turn != nil:
-		s.replied(e)
+		s.replyAdded(e)
 	default:
 		return fmt.Errorf("a message of role %q cannot stand here", m.Role)
 	}
 	return nil
 }
 
-// told applies a user message, which opens a turn if none is open.
-func (s *State) told(e *events.MessageAdded) error {
+// userMessageAdded opens a turn if none is open.
+func (s *State) userMessageAdded(e *events.MessageAdded) error {
 	m, opens := e.Message, s.Turn == nil
 	if opens {
 		// A prompt that was queued before the goal was set is a request of its own.
 		s.Turn = &Turn{ForGoal: s.Goal.Active() && (m.Origin == events.OriginGoal || e.Input > s.Goal.Since)}
-		s.Weather = Weather{}
+		s.Retry = RetryState{}
 	}
 	s.History.Add(m, opens)
 	switch {
 	case m.Origin == events.OriginOperator:
-		return s.delivered(e)
+		return s.inputDelivered(e)
 	case m.Origin == events.OriginGoal && s.Turn.ForGoal:
 		s.Goal.Instructed()
+		if !slices.ContainsFunc(s.Tree.held(), Child.unreported) { // the instruction held their reports
+			s.Tree.releaseHeld()
+		}
+	case len(s.Turn.Notes) > 0:
+		s.Turn.Notes = nil
 	case s.Progress.NeedsNudge():
 		s.Progress.Nudged = true
 	}
 	return nil
 }
 
-func (s *State) delivered(e *events.MessageAdded) error {
+func (s *State) inputDelivered(e *events.MessageAdded) error {
 	i := slices.IndexFunc(s.Inbox, func(in Input) bool { return in.Seq == e.Input })
 	if i < 0 {
 		return fmt.Errorf("input %d is not in the inbox", e.Input)
@@ -57,7 +63,7 @@ func (s *State) delivered(e *events.MessageAdded) error {
 		if model != s.Setup.Model {
 			s.History.MaxBytes = 0
 		}
-		s.Setup.Model, s.Weather = model, Weather{}
+		s.Setup.Model, s.Retry = model, RetryState{}
 	}
 	s.Inbox = slices.Delete(s.Inbox, i, i+1)
 	s.Progress.Forgive()
@@ -70,13 +76,13 @@ func (s *State) delivered(e *events.MessageAdded) error {
 	return nil
 }
 
-func (s *State) replied(e *events.MessageAdded) {
+func (s *State) replyAdded(e *events.MessageAdded) {
 	m, turn := e.Message, s.Turn
 	s.History.Add(m, false)
 	s.History.Observe(s.prefix(), e.Usage)
 	s.charge(1, e.Usage)
 	s.Usage.LastInput, s.LastWindow = cmp.Or(e.Usage.Prompt(), s.Usage.LastInput), e.Context.Window
-	s.Weather.calm()
+	s.Retry.clearFailures()
 
 	turn.Answered = 0
 	for _, part := range m.Parts {
@@ -89,19 +95,19 @@ func (s *State) replied(e *events.MessageAdded) {
 		return
 	}
 	turn.CutOffs++
-	turn.bar(cutOffCall)
+	turn.skipCalls(cutOffCall)
 }
 
-// bar keeps every open call from running.
-func (t *Turn) bar(reason string) {
+// skipCalls keeps every open call from running.
+func (t *Turn) skipCalls(reason string) {
 	t.Wait, t.Approval = nil, nil
 	for i := range t.Calls {
-		t.Calls[i].Barred = reason
+		t.Calls[i].SkipReason = reason
 	}
 }
 
-// answered applies the results of the first open calls.
-func (s *State) answered(e *events.MessageAdded) error {
+// resultsAdded applies the results of the first open calls.
+func (s *State) resultsAdded(e *events.MessageAdded) error {
 	turn := s.Turn
 	if turn == nil || len(e.Message.Parts) == 0 {
 		return errors.New("results answer no call")
@@ -117,41 +123,40 @@ func (s *State) answered(e *events.MessageAdded) error {
 		if s.Progress.Observe(call.ToolCall, parts[:n]) {
 			turn.Progressed = true
 		}
-		s.Tree.Children = slices.DeleteFunc(s.Tree.Children, func(c Child) bool { return c.CallID == call.ID })
+		s.Tree.Children = slices.DeleteFunc(s.Tree.Children, func(c Child) bool { return c.CallID == call.ID && c.Status == ChildAwaited })
 		turn.Calls, parts = turn.Calls[1:], parts[n:]
 	}
 	turn.Wait, turn.Approval = nil, nil
 	turn.Answered += compaction.Weigh(e.Message.Parts).Chars
 	s.History.Add(e.Message, false)
-	s.Checkpoint = cmp.Or(e.Checkpoint, s.Checkpoint)
-	if i := s.signal(e.Signal); i >= 0 {
+	if i := s.signalIndex(e.Signal); i >= 0 {
 		s.Signals = slices.Delete(s.Signals, i, i+1)
-	}
-	if e.Message.Origin != events.OriginRuntime {
-		s.Recoveries = 0
 	}
 	return nil
 }
 
+// turnEnded also ends a stop, unless that has yet to pause the goal. The event says
+// so by its Halt, which in a journal without stop.decided is the only record of the cause.
 func (s *State) turnEnded(end *events.TurnEnd) error {
-	turn := s.Turn
+	turn, stop := s.Turn, s.Stop
 	if turn == nil || len(turn.Calls) > 0 {
 		return errors.New("no turn is ready to end")
 	}
+	s.Turn, s.LastTurn, s.Stop = nil, end, nil
 	switch {
 	case end.Halt != "" && s.Goal.Active():
-		s.Goal.Halt = &events.GoalPaused{Reason: end.Halt, Detail: end.Error}
+		s.Stop = cmp.Or(stop, &Stop{})
+		s.Stop.Outcome, s.Stop.Reason, s.Stop.Detail = end.Outcome, end.Halt, end.Error
 	case turn.ForGoal && end.Outcome != events.OutcomeAborted:
 		s.Goal.EndTurn(turn.Progressed)
 	case turn.ForGoal: // a pause was called off, so the work goes on
 		s.Goal.Interrupted()
 	}
 	// Limits that led nowhere are forgotten, so that a mended server gets a fresh start.
-	if end.Outcome == events.OutcomeError && s.Weather.Overflows > 0 {
+	if end.Outcome == events.OutcomeError && s.Retry.Overflows > 0 {
 		s.Windows, s.History.MaxBytes = nil, 0
 	}
-	s.Weather.calm()
-	s.Turn, s.LastTurn, s.Stop, s.Recoveries = nil, end, nil, 0
+	s.Retry.clearFailures()
 	s.Pins = slices.DeleteFunc(s.Pins, func(pin compaction.Pin) bool { return !s.Goal.Open() || pin.Input < s.Goal.Since })
 	return nil
 }

@@ -1,4 +1,6 @@
-package actors
+// Package recall is the tool with which a model searches and reads what has left its
+// context: compacted messages, and the whole of outputs that were cut.
+package recall
 
 import (
 	"bytes"
@@ -6,66 +8,75 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
+	"harness-node/actors/session"
 	"harness-node/compaction"
 	"harness-node/events"
 	"harness-node/events/journal"
 	"harness-node/internal/util/excerpt"
+	"harness-node/tool"
 )
 
 const (
 	// maxMatches is how many matches one search shows, and snippetBytes how much of each.
 	maxMatches   = 10
 	snippetBytes = 400
-	// recallFraming is the room that a result keeps for its own first line.
-	recallFraming = 120
+	// framing is the room that a result keeps for its own first line.
+	framing = 120
 )
 
-var recallSpec = events.ToolSpec{
-	Name:        "recall",
-	Description: events.NewText("Search all earlier messages and full tool outputs, compacted ones too, for the words in query; or read one by handle, from a byte offset."),
-	Schema:      jsontext.Value(`{"type":"object","properties":{"query":{"type":"string"},"handle":{"type":"string"},"offset":{"type":"integer"},"limit":{"type":"integer"}}}`),
-	ReadOnly:    true,
+// Store is the part of the journal that holds a session's past.
+type Store interface {
+	Read(ctx context.Context, sessionID string, after journal.Position) iter.Seq2[journal.Record, error]
+	Get(ctx context.Context, sessionID string, seq uint64) (journal.Record, error)
+	GetObject(ctx context.Context, sessionID, name string) ([]byte, error)
+}
+
+// New returns the tool.
+func New(store Store) tool.Tool {
+	return tool.New(session.RecallTool,
+		"Search all earlier messages and full tool outputs, compacted ones too, for the words in query; or read one by handle, from a byte offset.",
+		func(ctx context.Context, call tool.Call, args arguments) (tool.Result, error) {
+			text, err := past{store, call.SessionID}.recall(ctx, args, call.Room-framing)
+			return tool.Result{Text: text}, err
+		}).ReadOnly()
+}
+
+// past is everything that one session has stored.
+type past struct {
+	store     Store
+	sessionID string
 }
 
 var outputHandle = regexp.MustCompile(`^` + compaction.OutputHandlePrefix + `[0-9a-f]{16}$`)
 
-type recallArguments struct {
-	Query  string `json:"query"`
-	Handle string `json:"handle"`
+type arguments struct {
+	Query  string `json:"query,omitzero"`
+	Handle string `json:"handle,omitzero"`
 	// Offset is in bytes with a handle, and in matches with a query.
-	Offset int `json:"offset"`
-	Limit  int `json:"limit"`
+	Offset int `json:"offset,omitzero"`
+	Limit  int `json:"limit,omitzero"`
 }
 
 // recall answers in at most room characters, so that its result is never itself cut.
-func recall(ctx context.Context, env taskEnv, call events.ToolCall, room int) events.ToolOutput {
-	args, err := arguments[recallArguments](call)
-	var text string
+func (p past) recall(ctx context.Context, args arguments, room int) (string, error) {
 	switch {
-	case err != nil:
 	case args.Offset < 0 || args.Limit < 0:
-		err = errors.New("offset and limit must not be negative")
+		return "", errors.New("offset and limit must not be negative")
 	case args.Handle != "":
-		text, err = env.readRange(ctx, args, room-recallFraming)
+		return p.readRange(ctx, args, room)
 	case strings.TrimSpace(args.Query) != "":
-		text, err = env.search(ctx, args, room-recallFraming)
-	default:
-		err = errors.New("give a query or a handle")
+		return p.search(ctx, args, room)
 	}
-	if err != nil {
-		return events.ToolOutput{Text: err.Error(), IsError: true}
-	}
-	return events.ToolOutput{Text: text}
+	return "", errors.New("give a query or a handle")
 }
 
-func (env taskEnv) readRange(ctx context.Context, args recallArguments, room int) (string, error) {
-	whole, err := env.readHandle(ctx, args.Handle)
+func (p past) readRange(ctx context.Context, args arguments, room int) (string, error) {
+	whole, err := p.readHandle(ctx, args.Handle)
 	if errors.Is(err, journal.ErrNotFound) {
 		return "", fmt.Errorf("nothing has the handle %q", args.Handle)
 	} else if err != nil {
@@ -79,16 +90,16 @@ func (env taskEnv) readRange(ctx context.Context, args recallArguments, room int
 	return fmt.Sprintf("Bytes %d to %d of %d:\n%s", start, end, len(whole), whole[start:end]), nil
 }
 
-func (env taskEnv) readHandle(ctx context.Context, handle string) (string, error) {
+func (p past) readHandle(ctx context.Context, handle string) (string, error) {
 	if outputHandle.MatchString(handle) {
-		data, err := env.Store.GetObject(ctx, env.sessionID, handle)
+		data, err := p.store.GetObject(ctx, p.sessionID, handle)
 		return string(data), err
 	}
 	seq, ok := events.MessageSeq(handle)
 	if !ok {
 		return "", journal.ErrNotFound
 	}
-	record, err := env.Store.Get(ctx, env.sessionID, seq)
+	record, err := p.store.Get(ctx, p.sessionID, seq)
 	if err != nil {
 		return "", err
 	}
@@ -103,7 +114,7 @@ func (env taskEnv) readHandle(ctx context.Context, handle string) (string, error
 }
 
 // search lists the texts that hold every word of the query, newest first.
-func (env taskEnv) search(ctx context.Context, args recallArguments, room int) (string, error) {
+func (p past) search(ctx context.Context, args arguments, room int) (string, error) {
 	query := newQuery(args.Query)
 	var matches []string
 	consider := func(handle, text string) {
@@ -112,7 +123,7 @@ func (env taskEnv) search(ctx context.Context, args recallArguments, room int) (
 		}
 	}
 	searched := map[string]bool{}
-	for record, err := range env.Store.Read(ctx, env.sessionID, 0) {
+	for record, err := range p.store.Read(ctx, p.sessionID, 0) {
 		if err != nil {
 			return "", err
 		}
@@ -125,7 +136,7 @@ func (env taskEnv) search(ctx context.Context, args recallArguments, room int) (
 			if part.Handle == "" || searched[part.Handle] {
 				continue
 			}
-			whole, err := env.readHandle(ctx, part.Handle)
+			whole, err := p.readHandle(ctx, part.Handle)
 			if err != nil {
 				return "", err
 			}
@@ -186,7 +197,7 @@ func (q query) candidate(record journal.Record) (events.Message, bool) {
 		return events.Message{}, false
 	}
 	// A search would otherwise find itself.
-	added.Message.Parts = slices.DeleteFunc(added.Message.Parts, func(p events.Part) bool { return p.Name == recallSpec.Name })
+	added.Message.Parts = slices.DeleteFunc(added.Message.Parts, func(p events.Part) bool { return p.Name == session.RecallTool })
 	return added.Message, true
 }
 

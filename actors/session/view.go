@@ -1,4 +1,4 @@
-package actors
+package session
 
 import (
 	"cmp"
@@ -14,7 +14,7 @@ func (s *State) View(w World) events.Session {
 		UpdatedAt:       s.UpdatedAt,
 		Model:           s.Setup.Model,
 		State:           events.StateIdle,
-		Node:            s.owner().Name(),
+		Node:            s.Owner().Name(),
 		Workdir:         s.Setup.Workdir,
 		Repo:            s.Setup.Repo,
 		Pin:             s.Setup.Pin,
@@ -37,15 +37,18 @@ func (s *State) View(w World) events.Session {
 	}
 	if s.Goal.Active() {
 		view.State = events.StateGoalRunning
-	} else if s.busy() {
+	} else if s.Busy() {
 		view.State = events.StateBusy
 	}
 	return view
 }
 
 func (s *State) waiting() *events.Waiting {
-	if stall := s.Weather.Stall; stall != nil {
+	if stall := s.Retry.Stall; stall != nil {
 		return &events.Waiting{For: events.WaitProvider, Detail: stall.Error, Until: stall.RetryAt}
+	}
+	if s.waitsForHeld() {
+		return &events.Waiting{For: events.WaitChildren}
 	}
 	if s.Turn == nil {
 		return nil

@@ -1,4 +1,4 @@
-package actors
+package session
 
 import (
 	"cmp"
@@ -23,7 +23,44 @@ const (
 	attemptsPerModel = 3
 )
 
-func errorText(err error) string { return excerpt.Head(err.Error(), 2000) }
+// RetryState is how the providers have behaved since the last good reply.
+type RetryState struct {
+	// Stall is the last failed call, which is to be made again.
+	Stall *events.Stall `json:"stall,omitzero"`
+	// Slows, Empties and Overflows count those kinds of failure.
+	Slows     int `json:"slows,omitzero"`
+	Empties   int `json:"empties,omitzero"`
+	Overflows int `json:"overflows,omitzero"`
+	// Worker and Evaluator are fallback models, which serve until the next turn.
+	Worker    string `json:"worker,omitzero"`
+	Evaluator string `json:"evaluator,omitzero"`
+}
+
+// clearFailures keeps only the fallback models.
+func (r *RetryState) clearFailures() { *r = RetryState{Worker: r.Worker, Evaluator: r.Evaluator} }
+
+func (s *State) stalled(stall events.Stall) {
+	r := &s.Retry
+	r.Stall = &stall
+	if stall.Slow {
+		r.Slows++
+	}
+	if stall.Empty {
+		r.Empties++
+	}
+	if stall.Purpose == events.PurposeWork {
+		r.Worker = cmp.Or(stall.NextModel, r.Worker)
+	} else {
+		r.Evaluator = cmp.Or(stall.NextModel, r.Evaluator)
+	}
+	// A call that the provider turned away cost nothing, and is not a step.
+	if stall.Usage.Total() > 0 {
+		s.charge(1, stall.Usage)
+	}
+}
+
+// ErrorText shortens an error to what an event keeps of it.
+func ErrorText(err error) string { return excerpt.Head(err.Error(), 2000) }
 
 // retries reports whether a failed call is made again. A fallback that cannot
 // serve at all is passed over like one that is down.
@@ -33,20 +70,20 @@ func (s *State) retries(fault *providers.Error, fallback bool) bool {
 }
 
 func (s *State) attempt() int {
-	if s.Weather.Stall == nil {
+	if s.Retry.Stall == nil {
 		return 1
 	}
-	return s.Weather.Stall.Attempt + 1
+	return s.Retry.Stall.Attempt + 1
 }
 
 // stall says when, and with which model, a failed call is made again.
-func (s *State) stall(w World, call answer, fault *providers.Error) events.Stall {
+func (s *State) stall(w World, call ModelCall, fault *providers.Error) events.Stall {
 	stall := events.Stall{
-		Purpose: call.request.Purpose,
+		Purpose: call.Request.Purpose,
 		Error:   fault.Message,
 		Attempt: s.attempt(),
 		Slow:    fault.Class == providers.Slow,
-		Usage:   call.reply.Usage,
+		Usage:   call.Reply.Usage,
 	}
 	backoff := firstBackoff << min(stall.Attempt-1, 20)
 	if fault.Class == providers.Quota {
@@ -56,9 +93,9 @@ func (s *State) stall(w World, call answer, fault *providers.Error) events.Stall
 	delay := min(cmp.Or(fault.RetryAfter, backoff), maxRetryAfter)
 
 	unavailable := stall.Attempt%attemptsPerModel == 0 || fault.Class == providers.Permanent || delay > time.Minute
-	if ring := s.ring(w, stall.Purpose); unavailable && len(ring) > 1 {
-		next := (slices.Index(ring, call.request.Model) + 1) % len(ring)
-		stall.NextModel, delay = ring[next], 0
+	if chain := s.fallbackChain(w, stall.Purpose); unavailable && len(chain) > 1 {
+		next := (slices.Index(chain, call.Request.Model) + 1) % len(chain)
+		stall.NextModel, delay = chain[next], 0
 		if next == 0 { // all have failed, and any may be the first to return
 			delay = backoff
 		}
@@ -72,19 +109,19 @@ func (s *State) jitter(most time.Duration) time.Duration {
 	return most / 1024 * time.Duration(crc32.ChecksumIEEE(fmt.Append(nil, s.ID, s.Seq))%1024)
 }
 
-// ring is the model for a purpose, followed by the fallbacks that may stand in for it.
-func (s *State) ring(w World, purpose events.Purpose) []string {
-	ring := []string{s.Setup.Model}
+// fallbackChain is the model for a purpose, followed by the fallbacks that may stand in for it.
+func (s *State) fallbackChain(w World, purpose events.Purpose) []string {
+	chain := []string{s.Setup.Model}
 	if purpose == events.PurposeEvaluation {
-		ring[0] = s.judge(w, s.Goal.Terms)
+		chain[0] = s.evaluator(w, s.Goal.Terms)
 	}
 	capped := s.forGoal() && s.Goal.Terms.MaxCostUSD > 0
 	for _, model := range s.settings(w).FallbackModels {
-		if !slices.Contains(ring, model) && (!capped || w.Info(model).Priced) {
-			ring = append(ring, model)
+		if !slices.Contains(chain, model) && (!capped || w.Info(model).Priced) {
+			chain = append(chain, model)
 		}
 	}
-	return ring
+	return chain
 }
 
 func (s *State) stalledEvent(stall events.Stall) events.Body {

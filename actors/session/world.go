@@ -1,4 +1,4 @@
-package actors
+package session
 
 import (
 	"cmp"
@@ -14,7 +14,16 @@ type World struct {
 	Now      time.Time
 	Settings events.Settings
 	Info     func(model string) providers.Info
-	Gate     Gate
+	// Gate may be nil: no call needs approval.
+	Gate Gate
+
+	// The rest is what the session's actor has done so far on this node. Only Next reads it.
+
+	// Discovered are the models that the providers have been asked about.
+	Discovered    map[string]bool
+	WorkspaceOpen bool
+	// NoTasks says that no task may start: the node is draining, or a cancelled task has yet to return.
+	NoTasks bool
 }
 
 // Thresholds gives a model's window and the size above which a context is
@@ -45,27 +54,26 @@ func (s *State) budget(w World, model string) compaction.Budget {
 	return compaction.NewBudget(settings, known, s.prefix())
 }
 
-// judge is the evaluator of a goal with these terms, before any fallback.
-func (s *State) judge(w World, terms events.Goal) string {
+// evaluator is the model that judges a goal with these terms, before any fallback.
+func (s *State) evaluator(w World, terms events.Goal) string {
 	return cmp.Or(terms.Evaluator, s.settings(w).GoalEvaluatorModel, s.worker())
 }
 
-// writers are the worker and the summarizer.
-func (s *State) writers(w World) []string {
+func (s *State) workerAndSummarizer(w World) []string {
 	return []string{s.worker(), cmp.Or(s.settings(w).CompactionModel, s.worker())}
 }
 
 // models lists those that the session may call next, with repeats.
 func (s *State) models(w World) []string {
 	if s.Goal.Open() {
-		return s.withJudge(w, s.writers(w), s.Goal.Terms)
+		return s.withEvaluator(w, s.workerAndSummarizer(w), s.Goal.Terms)
 	}
-	return s.writers(w)
+	return s.workerAndSummarizer(w)
 }
 
-func (s *State) withJudge(w World, models []string, terms events.Goal) []string {
-	if judge := s.judge(w, terms); judge != events.NoEvaluator {
-		return append(models, judge)
+func (s *State) withEvaluator(w World, models []string, terms events.Goal) []string {
+	if evaluator := s.evaluator(w, terms); evaluator != events.NoEvaluator {
+		return append(models, evaluator)
 	}
 	return models
 }

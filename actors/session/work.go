@@ -1,8 +1,7 @@
-package actors
+package session
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -24,69 +23,68 @@ const (
 	noReply     = "(no reply)"
 )
 
-// callWorker asks the session's model for its next step.
-type callWorker struct {
-	stoppable
-	request *providers.Request
+// CallWorker asks the session's model for its next step. Its outcome is WorkerReplied.
+type CallWorker struct {
+	untilStopped
+	Request *providers.Request
 }
 
 func (s *State) request(model string) providers.Request {
 	return providers.Request{Model: model, SessionID: s.ID, Effort: s.Setup.Effort}
 }
 
-func (s *State) work(w World) callWorker {
+func (s *State) callWorker(w World) CallWorker {
 	req := s.request(s.worker())
 	req.Purpose, req.System, req.Tools = events.PurposeWork, s.Setup.System, s.Setup.Tools
 	req.Messages = slices.Clip(s.History.Messages)
 	req.MaxOutput = s.budget(w, req.Model).Output(s.History.Tokens(s.prefix()))
-	return callWorker{request: &req}
+	return CallWorker{Request: &req}
 }
 
-func (t callWorker) perform(ctx context.Context, env taskEnv) outcome {
-	live := newLiveText(env)
-	reply, err := env.Models.Stream(ctx, t.request, live.add)
-	live.end(err == nil && !silent(reply.Parts))
-	return workerReplied{answer{t.request, reply, err}}
+// ModelCall is a request, and what came of it.
+type ModelCall struct {
+	Request *providers.Request
+	Reply   providers.Reply
+	Err     error
 }
 
-// answer is the end of one model call.
-type answer struct {
-	request *providers.Request
-	reply   providers.Reply
-	err     error
-}
+// Answered reports whether the call brought a whole reply with something in it.
+func (a ModelCall) Answered() bool { return a.Err == nil && !silent(a.Reply.Parts) }
 
-func (a answer) bill() events.UsageAdded {
-	return events.UsageAdded{Purpose: a.request.Purpose, Calls: 1, Usage: a.reply.Usage}
+func (a ModelCall) bill() events.UsageAdded {
+	return events.UsageAdded{Purpose: a.Request.Purpose, Calls: 1, Usage: a.Reply.Usage}
 }
 
 // fault is the call's error with its class, or nil.
-func (a answer) fault() *providers.Error {
-	if a.err == nil {
+func (a ModelCall) fault() *providers.Error {
+	if a.Err == nil {
 		return nil
 	}
 	fault := providers.Error{Class: providers.Transient}
-	if classified := (*providers.Error)(nil); errors.As(a.err, &classified) {
+	if classified := (*providers.Error)(nil); errors.As(a.Err, &classified) {
 		fault = *classified
 	}
-	fault.Message = errorText(a.err)
+	fault.Message = ErrorText(a.Err)
 	return &fault
 }
 
-type workerReplied struct{ answer }
+// WorkerReplied is the outcome of CallWorker.
+type WorkerReplied struct{ ModelCall }
 
-func (o workerReplied) settle(s *State, w World) []events.Body {
-	budget, usage := s.budget(w, o.request.Model), o.reply.Usage
-	parts, stop := tidy(o.reply, s.Seq+1)
+// settle records the reply, or what is to be done about its failure. A reply with nothing
+// in it is asked for again, unless its usage shows that the window left it no room.
+func (o WorkerReplied) settle(s *State, w World) []events.Body {
+	budget, usage := s.budget(w, o.Request.Model), o.Reply.Usage
+	parts, stop := normalizeReply(o.Reply, s.Seq+1)
 	fault := o.fault()
 	if fault == nil && stop != events.StopRefused && silent(parts) {
 		// A reply that stops far short of its limit, behind a large prompt, ran into the window.
-		starved := stop == events.StopCutOff && usage.Output < o.request.MaxOutput/2 && usage.Prompt() > max(leastWindow, budget.Window)/2
+		starved := stop == events.StopCutOff && usage.Output < o.Request.MaxOutput/2 && usage.Prompt() > max(leastWindow, budget.Window)/2
 		switch {
 		case usage.Measured() && (starved || usage.Prompt() > budget.Ceiling):
 			fault = &providers.Error{Class: providers.Overflow, Message: "the window left no room for a reply", PromptTokens: usage.Prompt()}
-		case s.Weather.Empties < maxEmpties:
-			stall := s.stall(w, o.answer, &providers.Error{Class: providers.Transient, Message: "the reply was empty"})
+		case s.Retry.Empties < maxEmpties:
+			stall := s.stall(w, o.ModelCall, &providers.Error{Class: providers.Transient, Message: "the reply was empty"})
 			stall.Empty = true
 			return []events.Body{s.stalledEvent(stall)}
 		}
@@ -98,7 +96,7 @@ func (o workerReplied) settle(s *State, w World) []events.Body {
 		parts = []events.Part{events.TextPart(noReply)}
 	}
 	added := s.message(w, events.RoleAssistant, "", parts)
-	added.Message.Model, added.Message.Stop, added.Usage = o.request.Model, stop, usage
+	added.Message.Model, added.Message.Stop, added.Usage = o.Request.Model, stop, usage
 	added.Context = events.Context{Tokens: usage.Total(), Window: budget.Window}
 	if !usage.Measured() {
 		added.Context.Tokens = s.History.Tokens(s.prefix())
@@ -106,26 +104,22 @@ func (o workerReplied) settle(s *State, w World) []events.Body {
 	return []events.Body{added}
 }
 
-func (o workerReplied) failed(s *State, w World, fault *providers.Error, budget compaction.Budget) []events.Body {
+func (o WorkerReplied) failed(s *State, w World, fault *providers.Error, budget compaction.Budget) []events.Body {
 	switch {
 	case fault.Class == providers.Overflow:
 		return []events.Body{o.overflow(s, fault, budget)}
 	case fault.Class == providers.TooLarge:
-		return []events.Body{&events.ContextOverflowed{Model: o.request.Model, Error: fault.Message, MaxBytes: s.History.Bytes(s.prefix()) * 3 / 4}}
+		return []events.Body{&events.ContextOverflowed{Model: o.Request.Model, Error: fault.Message, MaxBytes: s.History.Bytes(s.prefix()) * 3 / 4}}
 	case fault.Class == providers.StaleReasoning && s.History.HasOpaque():
 		return []events.Body{&events.ReasoningDropped{Error: fault.Message}}
-	case s.retries(fault, s.Weather.Worker != "" && s.Weather.Worker != s.Setup.Model):
-		return []events.Body{s.stalledEvent(s.stall(w, o.answer, fault))}
+	case s.retries(fault, s.Retry.Worker != "" && s.Retry.Worker != s.Setup.Model):
+		return []events.Body{s.stalledEvent(s.stall(w, o.ModelCall, fault))}
 	}
-	end := events.TurnEnd{Outcome: events.OutcomeError, Error: fault.Message}
-	if s.Turn.ForGoal {
-		end.Halt = events.PauseProviderError
-	}
-	return append(billed(o), &end)
+	return append(Bill(o), s.fail(events.PauseProviderError, "%s", fault.Message).Body)
 }
 
 // overflow works out a window and a size from which a smaller request follows.
-func (o workerReplied) overflow(s *State, fault *providers.Error, budget compaction.Budget) *events.ContextOverflowed {
+func (o WorkerReplied) overflow(s *State, fault *providers.Error, budget compaction.Budget) *events.ContextOverflowed {
 	tokens := cmp.Or(fault.PromptTokens, s.History.Tokens(s.prefix()))
 	window := fault.Window
 	if window == 0 {
@@ -140,22 +134,12 @@ func (o workerReplied) overflow(s *State, fault *providers.Error, budget compact
 	if window == budget.Window || fault.Window == 0 || fault.PromptTokens == 0 {
 		tokens = max(tokens, window+1)
 	}
-	return &events.ContextOverflowed{Model: o.request.Model, Error: fault.Message, Window: window, Tokens: tokens, Usage: o.reply.Usage}
+	return &events.ContextOverflowed{Model: o.Request.Model, Error: fault.Message, Window: window, Tokens: tokens, Usage: o.Reply.Usage}
 }
 
-// billed is the event that accounts for an unused outcome, if it cost anything.
-func billed(o outcome) []events.Body {
-	if p, ok := o.(paid); ok {
-		if bill := p.bill(); bill.Usage.Total() > 0 {
-			return []events.Body{&bill}
-		}
-	}
-	return nil
-}
-
-// tidy makes a reply fit to be sent back to any provider: calls get our IDs, and
+// normalizeReply makes a reply fit to be sent back to any provider: calls get our IDs, and
 // broken arguments become an empty object in a reply that counts as cut off.
-func tidy(reply providers.Reply, seq uint64) ([]events.Part, events.Stop) {
+func normalizeReply(reply providers.Reply, seq uint64) ([]events.Part, events.Stop) {
 	parts, stop, calls := make([]events.Part, 0, len(reply.Parts)), reply.Stop, 0
 	if stop != events.StopDone && stop != events.StopRefused {
 		stop = events.StopCutOff

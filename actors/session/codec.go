@@ -1,20 +1,16 @@
-package actors
+package session
 
 import (
 	"fmt"
 	"reflect"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
-
-var commands = []Command{
-	Create{}, Status{}, Prompt{}, Compact{}, PursueGoal{}, ResumeGoal{}, PauseGoal{},
-	ClearGoal{}, Abort{}, Signal{}, Decide{}, Report{},
-}
 
 // EncodeCommand readies a command for another node.
 func EncodeCommand(command Command) (name string, data []byte, err error) {
-	data, err = json.Marshal(command)
+	data, err = json.Marshal(command, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	return reflect.TypeOf(command).Name(), data, err
 }
 

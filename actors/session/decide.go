@@ -1,8 +1,7 @@
-package actors
+package session
 
 import (
 	"cmp"
-	"slices"
 
 	"harness-node/compaction"
 	"harness-node/events"
@@ -16,42 +15,11 @@ const (
 	maxQueuedBytes = 32 << 20
 )
 
-// decide is pure: it gives the event that a command causes, nil if the command
-// changes nothing, or a *refusal.Error.
-func (s *State) decide(w World, command Command) (events.Body, error) {
-	switch c := command.(type) {
-	case Create:
-		return s.create(w, c.Setup)
-	case Prompt:
-		return s.prompt(w, c.InputQueued)
-	case Compact:
-		return s.compact(w, c.CompactionRequested)
-	case PursueGoal:
-		return s.pursue(w, c.Goal)
-	case ResumeGoal:
-		return s.resume(w, c.Limits)
-	case PauseGoal:
-		if !s.Goal.Open() {
-			return nil, refusal.New(refusal.Conflict, "the session has no unfinished goal")
-		}
-		return when(s.Goal.Active() && !s.halting(), &events.StopRequested{Gentle: true})
-	case ClearGoal:
-		return when(s.Goal != nil, &events.GoalCleared{})
-	case Abort:
-		return when(s.busy(), &events.StopRequested{})
-	case Signal:
-		return &c.SignalReceived, nil
-	case Decide:
-		if s.Turn == nil || s.Turn.Approval == nil || s.Turn.Approval.ID != c.ApprovalID {
-			return nil, refusal.New(refusal.Conflict, "approval %s is not pending: it was decided, has expired, or was never asked for", c.ApprovalID)
-		}
-		return &c.ApprovalDecided, nil
-	case Report:
-		child := s.Tree.child(c.Child)
-		return when(child != nil && child.Report == nil, &c.ChildReported)
-	}
-	return nil, nil
-}
+var errNoGoal = refusal.New(refusal.Conflict, "the session has no unfinished goal")
+
+// Decide gives the event that a command causes, nil if the command changes nothing,
+// or a refusal.
+func (s *State) Decide(w World, command Command) (events.Body, error) { return command.decide(s, w) }
 
 func when(changes bool, body events.Body) (events.Body, error) {
 	if !changes {
@@ -95,7 +63,7 @@ func (s *State) compact(w World, request events.CompactionRequested) (events.Bod
 	if request.KeepTurns < 0 {
 		return nil, refusal.New(refusal.Invalid, "keep_turns: must be at least 1")
 	}
-	if s.busy() {
+	if s.Busy() {
 		return nil, refusal.New(refusal.Conflict, "the session is busy; wait until it is idle, or abort it")
 	}
 	request.KeepTurns = cmp.Or(request.KeepTurns, s.budget(w, s.worker()).KeepTurns)
@@ -114,7 +82,7 @@ func (s *State) pursue(w World, update events.Goal) (events.Body, error) {
 
 func (s *State) resume(w World, limits events.Limits) (events.Body, error) {
 	if !s.Goal.Open() {
-		return nil, refusal.New(refusal.Conflict, "the session has no unfinished goal")
+		return nil, errNoGoal
 	}
 	resumed := *s.Goal
 	resumed.Terms = goal.Merge(resumed.Terms, events.Goal{Limits: limits})
@@ -122,7 +90,7 @@ func (s *State) resume(w World, limits events.Limits) (events.Body, error) {
 	if err := s.validate(w, resumed.Terms); err != nil {
 		return nil, err
 	}
-	if s.Goal.Active() && !s.halting() { // only the limits can change
+	if s.Goal.Active() && !s.pausing() { // only the limits can change
 		return when(limits != events.Limits{}, &events.GoalUpdated{Goal: resumed.Terms})
 	}
 	if limit := resumed.Blocking(w.Now); limit != "" {
@@ -140,17 +108,31 @@ func (s *State) validate(w World, terms events.Goal) error {
 		return refusal.New(refusal.Invalid, "condition: it takes about %d tokens, more than a quarter of the model's window of %d; put the rest in a file", tokens, budget.Window)
 	}
 	if terms.MaxCostUSD > 0 {
-		if model := w.unpriced(s.withJudge(w, s.writers(w), terms)); model != "" {
+		if model := w.unpriced(s.withEvaluator(w, s.workerAndSummarizer(w), terms)); model != "" {
 			return refusal.New(refusal.Invalid, "%s", noPrice(model))
 		}
 	}
 	return nil
 }
 
-// receipt is the event that a key has already caused, or zero.
-func (s *State) receipt(key string) uint64 {
-	if i := slices.IndexFunc(s.Receipts, func(r Receipt) bool { return r.Key == key }); i >= 0 {
-		return s.Receipts[i].Seq
+// ModelsToDiscover lists the models by whose window or price Decide will judge a command.
+// The state is read through load, and only for a dollar cap, which needs every price.
+func ModelsToDiscover(w World, command Command, load func() (*State, error)) []string {
+	var terms events.Goal
+	switch c := command.(type) {
+	case Create:
+		return []string{c.Setup.Model}
+	case Prompt:
+		return []string{c.Model}
+	case PursueGoal:
+		terms = c.Goal
+	case ResumeGoal:
+		terms.Limits = c.Limits
 	}
-	return 0
+	if terms.MaxCostUSD > 0 {
+		if s, err := load(); err == nil { // else the command itself reports the error
+			return s.withEvaluator(w, s.models(w), terms)
+		}
+	}
+	return nil
 }
