@@ -22,6 +22,7 @@ var invariants = []func(*record){
 	callsStayWithinLimits,
 	everyCallIsBilled,
 	nothingSurvivesAnAbort,
+	pauseIsGentle,
 }
 
 func audit(records []*record) {

@@ -54,6 +54,7 @@ type move struct {
 var moves = []move{
 	{10, (*simulation).say},
 	{9, (*simulation).interrupt},
+	{2, (*simulation).interruptCompaction},
 	{2, (*simulation).forkOnce},
 	{1, func(s *simulation, _ dice, _ *lab) { s.crash() }},
 	{1, func(s *simulation, _ dice, _ *lab) { s.restart() }},
@@ -166,6 +167,19 @@ func (s *simulation) watch(d dice, inHand *lab, wanted func(id string) bool) *la
 		}
 	}
 	return inHand
+}
+
+// interruptCompaction asks for a compaction, and aborts it without waiting for the answer.
+func (s *simulation) interruptCompaction(d dice, to *lab) {
+	if look(to).State != events.StateIdle {
+		s.insist(to, session.Abort{})
+	}
+	command := session.Compact{CompactionRequested: events.CompactionRequested{KeepTurns: 1}}
+	s.newOrder(to, command)
+	supervisor := s.supervisor
+	go func() { _, _ = supervisor.Send(s.t.Context(), to.id, "", command) }() // any answer is possible
+	dawdle(d, time.Second)
+	s.insist(to, session.Abort{})
 }
 
 // forkOnce forks the first session at any of its events, and lets the fork go on beside it.

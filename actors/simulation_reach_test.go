@@ -45,8 +45,12 @@ var situations = map[string]func(*record) bool{
 	"an abort of an evaluation":  stopDuring[session.Abort](evaluationTask),
 	"an abort of a summary":      stopDuring[session.Abort](summaryTask),
 	"an abort of a working tree": stopOfTree[session.Abort],
-	"a pause during a tool":      stopDuring[session.PauseGoal](toolTask),
-	"a pause of a working tree":  stopOfTree[session.PauseGoal],
+	"an abort of a requested fold": hasTask(func(r *record, t task) bool {
+		return is[*events.CompactionRequested](r.all[t.after-1]) && stopped[session.Abort](r, t)
+	}),
+	"a sub-goal resumed with its parent": func(r *record) bool { return r.parent != nil && has[*events.GoalResumed](r) },
+	"a pause during a tool":              stopDuring[session.PauseGoal](toolTask),
+	"a pause of a working tree":          stopOfTree[session.PauseGoal],
 }
 
 func has[B events.Body](r *record) bool { return slices.ContainsFunc(r.own, is[B]) }

@@ -98,3 +98,46 @@ func isResult(e events.Event) bool {
 	}
 	return false
 }
+
+// pauseIsGentle requires that a pause holds the whole tree until more work is asked for,
+// and loses nothing: running tools finish, and no sub-goal is given up.
+func pauseIsGentle(r *record) {
+	for o := range accepted[session.PauseGoal](r) {
+		if o.result.Seq == 0 || !r.standings[o.seq()-1].forGoal() {
+			continue
+		}
+		by, until := r.promptly(o.acknowledged), r.nextOrder(o)
+		for _, member := range r.family() {
+			for _, t := range member.tasks {
+				goesOn := t.began.After(by) || t.kind != toolTask && t.ended.After(by)
+				member.hold(!goesOn || !t.began.Before(until) || !by.Before(until), t.after, "a %s task runs during a pause", t.kind)
+				cut := t.call.Name == "bash" && t.cancelled && t.ended.After(o.sent) && t.ended.Before(until)
+				member.hold(!cut || r.outageAt(t.ended), t.after, "a pause cuts a tool short")
+			}
+		}
+		for e := range each[*events.ChildrenAborted](r.all[o.seq():]) {
+			r.hold(!e.Time.Before(until), e.Seq, "a pause aborts sub-goals")
+		}
+	}
+}
+
+// nextOrder is when the session's tree was next told to go on or to stop for good.
+func (r *record) nextOrder(pause *order) time.Time {
+	next := r.nextWanted(pause)
+	for _, member := range r.family() {
+		for _, o := range member.orders {
+			switch o.command.(type) {
+			case session.Abort, session.ClearGoal:
+				if o.sent.After(pause.sent) && o.sent.Before(next) {
+					next = o.sent
+				}
+			}
+		}
+	}
+	return next
+}
+
+// outageAt reports whether a task that ended at this time may have been ended by an outage.
+func (r *record) outageAt(at time.Time) bool {
+	return slices.ContainsFunc(r.outages, func(o outage) bool { return !o.clean && !at.Before(o.from) && !at.After(o.to) })
+}

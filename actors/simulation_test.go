@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"harness-node/actors/session"
 	"harness-node/events"
 	"harness-node/events/journal"
@@ -158,7 +156,7 @@ func (s *simulation) compareSnapshots() {
 		shadow := cmp.Or(shadows[id], &session.State{})
 		shadows[id] = shadow
 		err := replayOnto(shadow, records)
-		if want, _ := json.Marshal(shadow, json.Deterministic(true)); err != nil || !bytes.Equal(live.State, want) {
+		if want, _ := shadow.Snapshot(); err != nil || !bytes.Equal(live.State, want) {
 			s.t.Errorf("at event %d the live state differs from the replayed one (%v)", len(records), err)
 		}
 	}
