@@ -187,10 +187,10 @@ func (m *mount) Marks(now time.Time) iter.Seq[journal.Mark] {
 func (l *lab) fork(seq uint64, model string) *lab {
 	fork := l.of(events.SessionIDFor(fmt.Sprint(l.id, "/fork/", seq)))
 	forked := events.Event{Seq: seq + 1, Time: time.Now().UTC(), Body: &events.SessionForked{From: l.id, Model: model}}
-	all := append(l.events()[:seq], forked)
+	copied := l.events()[:seq]
 	l.disk.mu.Lock()
 	defer l.disk.mu.Unlock()
-	for _, e := range all {
+	for _, e := range append(copied, forked) {
 		e.SessionID = fork.id
 		data, err := e.MarshalJSON()
 		l.must(err)
