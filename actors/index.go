@@ -60,7 +60,7 @@ func (a *sessionActor) putEntry(view events.Session) error {
 func (a *sessionActor) noteStatus() {
 	if status := a.View(a.world()).Status(); status != a.entry.noted {
 		a.entry.noted = status
-		a.Store.NoteStatus(a.id, status)
+		a.Store.SetCachedStatus(a.id, status)
 	}
 }
 

@@ -42,8 +42,8 @@ type Objects interface {
 type Index interface {
 	// PutEntry stores the entry if the current one is at over, else returns journal.ErrFenced.
 	PutEntry(ctx context.Context, entry journal.Entry, over journal.Revision) (journal.Revision, error)
-	// NoteStatus has this node's lists go by status until the next PutEntry, with no write.
-	NoteStatus(sessionID string, status events.Status)
+	// SetCachedStatus has this node's lists go by status until the next PutEntry, with no write.
+	SetCachedStatus(sessionID string, status events.Status)
 	DeleteEntry(ctx context.Context, sessionID string) error
 	// Marks lists the entries that have an owner, or a wake time that is not after now.
 	Marks(now time.Time) iter.Seq[journal.Mark]

@@ -165,7 +165,7 @@ func (m *mount) PutEntry(_ context.Context, entry journal.Entry, over journal.Re
 	return revision, err
 }
 
-func (m *mount) NoteStatus(string, events.Status) {}
+func (m *mount) SetCachedStatus(string, events.Status) {}
 
 func (m *mount) DeleteEntry(_ context.Context, id string) error {
 	return m.write(func() error { delete(m.marks, id); return nil })

@@ -174,13 +174,6 @@ func (s *Supervisor) Runs(sessionID string) bool {
 // Working is the number of sessions that are loading or have a task under way.
 func (s *Supervisor) Working() int { return int(s.working.Load()) }
 
-// Held is the number of sessions in memory.
-func (s *Supervisor) Held() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.held)
-}
-
 // Drain takes up no more sessions and releases those that it holds, each once
 // its running tool has finished. What is left when ctx ends is stopped as by a crash.
 func (s *Supervisor) Drain(ctx context.Context) error {

@@ -64,10 +64,10 @@ func (a Allowance) Cap(callID string, out events.ToolOutput) []events.Part {
 func (h *History) CapPrompt(b Budget, parts []events.Part, handle string) []events.Part {
 	room := min(h.Density.Chars(b.room(h.Density)*2/3), h.ByteLimit()/2)
 	blobs := slices.DeleteFunc(slices.Clone(parts), func(p events.Part) bool { return p.Type != events.PartBlob })
-	if Weigh(parts).Chars <= room || len(blobs) == len(parts) {
+	if SizeOf(parts).Chars <= room || len(blobs) == len(parts) {
 		return parts
 	}
-	short := events.TextPart(excerpt.Ends(strings.TrimSpace(events.TextOf(parts)), max(room/2, room-Weigh(blobs).Chars), recallHint(handle)))
+	short := events.TextPart(excerpt.Ends(strings.TrimSpace(events.TextOf(parts)), max(room/2, room-SizeOf(blobs).Chars), recallHint(handle)))
 	short.Handle = handle
 	return append([]events.Part{short}, blobs...)
 }

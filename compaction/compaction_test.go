@@ -53,7 +53,7 @@ func addTurn(h *History, steps, tokens int) {
 func TestWithNoKnownWindowNothingIsFoldedEarly(t *testing.T) {
 	var h History
 	addTurn(&h, 100, 20_000)
-	if need := h.Need(NewBudget(events.Settings{}, Model{}, Prefix{}), Weight{}); need != NeedNone {
+	if need := h.Need(NewBudget(events.Settings{}, Model{}, Prefix{}), Size{}); need != NeedNone {
 		t.Errorf("got need %d", need)
 	}
 }
@@ -69,7 +69,7 @@ func TestWholeTurnsAreKeptWhenThatLeavesRoom(t *testing.T) {
 		for range c.turns {
 			addTurn(&h, c.steps, 5000)
 		}
-		plan, ok := h.Plan(b, h.Need(b, Weight{}), Weight{}, Pinned{})
+		plan, ok := h.Plan(b, h.Need(b, Size{}), Size{}, Pinned{})
 		if kept := len(h.Messages) - plan.Cut; !ok || kept != c.kept {
 			t.Errorf("%+v: kept %d messages", c, kept)
 		}
@@ -81,19 +81,19 @@ func TestAFoldKeepsStepsWholeAndEndsUnderTheTrigger(t *testing.T) {
 		window := rapid.IntRange(8192, 100_000).Draw(t, "window")
 		b := NewBudget(events.Settings{CompactionKeepTurns: rapid.IntRange(0, 5).Draw(t, "keep")}, Model{Window: window}, Prefix{})
 		var h History
-		for h.Need(b, Weight{}) == NeedNone {
+		for h.Need(b, Size{}) == NeedNone {
 			addTurn(&h, rapid.IntRange(1, 8).Draw(t, "steps"), rapid.IntRange(window/100, window/8).Draw(t, "tokens"))
 		}
 		pinned := Pinned{Goal: "the goal"}
 		for i := range rapid.IntRange(0, 300).Draw(t, "pins") {
 			pinned.Pins = append(pinned.Pins, Pin{MessageID: fmt.Sprint("pin", i), Text: events.NewText(strings.Repeat("rule ", i))})
 		}
-		plan, ok := h.Plan(b, h.Need(b, Weight{}), Weight{}, pinned)
+		plan, ok := h.Plan(b, h.Need(b, Size{}), Size{}, pinned)
 		if !ok || plan.Cut < len(h.Messages) && h.Messages[plan.Cut].Role == events.RoleTool {
 			t.Fatalf("plan %+v, ok %v", plan, ok)
 		}
-		digest := h.Mechanical(b, plan, pinned)
-		record := h.Record(b, plan, digest, "summary")
+		digest := h.DigestWithoutModel(b, plan, pinned)
+		record := h.CompactedEvent(b, plan, digest, "summary")
 		if err := h.Splice(record, events.Message{ID: "summary", Role: events.RoleUser, Parts: digest.Parts, Summary: true}); err != nil {
 			t.Fatal(err)
 		}

@@ -75,9 +75,9 @@ func (h *History) Digest(b Budget, plan Plan, pinned Pinned, summary string) Dig
 	return h.buildDigest(b, plan, pinned, summary, "Use recall to search or read what was compacted.")
 }
 
-// Mechanical stands in for a summary when no model can write one: the previous
+// DigestWithoutModel stands in for a summary when no model can write one: the previous
 // summary, and a list of the newest messages that are dropped.
-func (h *History) Mechanical(b Budget, plan Plan, pinned Pinned) Digest {
+func (h *History) DigestWithoutModel(b Budget, plan Plan, pinned Pinned) Digest {
 	room := h.Density.Chars(b.summary(h.Density))
 	var lines []string
 	for i, left := plan.Cut-1, room/2; i >= h.summaryEnd() && left > 0; i-- {
@@ -108,22 +108,22 @@ func (h *History) buildDigest(b Budget, plan Plan, pinned Pinned, summary, note 
 
 // tokensAfter estimates the context once the digest has replaced the folded messages.
 func (h *History) tokensAfter(b Budget, plan Plan, digest Digest) int {
-	return h.Density.Tokens(b.Prefix.chars() + Weigh(digest.Parts).Chars + weighAll(withoutReasoning(h.Messages[plan.Cut:])).Chars)
+	return h.Density.Tokens(b.Prefix.chars() + SizeOf(digest.Parts).Chars + sizeOfAll(withoutReasoning(h.Messages[plan.Cut:])).Chars)
 }
 
-// Frees reports whether the fold makes the context smaller.
-func (h *History) Frees(b Budget, plan Plan, digest Digest) bool {
-	folded := weighAll(h.Messages[:plan.Cut])
+// Shrinks reports whether the fold makes the context smaller.
+func (h *History) Shrinks(b Budget, plan Plan, digest Digest) bool {
+	folded := sizeOfAll(h.Messages[:plan.Cut])
 	if plan.Cut == h.summaryEnd() { // a summary is cut down only for a real gain, so that this ends
-		return Weigh(digest.Parts).Chars < folded.Chars*9/10
+		return SizeOf(digest.Parts).Chars < folded.Chars*9/10
 	}
 	// A reading may hold tokens that the estimate cannot see, such as reasoning.
 	unseen := h.Tokens(b.Prefix) > 2*h.tokensAfter(b, plan, digest)
 	return len(digest.Summary) < folded.Chars || unseen
 }
 
-// Record returns the event that makes the fold take effect, given the ID of its summary message.
-func (h *History) Record(b Budget, plan Plan, digest Digest, summaryID string) *events.HistoryCompacted {
+// CompactedEvent returns the event that makes the fold take effect, given the ID of its summary message.
+func (h *History) CompactedEvent(b Budget, plan Plan, digest Digest, summaryID string) *events.HistoryCompacted {
 	return &events.HistoryCompacted{
 		FirstID:      h.Messages[0].ID,
 		LastID:       h.Messages[plan.Cut-1].ID,

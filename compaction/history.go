@@ -16,20 +16,20 @@ type History struct {
 	// Summary is the last one that a model wrote.
 	Summary events.Text `json:"summary,omitzero"`
 
-	// Reading is the number of tokens that the provider last counted, or zero if there is
-	// none. It includes the system prompt, the tools and the first Covers messages.
-	Reading int     `json:"reading,omitzero"`
-	Covers  int     `json:"covers,omitzero"`
-	Density Density `json:"density,omitzero"`
+	// CountedTokens is the number of tokens that the provider last counted, or zero if there is
+	// none. It includes the system prompt, the tools and the first CountedMessages messages.
+	CountedTokens   int     `json:"reading,omitzero"`
+	CountedMessages int     `json:"covers,omitzero"`
+	Density         Density `json:"density,omitzero"`
 	// MaxBytes is the request size that the provider is known to refuse above, or zero.
 	MaxBytes int `json:"max_bytes,omitzero"`
 	// Refused says that the provider turned down the history as it stands.
 	Refused bool `json:"refused,omitzero"`
 
-	// Floor is the size in tokens at which the last attempt to fold left the context,
+	// TokensAfterFold is the size in tokens at which the last attempt to fold left the context,
 	// and Failed says whether that attempt failed.
-	Floor  int  `json:"floor,omitzero"`
-	Failed bool `json:"failed,omitzero"`
+	TokensAfterFold int  `json:"floor,omitzero"`
+	Failed          bool `json:"failed,omitzero"`
 }
 
 // Add appends a message.
@@ -46,50 +46,50 @@ func (h *History) Last() events.Message { return h.Messages[len(h.Messages)-1] }
 // Tokens is the size of the context: the provider's last count, plus an estimate for the
 // messages that came after it.
 func (h *History) Tokens(p Prefix) int {
-	if h.Reading == 0 {
-		return h.Density.Tokens(p.chars() + weighAll(h.Messages).Chars)
+	if h.CountedTokens == 0 {
+		return h.Density.Tokens(p.chars() + sizeOfAll(h.Messages).Chars)
 	}
-	return h.Reading + h.Density.Tokens(weighAll(h.Messages[h.Covers:]).Chars)
+	return h.CountedTokens + h.Density.Tokens(sizeOfAll(h.Messages[h.CountedMessages:]).Chars)
 }
 
 // Bytes is about the size of a request's body.
-func (h *History) Bytes(p Prefix) int { return p.chars() + weighAll(h.Messages).Bytes }
+func (h *History) Bytes(p Prefix) int { return p.chars() + sizeOfAll(h.Messages).Bytes }
 
-// Observe takes the usage of the reply that was just added, and from it the session's
+// RecordUsage takes the usage of the reply that was just added, and from it the session's
 // Density. Usage that the provider did not report, and that is only an estimate, is
 // ignored.
 //
-// The first count after a fold also replaces Floor, which until then was an estimate.
-func (h *History) Observe(p Prefix, usage events.Usage) {
+// The first count after a fold also replaces TokensAfterFold, which until then was an estimate.
+func (h *History) RecordUsage(p Prefix, usage events.Usage) {
 	h.Refused = false
 	if !usage.Measured() {
 		return
 	}
-	h.Density = densityOf(usage.Prompt(), p.chars()+weighAll(h.Messages[:len(h.Messages)-1]).Chars)
-	if firstSinceFold := h.Reading == 0 && h.Floor > 0 && !h.Failed; firstSinceFold || usage.Total() < h.Floor {
-		h.Floor = usage.Total()
+	h.Density = densityOf(usage.Prompt(), p.chars()+sizeOfAll(h.Messages[:len(h.Messages)-1]).Chars)
+	if firstSinceFold := h.CountedTokens == 0 && h.TokensAfterFold > 0 && !h.Failed; firstSinceFold || usage.Total() < h.TokensAfterFold {
+		h.TokensAfterFold = usage.Total()
 	}
-	h.Reading, h.Covers = usage.Total(), len(h.Messages)
+	h.CountedTokens, h.CountedMessages = usage.Total(), len(h.Messages)
 }
 
-// Overflowed records that the provider refused the request as too large, and the size in
-// tokens or the limit in bytes that this showed. Unless the last fold failed, Floor is
+// RecordOverflow records that the provider refused the request as too large, and the size in
+// tokens or the limit in bytes that this showed. Unless the last fold failed, TokensAfterFold is
 // cleared, so that the next fold need not wait for the context to grow.
-func (h *History) Overflowed(p Prefix, e *events.ContextOverflowed) {
+func (h *History) RecordOverflow(p Prefix, e *events.ContextOverflowed) {
 	h.Refused = true
 	if !h.Failed {
-		h.Floor = 0
+		h.TokensAfterFold = 0
 	}
 	if e.MaxBytes > 0 {
 		h.MaxBytes = e.MaxBytes
 		return
 	}
-	h.Reading, h.Covers = e.Tokens, len(h.Messages)
-	h.Density = densityOf(e.Tokens, p.chars()+weighAll(h.Messages).Chars)
+	h.CountedTokens, h.CountedMessages = e.Tokens, len(h.Messages)
+	h.Density = densityOf(e.Tokens, p.chars()+sizeOfAll(h.Messages).Chars)
 }
 
-// Fail notes that no summary could be had at this size.
-func (h *History) Fail(tokens int) { h.Floor, h.Failed = tokens, true }
+// RecordFailure notes that no summary could be had at this size.
+func (h *History) RecordFailure(tokens int) { h.TokensAfterFold, h.Failed = tokens, true }
 
 // Splice replaces the folded messages with their summary. It is the only way in
 // which a history shrinks, live and in replay.
@@ -110,12 +110,12 @@ func (h *History) Splice(fold *events.HistoryCompacted, summary events.Message) 
 	// Reasoning is signed over everything before it, which the fold has changed.
 	kept := withoutReasoning(h.Messages[cut:])
 	*h = History{
-		Messages: append([]events.Message{summary}, kept...),
-		Starts:   starts,
-		Summary:  fold.Summary,
-		Density:  h.Density,
-		MaxBytes: h.MaxBytes,
-		Floor:    fold.TokensAfter,
+		Messages:        append([]events.Message{summary}, kept...),
+		Starts:          starts,
+		Summary:         fold.Summary,
+		Density:         h.Density,
+		MaxBytes:        h.MaxBytes,
+		TokensAfterFold: fold.TokensAfter,
 	}
 	return nil
 }

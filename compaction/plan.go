@@ -40,22 +40,22 @@ func (h *History) ByteLimit() int { return cmp.Or(h.MaxBytes, defaultMaxBytes) }
 
 // exceedsRequestLimits reports whether w, multiplied by parts, has more bytes or images
 // than a request may hold.
-func (h *History) exceedsRequestLimits(w Weight, parts int) bool {
+func (h *History) exceedsRequestLimits(w Size, parts int) bool {
 	return w.Bytes*parts > h.ByteLimit() || w.Images*parts > maxImages
 }
 
 // grownSinceLastFold reports whether the context has grown enough for another attempt to be worth its price.
 // What has yet to be added does not count: it would be new at every attempt, and never get in.
 func (h *History) grownSinceLastFold(b Budget) bool {
-	return h.Floor == 0 || h.Tokens(b.Prefix) >= h.Floor+b.Trigger/8
+	return h.TokensAfterFold == 0 || h.Tokens(b.Prefix) >= h.TokensAfterFold+b.Trigger/8
 }
 
 // Need says whether to fold before incoming is added and the model is called.
-func (h *History) Need(b Budget, incoming Weight) Need {
+func (h *History) Need(b Budget, incoming Size) Need {
 	tokens := h.Tokens(b.Prefix) + h.Density.Tokens(incoming.Chars)
-	whole := weighAll(h.Messages).plus(incoming).plus(Weight{Bytes: b.Prefix.chars()})
+	whole := sizeOfAll(h.Messages).plus(incoming).plus(Size{Bytes: b.Prefix.chars()})
 	// If even a fold left the context over the ceiling, only the provider can say what fits.
-	foldsHelp := h.Floor <= b.Ceiling || h.Failed
+	foldsHelp := h.TokensAfterFold <= b.Ceiling || h.Failed
 	switch {
 	case h.exceedsRequestLimits(whole, 1), tokens > b.Ceiling && foldsHelp:
 		return NeedNow
@@ -76,7 +76,7 @@ func (h *History) Need(b Budget, incoming Weight) Need {
 // A fold that is not yet urgent has to free a tenth of the trigger. An urgent one goes
 // without a model if only the old summary is left to shrink, or if summarizing has just
 // failed.
-func (h *History) Plan(b Budget, need Need, incoming Weight, pinned Pinned) (Plan, bool) {
+func (h *History) Plan(b Budget, need Need, incoming Size, pinned Pinned) (Plan, bool) {
 	if len(h.Messages) == 0 {
 		return Plan{}, false
 	}
@@ -84,10 +84,10 @@ func (h *History) Plan(b Budget, need Need, incoming Weight, pinned Pinned) (Pla
 	prefix := d.Tokens(b.Prefix.chars())
 	after := func(cut int) int {
 		restated := pinned.restate(h.Messages[cut:], h.pinRoom(b))
-		return prefix + b.summary(d) + d.Tokens(len(restated)+weighAll(h.Messages[cut:]).Chars+incoming.Chars)
+		return prefix + b.summary(d) + d.Tokens(len(restated)+sizeOfAll(h.Messages[cut:]).Chars+incoming.Chars)
 	}
 	fits := func(cut, limit int) bool {
-		return cut > h.summaryEnd() && after(cut) <= limit && !h.exceedsRequestLimits(weighAll(h.Messages[cut:]).plus(incoming), 2)
+		return cut > h.summaryEnd() && after(cut) <= limit && !h.exceedsRequestLimits(sizeOfAll(h.Messages[cut:]).plus(incoming), 2)
 	}
 
 	// A fold aims for half of the room under the trigger. The last step alone may take all of it.
@@ -107,7 +107,7 @@ func (h *History) Plan(b Budget, need Need, incoming Weight, pinned Pinned) (Pla
 		return plan, cut > h.summaryEnd() && tokens+d.Tokens(incoming.Chars)-after(cut) >= b.Trigger/10
 	}
 	plan.Mechanical = cut == h.summaryEnd() || h.Failed && !h.grownSinceLastFold(b)
-	return plan, cut > h.summaryEnd() || h.Frees(b, plan, h.Mechanical(b, plan, pinned))
+	return plan, cut > h.summaryEnd() || h.Shrinks(b, plan, h.DigestWithoutModel(b, plan, pinned))
 }
 
 // PlanTurns keeps exactly so many whole turns. It reports false if there are no more than that.
@@ -136,7 +136,7 @@ func (h *History) turnCut(keep int) int {
 func (h *History) tokenCut(keep int) int {
 	cut, chars := len(h.Messages), 0
 	for i, m := range slices.Backward(h.Messages) {
-		chars += Weigh(m.Parts).Chars
+		chars += SizeOf(m.Parts).Chars
 		if m.Role == events.RoleTool {
 			continue
 		}

@@ -36,16 +36,16 @@ func (d Density) Chars(tokens int) int {
 	return int(float64(tokens) * charsPerToken / float64(max(1, d)))
 }
 
-// Weight is the size of some parts of a request.
-type Weight struct {
+// Size is the size of some parts of a request.
+type Size struct {
 	// Chars is what the estimate of tokens starts from.
 	Chars  int
 	Bytes  int
 	Images int
 }
 
-// Weigh measures parts.
-func Weigh(parts []events.Part) (w Weight) {
+// SizeOf measures parts.
+func SizeOf(parts []events.Part) (w Size) {
 	for i := range parts {
 		p := &parts[i]
 		chars := framingChars + p.Text.Len() + p.Content.Len() + len(p.Name) + len(p.Arguments)
@@ -59,13 +59,13 @@ func Weigh(parts []events.Part) (w Weight) {
 	return w
 }
 
-func (w Weight) plus(v Weight) Weight {
-	return Weight{w.Chars + v.Chars, w.Bytes + v.Bytes, w.Images + v.Images}
+func (w Size) plus(v Size) Size {
+	return Size{w.Chars + v.Chars, w.Bytes + v.Bytes, w.Images + v.Images}
 }
 
-func weighAll(messages []events.Message) (w Weight) {
+func sizeOfAll(messages []events.Message) (w Size) {
 	for i := range messages {
-		w = w.plus(Weigh(messages[i].Parts))
+		w = w.plus(SizeOf(messages[i].Parts))
 	}
 	return w
 }

@@ -88,7 +88,7 @@ func (h *History) cachedRequest(plan Plan, req providers.Request, b Budget, inst
 	}
 	for _, end := range []int{max(sent, plan.Cut), plan.Cut} {
 		messages := append(slices.Clip(h.Messages[:end]), events.UserMessage(instruction))
-		weight := weighAll(messages)
+		weight := sizeOfAll(messages)
 		tokens := h.Density.Tokens(b.Prefix.chars() + weight.Chars)
 		if tokens+b.summary(h.Density) <= b.Ceiling && !h.exceedsRequestLimits(weight, 1) && (h.MaxBytes == 0 || weight.Images == 0) {
 			req.System, req.Tools, req.Messages, req.MaxOutput = b.Prefix.System, b.Prefix.Tools, messages, b.Output(tokens)

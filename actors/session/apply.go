@@ -172,7 +172,7 @@ func (s *State) applyCompaction(e events.Event) error {
 		s.CompactRequest = body
 	case *events.CompactionFailed:
 		s.compactionEnded(body.Calls, body.Usage)
-		s.History.Fail(body.Tokens)
+		s.History.RecordFailure(body.Tokens)
 	case *events.HistoryCompacted:
 		if s.Summary == nil {
 			return errors.New("no summary came before it")
@@ -183,7 +183,7 @@ func (s *State) applyCompaction(e events.Event) error {
 		return s.History.Splice(body, summary)
 	case *events.ContextOverflowed:
 		s.charge(min(1, body.Usage.Total()), body.Usage)
-		s.History.Overflowed(s.prefix(), body)
+		s.History.RecordOverflow(s.prefix(), body)
 		s.Retry.Overflows++
 		if body.Window > 0 {
 			if s.Windows == nil {

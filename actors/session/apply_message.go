@@ -79,7 +79,7 @@ func (s *State) inputDelivered(e *events.MessageAdded) error {
 func (s *State) replyAdded(e *events.MessageAdded) {
 	m, turn := e.Message, s.Turn
 	s.History.Add(m, false)
-	s.History.Observe(s.prefix(), e.Usage)
+	s.History.RecordUsage(s.prefix(), e.Usage)
 	s.charge(1, e.Usage)
 	s.Usage.LastInput, s.LastWindow = cmp.Or(e.Usage.Prompt(), s.Usage.LastInput), e.Context.Window
 	s.Retry.clearFailures()
@@ -127,7 +127,7 @@ func (s *State) resultsAdded(e *events.MessageAdded) error {
 		turn.Calls, parts = turn.Calls[1:], parts[n:]
 	}
 	turn.Wait, turn.Approval = nil, nil
-	turn.Answered += compaction.Weigh(e.Message.Parts).Chars
+	turn.Answered += compaction.SizeOf(e.Message.Parts).Chars
 	s.History.Add(e.Message, false)
 	if i := s.signalIndex(e.Signal); i >= 0 {
 		s.Signals = slices.Delete(s.Signals, i, i+1)

@@ -22,9 +22,9 @@ var errFreesNothing = errors.New("the summary is no shorter than what it would r
 
 // makeRoom is the fold that has to come before incoming is added and the model
 // is called, or nil.
-func (s *State) makeRoom(w World, incoming compaction.Weight) Action {
+func (s *State) makeRoom(w World, incoming compaction.Size) Action {
 	h, budget := &s.History, s.budget(w, s.worker())
-	if s.Retry.Slows >= slowsToFold && h.Tokens(budget.Prefix) >= max(slowTokens, 2*h.Floor) {
+	if s.Retry.Slows >= slowsToFold && h.Tokens(budget.Prefix) >= max(slowTokens, 2*h.TokensAfterFold) {
 		budget.Trigger = min(budget.Trigger, h.Tokens(budget.Prefix)*3/4)
 	}
 	need := h.Need(budget, incoming)
@@ -34,7 +34,7 @@ func (s *State) makeRoom(w World, incoming compaction.Weight) Action {
 	plan, ok := h.Plan(budget, need, incoming, s.pinned())
 	hopeless := !ok && (h.Refused || budget.Validate() != nil) || s.Retry.Overflows >= maxOverflows
 	switch {
-	case hopeless && s.Turn != nil && incoming == compaction.Weight{}:
+	case hopeless && s.Turn != nil && incoming == compaction.Size{}:
 		return s.fail(events.PauseProviderError,
 			"no request fits the model's limits of %d tokens and %d bytes: %s", budget.Window, h.ByteLimit(), budget.Prefix.Describe(h.Density))
 	case !ok:
@@ -58,7 +58,7 @@ func (s *State) pinned() compaction.Pinned {
 func (s *State) fold(w World, plan compaction.Plan, digest compaction.Digest) (*events.MessageAdded, *events.HistoryCompacted) {
 	summary := s.message(w, events.RoleUser, events.OriginRuntime, digest.Parts)
 	summary.Message.Summary = true
-	return summary, s.History.Record(s.budget(w, s.worker()), plan, digest, summary.Message.ID)
+	return summary, s.History.CompactedEvent(s.budget(w, s.worker()), plan, digest, summary.Message.ID)
 }
 
 // CompactMechanically drops old messages with no summary from a model. There is nothing
@@ -69,7 +69,7 @@ type CompactMechanically struct {
 }
 
 func (t CompactMechanically) settle(s *State, w World) []events.Body {
-	summary, record := s.fold(w, t.plan, s.History.Mechanical(s.budget(w, s.worker()), t.plan, s.pinned()))
+	summary, record := s.fold(w, t.plan, s.History.DigestWithoutModel(s.budget(w, s.worker()), t.plan, s.pinned()))
 	return []events.Body{summary, record}
 }
 
@@ -113,7 +113,7 @@ func (o Summarized) settle(s *State, w World) []events.Body {
 	}
 	budget := s.budget(w, s.worker())
 	digest := s.History.Digest(budget, o.Plan, s.pinned(), o.Summary)
-	if o.Err != nil || !s.History.Frees(budget, o.Plan, digest) {
+	if o.Err != nil || !s.History.Shrinks(budget, o.Plan, digest) {
 		return []events.Body{&events.CompactionFailed{
 			Error: ErrorText(cmp.Or(o.Err, errFreesNothing)), FreesNothing: o.Err == nil,
 			Tokens: s.History.Tokens(budget.Prefix), Calls: o.Calls, Usage: o.Usage,

@@ -40,9 +40,9 @@ func (s *State) create(w World, setup events.SessionCreated) (events.Body, error
 }
 
 func (s *State) prompt(w World, input events.InputQueued) (events.Body, error) {
-	size := compaction.Weigh(input.Parts).Bytes
+	size := compaction.SizeOf(input.Parts).Bytes
 	for _, queued := range s.Inbox {
-		size += compaction.Weigh(queued.Parts).Bytes
+		size += compaction.SizeOf(queued.Parts).Bytes
 	}
 	if len(s.Inbox) >= maxQueued || len(s.Inbox) > 0 && size > maxQueuedBytes {
 		return nil, refusal.New(refusal.Full, "the session's queue holds at most %d prompts and %d MiB: try again later", maxQueued, maxQueuedBytes>>20)

@@ -25,7 +25,7 @@ func (s *State) userMessage(w World, origin events.Origin, text string) *events.
 // limit forbids the summary's model call, and stops the turn before the message is sent.
 func (s *State) addWhenRoom(w World, message *events.MessageAdded) Action {
 	if s.exhausted(w) == "" {
-		if fold := s.makeRoom(w, compaction.Weigh(message.Message.Parts)); fold != nil {
+		if fold := s.makeRoom(w, compaction.SizeOf(message.Message.Parts)); fold != nil {
 			return fold
 		}
 	}

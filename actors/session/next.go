@@ -98,7 +98,7 @@ func (s *State) nextForTurn(w World) Action {
 	if limit := s.exhausted(w); limit != "" {
 		return s.fail(events.PauseBudget, "%s", limit)
 	}
-	if fold := s.makeRoom(w, compaction.Weight{}); fold != nil {
+	if fold := s.makeRoom(w, compaction.Size{}); fold != nil {
 		return fold
 	}
 	return s.callWorker(w)

@@ -126,7 +126,7 @@ func (o WorkerReplied) overflow(s *State, fault *providers.Error, budget compact
 		// What the provider has accepted is known to fit.
 		window = max(leastWindow, tokens*3/4)
 		if !s.History.Refused {
-			window = max(window, s.History.Reading)
+			window = max(window, s.History.CountedTokens)
 		}
 		window = min(window, cmp.Or(budget.Window, window))
 	}

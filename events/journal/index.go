@@ -68,8 +68,8 @@ func (j *Journal) PutEntry(ctx context.Context, entry Entry, over Revision) (Rev
 	return j.putIndexValue(ctx, s, v, &over)
 }
 
-// NoteStatus has this node filter and count the session under status until its entry is next written.
-func (j *Journal) NoteStatus(sessionID string, status events.Status) {
+// SetCachedStatus has this node filter and count the session under status until its entry is next written.
+func (j *Journal) SetCachedStatus(sessionID string, status events.Status) {
 	if s, err := j.locate(sessionID); err == nil {
 		j.indexCache.setStatus(s.key, status)
 	}

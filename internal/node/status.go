@@ -52,5 +52,5 @@ func (n *Node) Bus() (conn *nats.Conn, prefix string) {
 
 // OpenStream opens a stream beside the journal, or makes it with as many replicas.
 func (n *Node) OpenStream(ctx context.Context, config jetstream.StreamConfig) error {
-	return n.store.OpenBeside(ctx, config)
+	return n.store.EnsureStream(ctx, config)
 }
