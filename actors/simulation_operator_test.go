@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"testing/synctest"
 	"time"
 
 	"harness-node/actors/session"
@@ -27,8 +28,12 @@ func (s *simulation) newOrder(to *lab, command session.Command) *order {
 	return o
 }
 
-// look replaces the node if it is dead, and gives the session's view.
-func look(l *lab) events.Session { return l.until("a node", func(events.Session) bool { return true }) }
+// look replaces the node if it is dead, and gives the session's view. It then lets the
+// sessions do all that takes no time, or the operator's next command would race with that.
+func look(l *lab) events.Session {
+	defer synctest.Wait()
+	return l.until("a node", func(events.Session) bool { return true })
+}
 
 // insist sends a command until it is acknowledged or refused, as a client with an idempotency key does.
 func (s *simulation) insist(to *lab, command session.Command) (accepted bool) {

@@ -54,17 +54,21 @@ func TestSimulation(t *testing.T) {
 }
 
 func TestSimulationRepeats(t *testing.T) {
-	written := func(seed uint64) (all []byte) {
+	written := func(seed uint64) (all []string) {
 		for _, r := range simulate(t, seed) {
 			for _, stored := range r.disk.journal(r.id) {
-				all = append(all, stored.Data...)
+				all = append(all, string(stored.Data))
 			}
 		}
 		return all
 	}
 	for seed := *firstSeed; seed < *firstSeed+*seeds/40; seed++ {
-		if !bytes.Equal(written(seed), written(seed)) {
-			t.Errorf("seed %d gave two different sets of journals", seed)
+		first, second := append(written(seed), "the end"), append(written(seed), "the end")
+		for i := range first {
+			if first[i] != second[i] {
+				t.Errorf("two runs of seed %d part ways:\n%.400s\n%.400s", seed, first[i], second[i])
+				break
+			}
 		}
 	}
 }

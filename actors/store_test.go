@@ -64,7 +64,7 @@ type mount struct {
 }
 
 func (m *mount) Append(_ context.Context, e events.Event, after journal.Position) (journal.Position, error) {
-	if m.latency != nil {
+	if m.latency != nil && !m.dead.Load() { // a killed node takes no time, whether or not it still tries to write
 		time.Sleep(m.latency(e))
 	}
 	if m.dead.Load() {
