@@ -10,12 +10,15 @@ import (
 // outdated it. A refusal is in the response; the error is the store's, and ends the actor.
 func (a *sessionActor) accept() (response, error) {
 	r := a.handling
-	if seq, err := a.Repeats(r.key, r.digest); seq != 0 || err != nil {
-		return response{session.Result{Seq: seq, Repeated: err == nil}, err}, nil
+	var answer response
+	var body events.Body
+	if answer.Seq, answer.err = a.Repeats(r.key, r.digest); answer.Seq != 0 {
+		answer.Repeated = true
+	} else if answer.err == nil {
+		body, answer.err = a.Decide(a.world(), r.command)
 	}
-	body, refused := a.Decide(a.world(), r.command)
-	if refused != nil || body == nil {
-		return response{err: refused}, nil
+	if body == nil {
+		return answer, nil
 	}
 	if err := a.append(events.Event{Key: r.key, Digest: r.digest, Body: body}); err != nil {
 		return response{}, err

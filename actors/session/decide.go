@@ -17,9 +17,15 @@ const (
 
 var errNoGoal = refusal.New(refusal.Conflict, "the session has no unfinished goal")
 
-// Decide gives the event that a command causes, nil if the command changes nothing,
-// or a refusal.
-func (s *State) Decide(w World, command Command) (events.Body, error) { return command.decide(s, w) }
+// Decide gives the event that a command causes. There is none if the command changes
+// nothing, or is refused.
+func (s *State) Decide(w World, command Command) (events.Body, error) {
+	body, err := command.decide(s, w)
+	if err != nil {
+		return nil, err
+	}
+	return body, nil
+}
 
 func when(changes bool, body events.Body) (events.Body, error) {
 	if !changes {

@@ -22,7 +22,11 @@ const (
 	maxLabelBytes = 1024
 )
 
-var labelName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_./:-]{0,127}$`)
+// labelName leaves the length to CheckLabels: a counted repeat of a Unicode class
+// takes megabytes to compile, at every start of the program.
+var labelName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_./:-]*$`)
+
+const maxLabelNameRunes = 128
 
 // Invalid refuses a request for what it holds. The message begins with the field at fault.
 func Invalid(format string, args ...any) error { return refusal.New(refusal.Invalid, format, args...) }
@@ -66,8 +70,8 @@ func CheckLabels(labels map[string]string) error {
 		return Invalid("labels: must be at most %d, not %d", maxLabels, len(labels))
 	}
 	for name, value := range labels {
-		if !labelName.MatchString(name) {
-			return Invalid(`labels: the name %.140q must be 1 to 128 letters, digits and "_./:-"`, name)
+		if utf8.RuneCountInString(name) > maxLabelNameRunes || !labelName.MatchString(name) {
+			return Invalid(`labels: the name %.140q must be 1 to %d letters, digits and "_./:-"`, name, maxLabelNameRunes)
 		}
 		if err := CheckLine("labels."+name, value, maxLabelBytes); err != nil {
 			return err
