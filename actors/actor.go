@@ -202,7 +202,7 @@ func (a *sessionActor) append(e events.Event) error {
 // world adds to what every session on this node sees what this actor has done so far.
 func (a *sessionActor) world() session.World {
 	w := a.Supervisor.world()
-	w.Discovered, w.WorkspaceOpen, w.NoTasks = a.discovered, a.workspace != nil, a.draining || a.inFlight > 0
+	w.Discovered, w.WorkspaceOpen, w.NoTasks = a.discovered, a.workspace != nil, a.leaving() || a.inFlight > 0
 	return w
 }
 

@@ -33,7 +33,7 @@ func (a *sessionActor) proceed() (session.Rest, error) {
 // stays in memory. It stays while a task is out, and for a moment after. A session
 // that waits for longer leaves, and the index wakes it on any node when its time comes.
 func (a *sessionActor) advance() error {
-	if a.draining && a.running != nil && !hasSideEffects(a.running) {
+	if a.leaving() && a.running != nil && !hasSideEffects(a.running) {
 		a.cancelTask()
 	}
 	rest, err := a.proceed()
@@ -56,7 +56,7 @@ func (a *sessionActor) leaveAt() time.Time {
 		a.restingSince = now()
 	}
 	switch {
-	case a.draining || a.Seq == 0:
+	case a.leaving() || a.Seq == 0:
 		return time.Time{}
 	case a.Peers.Alone():
 	case a.Owner() == "": // another node may take it up at any moment, which would leave this copy stale
@@ -107,7 +107,7 @@ func (a *sessionActor) settle(done taskDone) error {
 		return a.recordAll(session.Bill(done.outcome))
 	}
 	if done.err != nil {
-		return done.err
+		return a.taskFailed(done.err)
 	}
 	if discover, ok := a.running.(session.Discover); ok {
 		a.discovered[discover.Model] = true

@@ -35,6 +35,7 @@ type Supervisor struct {
 	system      *actor.ActorSystem
 	generations atomic.Uint64
 	working     atomic.Int64
+	suspended   atomic.Bool
 	// root ends when the supervisor has drained, and with it all that it started.
 	root     context.Context
 	stopRoot context.CancelFunc

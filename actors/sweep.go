@@ -43,5 +43,5 @@ func (s *Supervisor) inCharge(mark journal.Mark) bool {
 	if mark.Owner == s.Node {
 		return true
 	}
-	return (mark.Owner == "" || !s.Peers.Alive(mark.Owner)) && s.Peers.Chosen(mark)
+	return !s.Suspended() && (mark.Owner == "" || !s.Peers.Alive(mark.Owner)) && s.Peers.Chosen(mark)
 }

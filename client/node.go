@@ -41,7 +41,33 @@ type Node struct {
 	Sessions int  `json:"sessions"`
 	Capacity int  `json:"capacity"`
 	Draining bool `json:"draining"`
+	// Trouble is the worst of what is wrong with the node's store, if anything is.
+	Trouble Trouble `json:"trouble,omitzero"`
 }
+
+// Trouble is something that is wrong with a node's store.
+type Trouble struct {
+	Kind TroubleKind `json:"kind"`
+	// Detail says it in a sentence for people.
+	Detail string `json:"detail"`
+}
+
+// TroubleKind classifies a Trouble.
+type TroubleKind string
+
+// The kinds of trouble. A node with any but TroubleDamaged is not ready for work.
+const (
+	// TroubleDiskFull means that the node starts no work until its disk has room.
+	TroubleDiskFull TroubleKind = "disk_full"
+	// TroubleUnreachable means that the node's NATS does not answer.
+	TroubleUnreachable TroubleKind = "unreachable"
+	// TroubleNoQuorum means that too few of the cluster's servers agree for a write to succeed.
+	TroubleNoQuorum TroubleKind = "no_quorum"
+	// TroubleCatchingUp means that the node's replica lacks some of what the others have.
+	TroubleCatchingUp TroubleKind = "catching_up"
+	// TroubleDamaged means that damaged files were found, and are kept for the operator to see.
+	TroubleDamaged TroubleKind = "damaged"
+)
 
 // Nodes lists the running nodes.
 func (c *Client) Nodes(ctx context.Context) ([]Node, error) {

@@ -163,6 +163,7 @@ func samples() []Body {
 			Tools: []ToolSpec{{Name: "read_file", Description: NewText("Read a file."), Schema: jsontext.Value(`{"type":"object"}`), ReadOnly: true}},
 		},
 		&SessionRecovered{}, &SessionReleased{}, &SessionClaimed{},
+		&SessionDamaged{Detail: "its events from number 1 on are lost", Unusable: true},
 		&SessionForked{From: sampleChild, Model: sampleModel, Place: Place{Workdir: "/srv/app", Pin: "alpha"}},
 		&StopRequested{Gentle: true},
 		&StopDecided{Reason: PauseBudget, Detail: "max_turns is 20"},

@@ -130,6 +130,8 @@ const (
 	PauseProviderError    PauseReason = "provider_error"
 	PauseAborted          PauseReason = "aborted"
 	PauseCrashLoop        PauseReason = "crash_loop"
+	PauseDamaged          PauseReason = "damaged"
+	PauseDiskFull         PauseReason = "disk_full"
 )
 
 // GoalPaused stops a goal and keeps everything.

@@ -41,6 +41,8 @@ type Session struct {
 	Goal            *GoalStatus  `json:"goal,omitzero"`
 	Waiting         *Waiting     `json:"waiting,omitzero"`
 	Approval        *Approval    `json:"approval,omitzero"`
+	// Damage says what the store has lost of the session. It stays until the session is given work again.
+	Damage string `json:"damage,omitzero"`
 }
 
 // SessionUsage is everything that a session has spent, on every purpose.
@@ -119,6 +121,8 @@ func (s Session) Status() Status {
 		return StatusPaused
 	case s.Goal != nil && s.Goal.Achieved:
 		return StatusAchieved
+	case s.Damage != "":
+		return StatusPaused
 	case s.LastTurn != nil && s.LastTurn.Outcome == OutcomeError:
 		return StatusFailed
 	}

@@ -47,6 +47,8 @@ func (s *State) applyBody(e events.Event) error {
 		return s.created(e, body)
 	case *events.SessionRecovered:
 		s.recovered()
+	case *events.SessionDamaged:
+		s.damaged(e.Seq, body)
 	case *events.SessionReleased:
 		s.Released = true
 	case *events.SessionClaimed: // the envelope says it all
@@ -55,7 +57,7 @@ func (s *State) applyBody(e events.Event) error {
 	case *events.StopRequested:
 		s.stopRequested(body)
 	case *events.StopDecided:
-		s.beginStop(Stop{Outcome: events.OutcomeError, Reason: body.Reason, Detail: body.Detail})
+		s.stopDecided(body)
 	case *events.InputQueued:
 		s.inputQueued(e.Seq, body)
 	case *events.MessageAdded:
@@ -112,11 +114,15 @@ func (s *State) created(e events.Event, setup *events.SessionCreated) error {
 	return nil
 }
 
-// recovered keeps a side effect from running twice. The last owner may have begun the
-// first open call, so that one is never run again. The later ones were asked for on
-// the assumption that it worked, so they are skipped as well, unless they only read.
 func (s *State) recovered() {
 	s.Recoveries++
+	s.skipUnsureCalls()
+}
+
+// skipUnsureCalls keeps a side effect from running twice. The last owner may have begun the
+// first open call, so that one is never run again. The later ones were asked for on
+// the assumption that it worked, so they are skipped as well, unless they only read.
+func (s *State) skipUnsureCalls() {
 	if !s.sideEffectMayRun() {
 		return
 	}
@@ -145,7 +151,7 @@ func (s *State) forked(e events.Event, fork *events.SessionForked) {
 }
 
 func (s *State) inputQueued(seq uint64, input *events.InputQueued) {
-	s.Inbox = append(s.Inbox, Input{seq, *input})
+	s.Inbox, s.Damage = append(s.Inbox, Input{seq, *input}), nil
 	if input.Model != "" { // another model need not wait for this one
 		s.Retry.Stall = nil
 	}

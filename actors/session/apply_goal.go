@@ -49,6 +49,7 @@ func (s *State) applyGoal(e events.Event) error {
 // a pause that is under way. An open turn that was being stopped still ends.
 func (s *State) continueGoal() {
 	s.Progress.Forgive()
+	s.Damage = nil
 	s.Retry.Stall, s.Tree.GoalEnded, s.Tree.PausedWithParent = nil, false, false
 	if s.Turn == nil {
 		s.Stop = nil

@@ -17,7 +17,7 @@ type Command interface {
 // commands lists every Command, so that another node can decode it.
 var commands = []Command{
 	Create{}, Status{}, Prompt{}, Compact{}, PursueGoal{}, ResumeGoal{}, PauseGoal{}, ClearGoal{},
-	Abort{}, Signal{}, Decide{}, Report{}, PauseWithParent{}, ResumeWithParent{},
+	Abort{}, Signal{}, Decide{}, Report{}, PauseWithParent{}, ResumeWithParent{}, StopForDisk{},
 }
 
 // Create opens the session's journal. If the session exists, nothing changes.

@@ -20,6 +20,9 @@ var errNoGoal = refusal.New(refusal.Conflict, "the session has no unfinished goa
 // Decide gives the event that a command causes. There is none if the command changes
 // nothing, or is refused.
 func (s *State) Decide(w World, command Command) (events.Body, error) {
+	if err := s.refuseIfUnusable(command); err != nil {
+		return nil, err
+	}
 	body, err := command.decide(s, w)
 	if err != nil {
 		return nil, err

@@ -26,6 +26,8 @@ type State struct {
 	Released bool          `json:"released,omitzero"`
 	// Recoveries counts the unclean stops since the last progress.
 	Recoveries int `json:"recoveries,omitzero"`
+	// Damage stands until the operator gives the session work again.
+	Damage *events.SessionDamaged `json:"damage,omitzero"`
 
 	Inbox    []Input                 `json:"inbox,omitempty"`
 	Receipts []Receipt               `json:"receipts,omitempty"`

@@ -32,6 +32,9 @@ func (s *State) View(w World) events.Session {
 		Waiting:         s.waiting(),
 	}
 	view.Goal = s.Goal.Status(view.Waiting != nil)
+	if s.Damage != nil {
+		view.Damage = s.Damage.Detail
+	}
 	if s.Turn != nil {
 		view.Approval = s.Turn.Approval
 	}

@@ -9,6 +9,7 @@ import (
 
 	"harness-node/actors"
 	"harness-node/actors/session"
+	"harness-node/client"
 	"harness-node/events"
 )
 
@@ -48,6 +49,8 @@ type Status struct {
 	Sessions int  `json:"sessions"`
 	Capacity int  `json:"capacity"`
 	Draining bool `json:"draining"`
+	// Trouble is what is wrong with the node's store. A node whose disk is full is given no work.
+	Trouble client.Trouble `json:"trouble,omitzero"`
 }
 
 // Supervisor runs the sessions of one node.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"harness-node/client"
 	"harness-node/events"
 	"harness-node/events/journal"
 )
@@ -35,7 +36,9 @@ type member struct {
 	heardAt time.Time
 }
 
-func (m member) hasRoom() bool { return !m.Draining && m.Sessions < m.Capacity }
+func (m member) hasRoom() bool {
+	return !m.Draining && m.Trouble.Kind != client.TroubleDiskFull && m.Sessions < m.Capacity
+}
 
 // roster is what one node has heard. It is pure: the time is passed in.
 type roster struct {

@@ -81,7 +81,7 @@ func (r *router) evictIfTaken(msg *nats.Msg) {
 func (r *router) Send(ctx context.Context, sessionID, key string, command session.Command) (session.Result, error) {
 	// An answer can be lost on the way, so whatever is forwarded has a key and can be sent again.
 	forwardKey, at := key, r.self
-	if startsWork(command) && !r.local.Supervisor.Runs(sessionID) {
+	if session.StartsWork(command) && !r.local.Supervisor.Runs(sessionID) {
 		at = cmp.Or(r.members.place(), r.self)
 	}
 	for hops, giveUp := 1, time.Now().Add(retryFor); ; hops++ {
@@ -125,14 +125,6 @@ func (r *router) redirect(command session.Command, err error) (events.NodeID, er
 		return r.members.place(), err
 	}
 	return "", err
-}
-
-func startsWork(command session.Command) bool {
-	switch command.(type) {
-	case session.Prompt, session.PursueGoal, session.ResumeGoal:
-		return true
-	}
-	return false
 }
 
 // Evict stops a session on every node that answers. The fence deals with the rest.

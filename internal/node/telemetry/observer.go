@@ -30,7 +30,7 @@ func newObserver(m meter, log *slog.Logger) *observer {
 			events.VerdictMet, events.VerdictNotMet, events.VerdictBlocked, noVerdict),
 		pauses: startingAtZero(m.counters("goal_pauses_total", "Goals paused.", "reason"),
 			events.PauseBudget, events.PauseNoProgress, events.PauseBlocked, events.PauseEvaluatorFailure,
-			events.PauseProviderError, events.PauseAborted, events.PauseCrashLoop),
+			events.PauseProviderError, events.PauseAborted, events.PauseCrashLoop, events.PauseDamaged, events.PauseDiskFull),
 	}
 }
 
