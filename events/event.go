@@ -39,7 +39,8 @@ type Event struct {
 	Body   Body
 }
 
-type envelope struct {
+// Envelope is the part of an event's JSON that every type has.
+type Envelope struct {
 	Type      Type      `json:"type"`
 	SessionID string    `json:"session_id"`
 	Seq       uint64    `json:"seq"`
@@ -66,7 +67,7 @@ func (e Event) Encode(buf *bytes.Buffer) error {
 	if e.Body == nil {
 		return errors.New("event has no body")
 	}
-	if err := json.MarshalWrite(buf, &envelope{e.Body.Type(), e.SessionID, e.Seq, e.Time, e.Node, e.Key, e.Digest}, jsontext.AllowInvalidUTF8(true)); err != nil {
+	if err := json.MarshalWrite(buf, &Envelope{e.Body.Type(), e.SessionID, e.Seq, e.Time, e.Node, e.Key, e.Digest}, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return err
 	}
 	buf.Truncate(buf.Len() - len("}"))
@@ -92,7 +93,7 @@ func (e Event) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads an event in two passes: the envelope first, to learn the
 // type, and then the body. A type from a later version gives an Unknown body.
 func (e *Event) UnmarshalJSON(data []byte) error {
-	var head envelope
+	var head Envelope
 	// The second pass checks names and encoding, so the first need not.
 	if err := json.Unmarshal(data, &head, jsontext.AllowDuplicateNames(true)); err != nil {
 		return fmt.Errorf("event: %w", err)

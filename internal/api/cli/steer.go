@@ -12,6 +12,13 @@ import (
 	"harness-node/internal/util/words"
 )
 
+func (a *app) steeringCommands() []*cobra.Command {
+	return []*cobra.Command{
+		a.promptCommand(), a.pauseCommand(), a.resumeCommand(), a.abortCommand(), a.clearCommand(),
+		a.approveCommand(), a.denyCommand(), a.signalCommand(), a.compactCommand(), a.forkCommand(),
+	}
+}
+
 func (a *app) promptCommand() *cobra.Command {
 	var prompt client.Prompt
 	var nextTurn, follow bool

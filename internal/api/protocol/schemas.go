@@ -104,17 +104,9 @@ func (c *Catalog) derive(t reflect.Type) *jsonschema.Schema {
 
 // event has one alternative for each type of event: the envelope with that body's members beside it.
 func (c *Catalog) event() *jsonschema.Schema {
-	type envelope struct {
-		Type      events.Type   `json:"type"`
-		SessionID string        `json:"session_id"`
-		Seq       uint64        `json:"seq"`
-		Time      time.Time     `json:"time"`
-		Node      events.NodeID `json:"node,omitzero"`
-		Key       string        `json:"idempotency_key,omitzero"`
-	}
 	all := &jsonschema.Schema{}
 	for _, name := range events.Types() {
-		one := c.Merge(reflect.TypeFor[envelope](), reflect.TypeOf(events.NewBody(name)).Elem())
+		one := c.Merge(reflect.TypeFor[events.Envelope](), reflect.TypeOf(events.NewBody(name)).Elem())
 		one.Title = string(name)
 		one.Properties["type"].Enum = []any{string(name)}
 		all.OneOf = append(all.OneOf, one)

@@ -81,7 +81,6 @@ func TestTheGoClientCanCallEveryCommand(t *testing.T) {
 
 // notInTheCLI gives the reason for each command that the CLI does without.
 var notInTheCLI = map[string]string{
-	"health":   "it is for probes; the CLI's nodes says more",
 	"messages": "the CLI makes its transcript from the events",
 }
 
@@ -95,7 +94,7 @@ func TestTheCLIUsesEveryCommand(t *testing.T) {
 	}
 	methods := clientMethods(t)
 	for _, c := range table {
-		used := regexp.MustCompile(`(\bc|\.client|client\.Client\))\.` + methods[pattern(c)].Name + `\b`).Match(source)
+		used := regexp.MustCompile(`(\bc|\.[cC]lient|client\.Client\))\.` + methods[pattern(c)].Name + `\b`).Match(source)
 		if _, excused := notInTheCLI[c.Name]; used == excused {
 			t.Errorf("%s must be either used by the CLI or listed in notInTheCLI", c.Name)
 		}

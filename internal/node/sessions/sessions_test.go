@@ -17,7 +17,7 @@ func TestACallersKeyIsNotTakenForTheNodesOwn(t *testing.T) {
 	l := nodetest.New(t, nodetest.Obey).Start()
 	n := l.Node
 	id := l.Pursue("easy")
-	if must.Get(n.Sessions.Prompt(t.Context(), request.Target{ID: id, Key: "submission"}, client.Text("more"))).Repeated {
+	if must.Get(n.Sessions.Send(t.Context(), request.Target{ID: id, Key: "submission"}, session.Prompt{InputQueued: events.InputQueued{Parts: client.Text("more").Parts}})).Repeated {
 		t.Error("the prompt was dropped as a repeat")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"harness-node/actors/session"
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/events/journal"
@@ -28,7 +29,7 @@ func TestVerifyReportsEachSessionsDamage(t *testing.T) {
 		},
 		"index": func(id string, _ journal.Record) error { return n.Sessions.Store.DeleteEntry(ctx, id) },
 		"snapshot": func(id string, last journal.Record) error {
-			return n.Sessions.Store.SaveSnapshot(ctx, id, journal.Snapshot{Position: last.Position, State: []byte("{}")})
+			return n.Sessions.Store.SaveSnapshot(ctx, id, journal.Snapshot{Position: last.Position, State: must.Get(new(session.State).Snapshot())})
 		},
 		"cannot follow": func(id string, last journal.Record) error {
 			_, err := n.Sessions.Store.Append(ctx, events.Event{SessionID: id, Seq: last.Seq + 1, Body: &events.SessionCreated{}}, last.Position)
