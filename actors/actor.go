@@ -68,6 +68,7 @@ type sessionActor struct {
 	generation uint64
 	// inFlight counts the tasks that have not come back, cancelled ones too.
 	inFlight int
+	renewal  renewal
 
 	timer        *time.Timer
 	restingSince time.Time

@@ -80,7 +80,7 @@ func TestLoopsAreNudgedAndThenStopped(t *testing.T) {
 				l.settings.CompactionThreshold = 0.4
 				l.worker = func(request) reply {
 					step++
-					return calls(callTo("bash", effect{Say: cycle[step%len(cycle)], Bytes: 3000}))
+					return calls(callTo("bash", effect{Say: cycle[step%len(cycle)], Bytes: 2600}))
 				}
 				l.start()
 				l.send(goalOf("anything"))

@@ -42,7 +42,7 @@ func (a *sessionActor) advance() error {
 	}
 	a.snapshotIfDue(cmp.Or(a.SnapshotEvery, snapshotEvery))
 	if a.count(a.handle, a.inFlight > 0); a.inFlight > 0 {
-		return a.stay(time.Time{})
+		return a.stay(a.keepCache())
 	}
 	if leaveAt := a.leaveAt(); now().Before(leaveAt) || !rest.Until.IsZero() && rest.Until.Before(leaveAt) {
 		return a.stay(earliest(leaveAt, rest.Until))
@@ -77,9 +77,13 @@ func hasSideEffects(t session.Task) bool {
 func (a *sessionActor) startTask(t session.Task) {
 	ctx, cancel := context.WithCancel(a.life)
 	a.running, a.cancel = t, cancel
-	a.generation = a.generations.Add(1)
+	a.generation = a.launch(ctx, cancel, t)
+}
+
+func (a *sessionActor) launch(ctx context.Context, cancel context.CancelFunc, t session.Task) (generation uint64) {
+	generation = a.generations.Add(1)
 	a.inFlight++
-	env, done := taskEnv{a.Supervisor, a.id, a.workspace}, taskDone{generation: a.generation}
+	env, done := taskEnv{a.Supervisor, a.id, a.workspace}, taskDone{generation: generation}
 	go func() {
 		defer cancel()
 		if done.outcome, done.err = env.perform(ctx, t); a.life.Err() != nil {
@@ -88,6 +92,7 @@ func (a *sessionActor) startTask(t session.Task) {
 		}
 		a.system.Root.Send(a.pid, done)
 	}()
+	return generation
 }
 
 func (a *sessionActor) cancelTask() {

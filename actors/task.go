@@ -37,6 +37,8 @@ func (env taskEnv) perform(ctx context.Context, task session.Task) (_ session.Ou
 		return env.openWorkspace(ctx, t), nil
 	case session.CallWorker:
 		return env.callWorker(ctx, t), nil
+	case session.RenewCache:
+		return session.CacheRenewed{ModelCall: env.callModel(ctx, t.Request, unwatched)}, nil
 	case session.WriteSummary:
 		return env.writeSummary(ctx, t), nil
 	case session.CompactMechanically:

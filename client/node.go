@@ -83,8 +83,10 @@ type Model struct {
 	Window       int    `json:"window"`
 	WindowSource string `json:"window_source"`
 	// CompactsAt is the size above which a context is folded, or zero if only an overflow does that.
-	CompactsAt int  `json:"compacts_at"`
-	Priced     bool `json:"priced"`
+	CompactsAt int `json:"compacts_at"`
+	// CompactsFor is what decides that size: "threshold", "reserve", "cost" or "price_tier".
+	CompactsFor string `json:"compacts_for,omitzero"`
+	Priced      bool   `json:"priced"`
 	// Error says why the model cannot be used, if it cannot.
 	Error string `json:"error,omitzero"`
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"harness-node/events"
+	"harness-node/providers"
 )
 
 // Defaults, in tokens where they are sizes. Each is lowered to a share of a small window.
@@ -31,6 +32,7 @@ type Model struct {
 	MaxOutput int
 	// OutputChosen says that the operator set MaxOutput, so that no default lowers it.
 	OutputChosen bool
+	Price        providers.Price
 }
 
 // Budget divides a model's window. Its figures are in tokens.
@@ -38,7 +40,13 @@ type Budget struct {
 	// Window is zero while it is unknown.
 	Window int
 	// Above Trigger a context is folded; above Ceiling it does not fit.
-	Trigger, Ceiling      int
+	Trigger, Ceiling int
+	// Worthwhile, if set, is below Trigger. Above it, a fold saves money.
+	Worthwhile int
+	// Reason explains FoldsAt.
+	Reason Reason
+	// TurnsChosen says that the operator set KeepTurns, which no fold for money may then cut into.
+	TurnsChosen           bool
 	MaxOutput             int
 	KeepRecent, KeepTurns int
 	Prefix                Prefix
@@ -64,15 +72,26 @@ func NewBudget(s events.Settings, m Model, prefix Prefix) Budget {
 	case s.CompactionThreshold == 0 && s.CompactionReserve != 0:
 		trigger = byReserve
 	}
-	return Budget{
-		Window:     m.Window,
-		Trigger:    trigger,
-		Ceiling:    max(trigger, window-window/16),
-		MaxOutput:  output,
-		KeepRecent: cmp.Or(s.CompactionKeepRecent, min(defaultKeepRecent, window/4)),
-		KeepTurns:  cmp.Or(s.CompactionKeepTurns, DefaultKeepTurns),
-		Prefix:     prefix,
+	b := Budget{
+		Window:      m.Window,
+		Trigger:     trigger,
+		Ceiling:     max(trigger, window-window/16),
+		MaxOutput:   output,
+		KeepRecent:  cmp.Or(s.CompactionKeepRecent, min(defaultKeepRecent, window/4)),
+		KeepTurns:   cmp.Or(s.CompactionKeepTurns, DefaultKeepTurns),
+		Prefix:      prefix,
+		Reason:      ByThreshold,
+		TurnsChosen: s.CompactionKeepTurns != 0,
 	}
+	if trigger != byShare {
+		b.Reason = ByReserve
+	}
+	if s.CompactionThreshold == 0 && s.CompactionReserve == 0 {
+		if size, reason := b.worthwhileAbove(m.Price, s.CompactionModel == ""); 0 < size && size < trigger {
+			b.Worthwhile, b.Reason = size, reason
+		}
+	}
+	return b
 }
 
 // Validate refuses a prefix that leaves no room to work.

@@ -20,6 +20,8 @@ type Need int
 const (
 	// NeedNone means that the next request can go as it is.
 	NeedNone Need = iota
+	// NeedToSave means that there is room, but a fold would save money.
+	NeedToSave
 	// NeedSoon means that the context is over the trigger.
 	NeedSoon
 	// NeedNow means that the next request would not fit.
@@ -61,6 +63,8 @@ func (h *History) Need(b Budget, incoming Size) Need {
 		return NeedNow
 	case tokens > b.Trigger && h.grownSinceLastFold(b):
 		return NeedSoon
+	case h.worthFolding(b, tokens):
+		return NeedToSave
 	}
 	return NeedNone
 }
@@ -79,6 +83,9 @@ func (h *History) Need(b Budget, incoming Size) Need {
 func (h *History) Plan(b Budget, need Need, incoming Size, pinned Pinned) (Plan, bool) {
 	if len(h.Messages) == 0 {
 		return Plan{}, false
+	}
+	if need == NeedToSave {
+		b.Trigger = min(b.Trigger, b.Worthwhile)
 	}
 	d, tokens := h.Density, h.Tokens(b.Prefix)
 	prefix := d.Tokens(b.Prefix.chars())
@@ -103,7 +110,10 @@ func (h *History) Plan(b Budget, need Need, incoming Size, pinned Pinned) (Plan,
 	}
 
 	plan := Plan{Cut: cut, Turns: h.turnsBefore(cut)}
-	if need == NeedSoon {
+	if need == NeedToSave && b.TurnsChosen && cut > byTurns {
+		return plan, false
+	}
+	if need != NeedNow {
 		return plan, cut > h.summaryEnd() && tokens+d.Tokens(incoming.Chars)-after(cut) >= b.Trigger/10
 	}
 	plan.Mechanical = cut == h.summaryEnd() || h.Failed && !h.grownSinceLastFold(b)

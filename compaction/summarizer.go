@@ -152,6 +152,9 @@ func (s *Summarizer) Advance(reply providers.Reply, err error) error {
 	if errors.As(err, &refusal) && (refusal.Class == providers.Overflow || refusal.Class == providers.TooLarge) && s.shrink(refusal.Window) {
 		return nil
 	}
+	if refusal != nil && refusal.Class == providers.NoCapacity { // the session waits that out
+		return err
+	}
 	text := strings.TrimSpace(events.TextOf(reply.Parts))
 	if err == nil {
 		err = checkSummary(reply, text)

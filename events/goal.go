@@ -34,6 +34,8 @@ type Goal struct {
 	Check string `json:"check,omitzero" zero:"unset" help:"shell <command> that has to succeed for the goal to be achieved"`
 	// Evaluator is a model, or NoEvaluator beside a check.
 	Evaluator string `json:"evaluator,omitzero" help:"<model> that judges the goal, or \"none\" to let the check decide alone"`
+	// Flex asks OpenAI and Gemini for their half-price tier. Sub-goals inherit it.
+	Flex *bool `json:"flex,omitzero" help:"use the slower half-price tier of OpenAI and Gemini, until the deadline needs the standard one"`
 	Limits
 }
 
@@ -43,6 +45,8 @@ type Spent struct {
 	Steps   int     `json:"steps"`
 	Tokens  int     `json:"tokens"`
 	CostUSD float64 `json:"cost_usd"`
+	// CostUnknown says that a model had no known price, so that CostUSD leaves its calls out.
+	CostUnknown bool `json:"cost_unknown,omitzero"`
 }
 
 // notes describes a goal that was set or changed.
@@ -73,8 +77,8 @@ func DescribeLimits(l Limits) string {
 // DescribeSpent lists what a goal has used.
 func DescribeSpent(s Spent) string {
 	parts := []string{words.Count(s.Turns, "turn"), words.Count(s.Steps, "step"), words.Count(s.Tokens, "token")}
-	if s.CostUSD > 0 {
-		parts = append(parts, words.Dollars(s.CostUSD))
+	if s.CostUSD > 0 || s.CostUnknown {
+		parts = append(parts, DescribeCost(s.CostUSD, s.CostUnknown))
 	}
 	return strings.Join(parts, " · ")
 }

@@ -63,6 +63,8 @@ type Stall struct {
 	NextModel string `json:"next_model,omitzero"`
 	// Slow means that no first token came in time.
 	Slow bool `json:"slow,omitzero"`
+	// NoCapacity means that the flex tier could not serve the call.
+	NoCapacity bool `json:"no_capacity,omitzero"`
 	// Empty means that the reply ended without text or a call.
 	Empty bool  `json:"empty,omitzero"`
 	Usage Usage `json:"usage,omitzero"`
@@ -72,6 +74,9 @@ func (s Stall) notes(now time.Time) []Note {
 	next := "trying again in " + words.Span(s.RetryAt.Sub(now))
 	if s.NextModel != "" {
 		next = "going on with " + s.NextModel
+	}
+	if s.NoCapacity {
+		return []Note{{Kind: NoteRetry, Title: "Waiting for flex capacity", Detail: next + "\n" + s.Error, Minor: s.Attempt > 1}}
 	}
 	return []Note{{Kind: NoteRetry, Title: "Stalled", Detail: fmt.Sprintf("attempt %d failed, %s\n%s", s.Attempt, next, s.Error)}}
 }
@@ -125,7 +130,7 @@ var _ = declare(func(e *TurnEnd, _ Event) []Note {
 	return nil
 })
 
-// UsageAdded accounts for model calls whose result was not used.
+// UsageAdded accounts for model calls whose result was not used, and for renewals of the cache.
 type UsageAdded struct {
 	Purpose Purpose `json:"purpose"`
 	Calls   int     `json:"calls"`

@@ -1,13 +1,21 @@
 package events
 
+import "harness-node/internal/util/words"
+
 // Usage is what model calls consumed. Its four token counts are disjoint.
 type Usage struct {
 	Input      int `json:"input_tokens"`
 	Output     int `json:"output_tokens"`
 	CacheRead  int `json:"cache_read_tokens"`
 	CacheWrite int `json:"cache_write_tokens"`
-	// CostUSD is priced when the call ends, and is zero for a model with no known price.
+	// CacheWrite1h is the part of CacheWrite that was written to last an hour.
+	CacheWrite1h int `json:"cache_write_1h_tokens,omitzero"`
+	// Flex is how many of all the tokens were served by the flex tier.
+	Flex int `json:"flex_tokens,omitzero"`
+	// CostUSD is priced when the call ends.
 	CostUSD float64 `json:"cost_usd"`
+	// CostUnknown says that a model had no known price, so that CostUSD leaves its calls out.
+	CostUnknown bool `json:"cost_unknown,omitzero"`
 	// Estimated says that a server reported no usage, so that some counts come from the length of the text.
 	Estimated bool `json:"estimated,omitzero"`
 }
@@ -23,7 +31,25 @@ func (u Usage) Total() int { return u.Prompt() + u.Output }
 
 // Add returns the sum of two usages.
 func (u Usage) Add(v Usage) Usage {
-	return Usage{u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite, u.CostUSD + v.CostUSD, u.Estimated || v.Estimated}
+	return Usage{
+		Input: u.Input + v.Input, Output: u.Output + v.Output, CacheRead: u.CacheRead + v.CacheRead, CacheWrite: u.CacheWrite + v.CacheWrite,
+		CacheWrite1h: u.CacheWrite1h + v.CacheWrite1h, Flex: u.Flex + v.Flex,
+		CostUSD: u.CostUSD + v.CostUSD, CostUnknown: u.CostUnknown || v.CostUnknown, Estimated: u.Estimated || v.Estimated,
+	}
+}
+
+// CachedShare is the part of the input that was read from the provider's cache, from 0 to 1.
+func (u Usage) CachedShare() float64 { return float64(u.CacheRead) / float64(max(1, u.Prompt())) }
+
+// DescribeCost words a cost. One that is unknown is never shown as $0.00.
+func DescribeCost(usd float64, unknown bool) string {
+	switch {
+	case !unknown:
+		return words.Dollars(usd)
+	case usd > 0:
+		return "at least " + words.Dollars(usd)
+	}
+	return "cost unknown"
 }
 
 // Purpose says what a model call is for.
@@ -34,6 +60,8 @@ const (
 	PurposeWork       Purpose = "work"
 	PurposeSummary    Purpose = "summary"
 	PurposeEvaluation Purpose = "evaluation"
+	// PurposeRenewal repeats the worker's last request, so that its cache outlasts a slow command.
+	PurposeRenewal Purpose = "renewal"
 )
 
 // Context is how full a session's context is.

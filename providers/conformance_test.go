@@ -53,7 +53,7 @@ func TestProgressAddsUpToTheReply(t *testing.T) {
 
 func TestUsageIsDisjoint(t *testing.T) {
 	onEveryWire(t, func(t *testing.T, c *chat) {
-		want := events.Usage{Input: 100, Output: 21, CacheRead: 3000, CacheWrite: 40}
+		want := events.Usage{Input: 100, Output: 21, CacheRead: 3000, CacheWrite: 40, CostUnknown: true}
 		if c.wire == providertest.Gemini {
 			want.Input, want.CacheWrite = 140, 0
 		}

@@ -11,6 +11,8 @@ const (
 	Transient Class = "transient"
 	// Slow is a transient error in which no first token came in time.
 	Slow Class = "slow"
+	// NoCapacity means that the flex tier cannot serve the call now. The standard tier may.
+	NoCapacity Class = "no_capacity"
 	// Quota errors pass when an allowance resets.
 	Quota Class = "quota"
 	// Overflow means that the request has too many tokens.

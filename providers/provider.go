@@ -4,6 +4,7 @@ package providers
 
 import (
 	"context"
+	"time"
 
 	"harness-node/events"
 )
@@ -31,11 +32,27 @@ type Request struct {
 	MaxOutput int
 	// Effort is the reasoning effort; empty leaves it to the provider.
 	Effort string
+	// LongCache asks that what the request caches lasts for LongCacheLife.
+	LongCache bool
+	// Flex asks for the half-price tier, which may be slow or have no capacity.
+	// If FlexUntil is set, a call that has no output by then is given up.
+	Flex      bool
+	FlexUntil time.Time
+	// NoProgress leaves out the options that only keep a stream from falling silent, for a server that refuses them.
+	NoProgress bool
 }
 
-// Delta is a piece of output. Both fields are empty for a piece of a tool call.
+// How long a cache that has to be asked for lasts, from the start of the last request that used it.
+const (
+	ShortCacheLife = 5 * time.Minute
+	LongCacheLife  = time.Hour
+)
+
+// Delta is a piece of output. Both texts are empty for a piece of a tool call.
 type Delta struct {
 	Text, Reasoning string
+	// Thinking marks the start of reasoning, which may go on in silence.
+	Thinking bool
 }
 
 // Reply is a model's answer.
@@ -66,6 +83,11 @@ type Info struct {
 	// MaxOutput is the most tokens that a reply may hold, or zero.
 	MaxOutput    int
 	OutputSource Source
-	// Priced says whether calls to the model get a cost.
+	// Priced says whether calls to the model get a cost, and Price is then today's.
 	Priced bool
+	Price  Price
+	// ShortCache says that the model's cache lasts for ShortCacheLife, unless a request sets LongCache.
+	ShortCache bool
+	// Flex says that the model may have a flex tier.
+	Flex bool
 }

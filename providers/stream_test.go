@@ -74,6 +74,7 @@ func TestOddStreams(t *testing.T) {
 			for _, p := range reply.Parts {
 				got += "|" + p.Text.String() + p.Name + string(p.Arguments)
 			}
+			reply.Usage.CostUnknown = false // the model has no price, whatever the stream
 			if unreported := odd.usage.Total() == 0; got != odd.want || reply.Usage.Estimated != unreported || !unreported && reply.Usage != odd.usage {
 				t.Errorf("got %s with %+v, want %s with %+v", got, reply.Usage, odd.want, odd.usage)
 			}

@@ -36,6 +36,8 @@ func (s *State) Apply(e events.Event) error {
 	if err := s.applyBody(e); err != nil {
 		return fmt.Errorf("event %d (%s): %w", e.Seq, e.Body.Type(), err)
 	}
+	s.Cache.observe(e)
+	s.Flex.observe(e)
 	s.endFinishedStop()
 	s.forgetChildren()
 	return nil

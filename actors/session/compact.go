@@ -7,6 +7,7 @@ import (
 	"harness-node/compaction"
 	"harness-node/events"
 	"harness-node/goal"
+	"harness-node/providers"
 )
 
 const (
@@ -84,7 +85,7 @@ type WriteSummary struct {
 
 func (s *State) summarize(w World, plan compaction.Plan, model string) WriteSummary {
 	model = cmp.Or(model, s.worker())
-	task := WriteSummary{Plan: plan, Summarizer: s.History.Summarizer(plan, s.request(model),
+	task := WriteSummary{Plan: plan, Summarizer: s.History.Summarizer(plan, s.request(w, model),
 		s.budget(w, s.worker()), s.budget(w, model), model == s.worker(), s.settings(w).CompactionInstructions)}
 	if s.forGoal() && s.CompactRequest == nil {
 		task.Goal = new(*s.Goal)
@@ -110,6 +111,9 @@ func (o Summarized) bill() events.UsageAdded {
 func (o Summarized) settle(s *State, w World) []events.Body {
 	if o.Summary == "" && o.Err == nil {
 		return []events.Body{new(o.bill())}
+	}
+	if fault := classify(o.Err); fault != nil && fault.Class == providers.NoCapacity {
+		return append(Bill(o), s.stalledEvent(s.capacityStall(w, events.PurposeSummary, fault)))
 	}
 	budget := s.budget(w, s.worker())
 	digest := s.History.Digest(budget, o.Plan, s.pinned(), o.Summary)

@@ -57,7 +57,7 @@ func (Evaluate) needsFiles() bool { return false }
 func (t Evaluate) Cancelled(s *State, _ World) bool { return s.outdated(t.Revision) }
 
 func (s *State) evaluation(w World) Evaluate {
-	req := s.request(cmp.Or(s.Retry.Evaluator, s.evaluator(w, s.Goal.Terms)))
+	req := s.request(w, cmp.Or(s.Retry.Evaluator, s.evaluator(w, s.Goal.Terms)))
 	budget := s.budget(w, req.Model)
 	limit := s.History.Density.Chars(min(goal.MaxEvidenceTokens, budget.Ceiling/2))
 	req.Purpose, req.Effort, req.MaxOutput = events.PurposeEvaluation, "", min(budget.MaxOutput, maxVerdictTokens)

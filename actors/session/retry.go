@@ -65,7 +65,7 @@ func ErrorText(err error) string { return excerpt.Head(err.Error(), 2000) }
 // retries reports whether a failed call is made again. A fallback that cannot
 // serve at all is passed over like one that is down.
 func (s *State) retries(fault *providers.Error, fallback bool) bool {
-	passing := fault.Class == providers.Transient || fault.Class == providers.Slow || fault.Class == providers.Quota
+	passing := slices.Contains([]providers.Class{providers.Transient, providers.Slow, providers.NoCapacity, providers.Quota}, fault.Class)
 	return (passing || fallback) && (s.forGoal() || s.attempt() <= maxPromptAttempts)
 }
 
@@ -78,6 +78,11 @@ func (s *State) attempt() int {
 
 // stall says when, and with which model, a failed call is made again.
 func (s *State) stall(w World, call ModelCall, fault *providers.Error) events.Stall {
+	if fault.Class == providers.NoCapacity {
+		stall := s.capacityStall(w, call.Request.Purpose, fault)
+		stall.Usage = call.Reply.Usage
+		return stall
+	}
 	stall := events.Stall{
 		Purpose: call.Request.Purpose,
 		Error:   fault.Message,
@@ -85,11 +90,10 @@ func (s *State) stall(w World, call ModelCall, fault *providers.Error) events.St
 		Slow:    fault.Class == providers.Slow,
 		Usage:   call.Reply.Usage,
 	}
-	backoff := firstBackoff << min(stall.Attempt-1, 20)
+	backoff := s.backoff()
 	if fault.Class == providers.Quota {
 		backoff = maxBackoff
 	}
-	backoff = min(maxBackoff, backoff+s.jitter(backoff/4))
 	delay := min(cmp.Or(fault.RetryAfter, backoff), maxRetryAfter)
 
 	unavailable := stall.Attempt%attemptsPerModel == 0 || fault.Class == providers.Permanent || delay > time.Minute
@@ -102,6 +106,24 @@ func (s *State) stall(w World, call ModelCall, fault *providers.Error) events.St
 	}
 	stall.RetryAt = w.Now.Add(delay)
 	return stall
+}
+
+// capacityStall waits for the flex tier, though not past the time at which the standard one
+// takes over. No fallback stands in: the model is not down, and another would cost more.
+func (s *State) capacityStall(w World, purpose events.Purpose, fault *providers.Error) events.Stall {
+	delay := min(max(fault.RetryAfter, s.backoff()), maxRetryAfter)
+	if asks, until := s.flex(w); !asks {
+		delay = 0
+	} else if !until.IsZero() {
+		delay = min(delay, until.Sub(w.Now))
+	}
+	return events.Stall{Purpose: purpose, Error: fault.Message, Attempt: s.attempt(), RetryAt: w.Now.Add(delay), NoCapacity: true}
+}
+
+// backoff doubles with each failure in a row.
+func (s *State) backoff() time.Duration {
+	backoff := firstBackoff << min(s.attempt()-1, 20)
+	return min(maxBackoff, backoff+s.jitter(backoff/4))
 }
 
 // jitter spreads sessions that failed together, and is the same in every replay.

@@ -51,6 +51,8 @@ type State struct {
 	LastTurn *events.TurnEnd `json:"last_turn,omitzero"`
 	Stop     *Stop           `json:"stop,omitzero"`
 	Retry    RetryState      `json:"retry,omitzero"`
+	Cache    CacheState      `json:"cache,omitzero"`
+	Flex     FlexState       `json:"flex,omitzero"`
 	Goal     *goal.State     `json:"goal,omitzero"`
 	Progress goal.Progress   `json:"progress,omitzero"`
 	Tree     Tree            `json:"tree,omitzero"`

@@ -29,12 +29,14 @@ type CallWorker struct {
 	Request *providers.Request
 }
 
-func (s *State) request(model string) providers.Request {
-	return providers.Request{Model: model, SessionID: s.ID, Effort: s.Setup.Effort}
+func (s *State) request(w World, model string) providers.Request {
+	req := providers.Request{Model: model, SessionID: s.ID, Effort: s.Setup.Effort, LongCache: s.Cache.wantsLong(w, model)}
+	req.Flex, req.FlexUntil = s.flex(w)
+	return req
 }
 
 func (s *State) callWorker(w World) CallWorker {
-	req := s.request(s.worker())
+	req := s.request(w, s.worker())
 	req.Purpose, req.System, req.Tools = events.PurposeWork, s.Setup.System, s.Setup.Tools
 	req.Messages = slices.Clip(s.History.Messages)
 	req.MaxOutput = s.budget(w, req.Model).Output(s.History.Tokens(s.prefix()))
@@ -56,15 +58,17 @@ func (a ModelCall) bill() events.UsageAdded {
 }
 
 // fault is the call's error with its class, or nil.
-func (a ModelCall) fault() *providers.Error {
-	if a.Err == nil {
+func (a ModelCall) fault() *providers.Error { return classify(a.Err) }
+
+func classify(err error) *providers.Error {
+	if err == nil {
 		return nil
 	}
 	fault := providers.Error{Class: providers.Transient}
-	if classified := (*providers.Error)(nil); errors.As(a.Err, &classified) {
+	if classified := (*providers.Error)(nil); errors.As(err, &classified) {
 		fault = *classified
 	}
-	fault.Message = ErrorText(a.Err)
+	fault.Message = ErrorText(err)
 	return &fault
 }
 

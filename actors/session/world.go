@@ -26,14 +26,14 @@ type World struct {
 	NoTasks bool
 }
 
-// Thresholds gives a model's window and the size above which a context is
-// compacted. Both are zero while the window is unknown.
-func Thresholds(settings events.Settings, info providers.Info) (window, compactAt int) {
+// Thresholds gives a model's window, the size above which a context is compacted, and why.
+// The window is zero while it is unknown, and the size too unless a price gives one.
+func Thresholds(settings events.Settings, info providers.Info) (window, compactAt int, why compaction.Reason) {
 	budget := compaction.NewBudget(settings, limits(settings, info), compaction.Prefix{})
-	if budget.Window == 0 {
-		return 0, 0
+	if budget.Window == 0 && budget.Worthwhile == 0 {
+		return 0, 0, ""
 	}
-	return budget.Window, budget.Trigger
+	return budget.Window, budget.FoldsAt(), budget.Reason
 }
 
 // limits prefers a window set for the one model to one set for all.
@@ -42,7 +42,7 @@ func limits(settings events.Settings, info providers.Info) compaction.Model {
 	if info.WindowSource != providers.SourceConfig {
 		window = cmp.Or(settings.ContextWindowTokens, window)
 	}
-	return compaction.Model{Window: window, MaxOutput: info.MaxOutput, OutputChosen: info.OutputSource == providers.SourceConfig}
+	return compaction.Model{Window: window, MaxOutput: info.MaxOutput, OutputChosen: info.OutputSource == providers.SourceConfig, Price: info.Price}
 }
 
 func (s *State) settings(w World) events.Settings { return s.Setup.Project.Over(w.Settings) }

@@ -146,7 +146,7 @@ func TestANodeDescribesItselfAndItsModels(t *testing.T) {
 		t.Errorf("got %+v", n)
 	}
 	models := must.Get(l.Models(l.Ctx))
-	want := client.Model{Name: "test/worker", Roles: []string{"model", "goal_evaluator_model"}, Window: 100_000, WindowSource: "config", CompactsAt: 80_000}
+	want := client.Model{Name: "test/worker", Roles: []string{"model", "goal_evaluator_model"}, Window: 100_000, WindowSource: "config", CompactsAt: 80_000, CompactsFor: "threshold"}
 	if diff := cmp.Diff(want, models[0]); diff != "" || !strings.Contains(models[1].Error, "KEY_THAT_IS_NOT_SET") {
 		t.Errorf("%s%+v", diff, models[1])
 	}

@@ -18,7 +18,6 @@ const (
 	apiVersion = "2026-10-21"
 	// defaultMaxOutput is for a request that sets no limit, since the API needs one.
 	defaultMaxOutput = 8192
-	breakpoint       = `,"cache_control":{"type":"ephemeral"}`
 )
 
 // Provider is a server of the Messages API.
@@ -45,13 +44,17 @@ func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress 
 func encode(req *providers.Request) *wire.Body {
 	b, mark := wire.NewBody(req), ""
 	if wire.Cacheable(req) {
-		mark = breakpoint
+		mark = "," + wire.CacheControl(req)
 	}
 	b.Add(`{"model":`).String(wire.ModelID(req)).Add(`,"stream":true`)
 	if len(req.Tools) > 0 {
 		b.Add(`,"tools":[`)
 		for _, tool := range req.Tools {
-			b.Next(`{"name":`).String(tool.Name).Add(`,"description":`, tool.Description.JSON(), `,"input_schema":`).Value(tool.Schema).Add(`}`)
+			b.Next(`{"name":`).String(tool.Name).Add(`,"description":`, tool.Description.JSON(), `,"input_schema":`).Value(tool.Schema)
+			if !req.NoProgress { // else a long argument, such as a file, comes in one piece after minutes of silence
+				b.Add(`,"eager_input_streaming":true`)
+			}
+			b.Add(`}`)
 		}
 		b.Add(`]`)
 	}

@@ -45,12 +45,16 @@ type usage struct {
 	Output     *int `json:"output_tokens"`
 	CacheRead  *int `json:"cache_read_input_tokens"`
 	CacheWrite *int `json:"cache_creation_input_tokens"`
+	Written    struct {
+		Hour *int `json:"ephemeral_1h_input_tokens"`
+	} `json:"cache_creation"`
 }
 
 // update overwrites the counts that are present, for they are running totals.
 func (u usage) update(total *events.Usage) {
 	total.Input, total.Output = *cmp.Or(u.Input, &total.Input), *cmp.Or(u.Output, &total.Output)
 	total.CacheRead, total.CacheWrite = *cmp.Or(u.CacheRead, &total.CacheRead), *cmp.Or(u.CacheWrite, &total.CacheWrite)
+	total.CacheWrite1h = *cmp.Or(u.Written.Hour, &total.CacheWrite1h)
 }
 
 // seal is a thinking block less its text.
@@ -108,7 +112,7 @@ func (s *decoder) start(d *wire.Draft, index int, c *content) {
 		b.Block = d.Open(events.PartText, "")
 	case "thinking":
 		b.Block = d.Open(events.PartReasoning, "")
-		d.Count(1) // hidden thinking sends nothing more until its signature
+		d.Think()
 	case "redacted_thinking":
 		b.Block = d.Open(events.PartReasoning, "")
 		b.Data = wire.Opaque(seal{Type: c.Type, Data: c.Data})

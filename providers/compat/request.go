@@ -83,7 +83,7 @@ func (p *Provider) addOptions(b *wire.Body, req *providers.Request) {
 		b.Next(`"reasoning":{"effort":`).String(req.Effort).Add(`}`)
 	}
 	if wire.Cacheable(req) && strings.Contains(req.Model, "anthropic/") {
-		b.Next(`"cache_control":{"type":"ephemeral"}`)
+		b.Next(wire.CacheControl(req))
 	}
 }
 

@@ -73,14 +73,32 @@ type usage struct {
 	} `json:"prompt_tokens_details"`
 	// Cost is dollars from OpenRouter, and has other shapes elsewhere.
 	Cost jsontext.Value `json:"cost"`
+	// With the user's own upstream key, Cost is only OpenRouter's fee, and the upstream bills the rest.
+	OwnKey      bool           `json:"is_byok"`
+	CostDetails jsontext.Value `json:"cost_details"`
 }
 
 func (u *usage) disjoint() events.Usage {
 	total := wire.Split(u.Prompt, cmp.Or(u.Details.Cached, u.CacheHit), u.Details.Written, u.Completion)
-	if u.Cost.Kind() == '0' && wire.Unmarshal(u.Cost, &total.CostUSD) != nil {
-		total.CostUSD = 0
-	}
+	total.CostUSD = u.dollars()
 	return total
+}
+
+// dollars is the whole cost, or zero if the server does not give it.
+func (u *usage) dollars() (cost float64) {
+	if u.Cost.Kind() == '0' && wire.Unmarshal(u.Cost, &cost) != nil {
+		return 0
+	}
+	if !u.OwnKey {
+		return cost
+	}
+	var details struct {
+		Upstream float64 `json:"upstream_inference_cost"`
+	}
+	if wire.Unmarshal(u.CostDetails, &details) != nil || details.Upstream <= 0 {
+		return 0
+	}
+	return cost + details.Upstream
 }
 
 // detail is a piece of OpenRouter's reasoning_details.

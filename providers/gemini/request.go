@@ -64,7 +64,11 @@ func encode(req *providers.Request) *wire.Body {
 			addInput(b, turn.Parts)
 		}
 	}
-	b.Add(`],"generationConfig":{`)
+	b.Add(`]`)
+	if req.Flex {
+		b.Next(`"serviceTier":"flex"`)
+	}
+	b.Next(`"generationConfig":{`)
 	if req.MaxOutput > 0 {
 		b.Add(`"maxOutputTokens":`).Int(req.MaxOutput)
 	}

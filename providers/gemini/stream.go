@@ -33,6 +33,9 @@ type chunk struct {
 		Cached     int `json:"cachedContentTokenCount"`
 		Candidates int `json:"candidatesTokenCount"`
 		Thoughts   int `json:"thoughtsTokenCount"`
+		// Tier is the Gemini API's word for what served the call, and Traffic is Vertex's.
+		Tier    string `json:"serviceTier"`
+		Traffic string `json:"trafficType"`
 	} `json:"usageMetadata"`
 	Error jsontext.Value `json:"error"`
 }
@@ -59,6 +62,7 @@ func decode(d *wire.Draft, data []byte) error {
 	if u := c.Usage; u.Prompt > 0 || u.Candidates+u.Thoughts > 0 {
 		d.Usage = wire.Split(u.Prompt+u.ToolPrompt, u.Cached, 0, u.Candidates+u.Thoughts)
 	}
+	d.Flex = d.Flex || c.Usage.Tier == "flex" || c.Usage.Traffic == "ON_DEMAND_FLEX"
 	switch {
 	case wire.Present(c.Error):
 		return wire.Reported(data)

@@ -16,6 +16,9 @@ const minOutput = 16
 // chargesForWrites matches the models, from gpt-5.6 on, whose implicit caching can be turned off.
 var chargesForWrites = regexp.MustCompile(`^gpt-(5\.[6-9]|[6-9])`)
 
+// reasons matches the models that reason without being asked to.
+var reasons = regexp.MustCompile(`^(gpt-[5-9]|o\d)`)
+
 // Provider is a server of the Responses API.
 type Provider struct {
 	endpoint *wire.Endpoint
@@ -60,8 +63,9 @@ func encode(req *providers.Request) *wire.Body {
 	if req.MaxOutput > 0 {
 		b.Next(`"max_output_tokens":`).Int(max(req.MaxOutput, minOutput))
 	}
-	if req.Effort != "" {
-		b.Next(`"reasoning":{"effort":`).String(req.Effort).Add(`}`)
+	addReasoning(b, req)
+	if req.Flex {
+		b.Next(`"service_tier":"flex"`)
 	}
 	switch cacheable := wire.Cacheable(req); {
 	case cacheable && req.SessionID != "":
@@ -70,6 +74,22 @@ func encode(req *providers.Request) *wire.Body {
 		b.Next(`"prompt_cache_options":{"mode":"explicit"}`) // with no breakpoint, nothing is written
 	}
 	return b.Add(`}`)
+}
+
+// addReasoning asks for summaries, which cost nothing and show that a long thought is not a stalled stream.
+func addReasoning(b *wire.Body, req *providers.Request) {
+	summarize := !req.NoProgress && req.Effort != "none" && (req.Effort != "" || reasons.MatchString(wire.ModelID(req)))
+	if req.Effort == "" && !summarize {
+		return
+	}
+	b.Next(`"reasoning":{`)
+	if req.Effort != "" {
+		b.Add(`"effort":`).String(req.Effort)
+	}
+	if summarize {
+		b.Next(`"summary":"auto"`)
+	}
+	b.Add(`}`)
 }
 
 // addReply keeps reasoning and the items that it led to together. The API knows

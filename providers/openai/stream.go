@@ -30,6 +30,7 @@ type response struct {
 	} `json:"incomplete_details"`
 	Output jsontext.Value `json:"output"`
 	Error  jsontext.Value `json:"error"`
+	Tier   string         `json:"service_tier"`
 	Usage  struct {
 		Input   int `json:"input_tokens"`
 		Output  int `json:"output_tokens"`
@@ -86,8 +87,11 @@ func (s *decoder) decode(d *wire.Draft, data []byte) error {
 	case "function_call_arguments.delta":
 		return s.addDelta(d, events.PartToolCall)
 	case "output_item.added":
-		if e.Item.Type == "function_call" {
+		switch e.Item.Type {
+		case "function_call":
 			d.Open(events.PartToolCall, e.Item.Name)
+		case "reasoning":
+			d.Think()
 		}
 	case "output_item.done":
 		s.done = append(s.done, e.Item)
@@ -107,6 +111,7 @@ func (s *decoder) addDelta(d *wire.Draft, t events.PartType) error {
 
 func (s *decoder) end(d *wire.Draft, status string, r *response) error {
 	d.Usage = wire.Split(r.Usage.Input, r.Usage.Details.Cached, r.Usage.Details.Written, r.Usage.Output)
+	d.Flex = r.Tier == "flex"
 	if wire.Present(r.Error) {
 		return wire.Reported(r.Error)
 	}

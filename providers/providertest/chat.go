@@ -60,7 +60,7 @@ func parseChat(r *Request) error {
 		// OpenRouter's additions.
 		Reasoning    effort         `json:"reasoning"`
 		Plugins      jsontext.Value `json:"plugins"`
-		CacheControl *typed         `json:"cache_control"`
+		CacheControl *cacheControl  `json:"cache_control"`
 	}
 	if err := r.decode(&body); err != nil {
 		return err

@@ -57,6 +57,7 @@ func parseGemini(r *Request) error {
 		System   geminiContent   `json:"systemInstruction"`
 		Tools    []geminiTool    `json:"tools"`
 		Contents []geminiContent `json:"contents"`
+		Tier     string          `json:"serviceTier"`
 		Config   struct {
 			MaxOutputTokens int `json:"maxOutputTokens"`
 			Thinking        struct {
@@ -69,6 +70,7 @@ func parseGemini(r *Request) error {
 		return err
 	}
 	r.MaxOutput, r.Effort = body.Config.MaxOutputTokens, strings.ToLower(body.Config.Thinking.Level)
+	r.Flex = body.Tier == "flex"
 	var calls []string
 	return cmp.Or(
 		each(body.Tools, func(t geminiTool) error {
@@ -152,8 +154,8 @@ func streamGemini(s *stream, req *Request, r Reply) {
 	case r.InStream:
 		s.data("%s", geminiFailure(r))
 	case !r.unfinished():
-		s.data(head+`{"text":""%s}]},"finishReason":%q}],"usageMetadata":{"promptTokenCount":%d,"cachedContentTokenCount":%d,"candidatesTokenCount":%d,"thoughtsTokenCount":%d}}`,
-			signature, stop, u.prompt(), u.CacheRead, u.Output-u.Output/2, u.Output/2)
+		s.data(head+`{"text":""%s}]},"finishReason":%q}],"usageMetadata":{"promptTokenCount":%d,"cachedContentTokenCount":%d,"candidatesTokenCount":%d,"thoughtsTokenCount":%d,"serviceTier":%q}}`,
+			signature, stop, u.prompt(), u.CacheRead, u.Output-u.Output/2, u.Output/2, r.tier(req, "standard"))
 	}
 }
 

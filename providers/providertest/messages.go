@@ -20,8 +20,9 @@ var messagesFormat = format{
 	},
 }
 
-type typed struct {
+type cacheControl struct {
 	Type string `json:"type"`
+	TTL  string `json:"ttl"`
 }
 
 type messagesBlock struct {
@@ -41,13 +42,14 @@ type messagesBlock struct {
 		MediaType string `json:"media_type"`
 		Data      string `json:"data"`
 	} `json:"source"`
-	CacheControl *typed `json:"cache_control"`
+	CacheControl *cacheControl `json:"cache_control"`
 }
 
 type messagesTool struct {
 	Name        string         `json:"name"`
 	Description string         `json:"description"`
 	Schema      jsontext.Value `json:"input_schema"`
+	Eager       bool           `json:"eager_input_streaming"`
 }
 
 type messagesMessage struct {
@@ -81,7 +83,7 @@ func parseMessages(r *Request) error {
 		Messages     []messagesMessage      `json:"messages"`
 		Thinking     thinkingConfig         `json:"thinking"`
 		OutputConfig effort                 `json:"output_config"`
-		CacheControl *typed                 `json:"cache_control"`
+		CacheControl *cacheControl          `json:"cache_control"`
 	}
 	if err := r.decode(&body); err != nil {
 		return err
@@ -90,7 +92,10 @@ func parseMessages(r *Request) error {
 	return cmp.Or(
 		require(body.Stream && body.MaxTokens > 0, "stream and max_tokens are required"),
 		require(r.Header.Get("Anthropic-Version") != "", "the anthropic-version header is required"),
-		each(body.Tools, func(t messagesTool) error { return r.addTool(t.Name, t.Description, t.Schema) }),
+		each(body.Tools, func(t messagesTool) error {
+			r.Progress = t.Eager
+			return r.addTool(t.Name, t.Description, t.Schema)
+		}),
 		each(blocksOf(body.System), func(b messagesBlock) error { return r.addSystem(b.Text) }),
 		each(body.Messages, r.addMessagesMessage),
 	)
@@ -108,6 +113,7 @@ func (r *Request) addMessagesMessage(m messagesMessage) error {
 }
 
 func (r *Request) addMessagesBlock(role string, b messagesBlock) error {
+	r.LongCache = r.LongCache || b.CacheControl != nil && b.CacheControl.TTL == "1h"
 	switch b.Type {
 	case "text":
 		return r.addText(role, b.Text)
@@ -136,8 +142,12 @@ func (r *Request) addMessagesBlock(role string, b messagesBlock) error {
 }
 
 func streamMessages(s *stream, req *Request, r Reply) {
-	s.event("message_start", `,"message":{"id":"msg_1","type":"message","role":"assistant","model":%s,"content":[],"usage":{"input_tokens":%d,"cache_read_input_tokens":%d,"cache_creation_input_tokens":%d,"output_tokens":%d}}`,
-		quote(req.Model), r.Usage.Input, r.Usage.CacheRead, r.Usage.CacheWrite, min(r.Usage.Output, 1))
+	forAnHour := 0
+	if req.LongCache {
+		forAnHour = r.Usage.CacheWrite
+	}
+	s.event("message_start", `,"message":{"id":"msg_1","type":"message","role":"assistant","model":%s,"content":[],"usage":{"input_tokens":%d,"cache_read_input_tokens":%d,"cache_creation_input_tokens":%d,"cache_creation":{"ephemeral_1h_input_tokens":%d},"output_tokens":%d}}`,
+		quote(req.Model), r.Usage.Input, r.Usage.CacheRead, r.Usage.CacheWrite, forAnHour, min(r.Usage.Output, 1))
 	index := 0
 	block := func(start, kind, field, text string) {
 		s.event("content_block_start", `,"index":%d,"content_block":%s`, index, start)

@@ -20,6 +20,8 @@ type Reply struct {
 	Stop      Stop
 	// Usage replaces the server's own count. A zero Usage reports zeros.
 	Usage *Usage
+	// Standard serves at the standard tier a request that asked for flex.
+	Standard bool
 
 	// Status makes the reply an error in the wire's shape, with Error as its
 	// message and Code, if set, as its type or code.
@@ -55,6 +57,14 @@ const (
 type Usage struct{ Input, Output, CacheRead, CacheWrite int }
 
 func (u *Usage) prompt() int { return u.Input + u.CacheRead + u.CacheWrite }
+
+// tier is the word for the service tier of a reply, given the wire's word for the standard one.
+func (r Reply) tier(req *Request, standard string) string {
+	if req.Flex && !r.Standard {
+		return "flex"
+	}
+	return standard
+}
 
 // unfinished reports whether the stream lacks its terminal event.
 func (r Reply) unfinished() bool { return r.Cut || r.Hang || r.Ping > 0 }

@@ -67,6 +67,10 @@ type Request struct {
 	Messages  []Message
 	MaxOutput int
 	Effort    string
+	// Flex says that the request asks for the flex tier, and LongCache that it asks for a cache of an hour.
+	Flex, LongCache bool
+	// Progress says that it asks for eager tool arguments or for reasoning summaries.
+	Progress bool
 	// Tokens is the request's size as the server counts it.
 	Tokens int
 	Body   []byte

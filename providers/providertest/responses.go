@@ -49,24 +49,31 @@ type responsesTool struct {
 	Strict      *bool          `json:"strict"`
 }
 
+type responsesReasoning struct {
+	Effort  string `json:"effort"`
+	Summary string `json:"summary"`
+}
+
 func parseResponses(r *Request) error {
 	var body struct {
-		Model              string          `json:"model"`
-		Stream             bool            `json:"stream"`
-		Store              *bool           `json:"store"`
-		Include            []string        `json:"include"`
-		MaxOutputTokens    int             `json:"max_output_tokens"`
-		Reasoning          effort          `json:"reasoning"`
-		PromptCacheKey     string          `json:"prompt_cache_key"`
-		PromptCacheOptions jsontext.Value  `json:"prompt_cache_options"`
-		Instructions       string          `json:"instructions"`
-		Tools              []responsesTool `json:"tools"`
-		Input              []responsesItem `json:"input"`
+		Model              string             `json:"model"`
+		Stream             bool               `json:"stream"`
+		Store              *bool              `json:"store"`
+		Include            []string           `json:"include"`
+		MaxOutputTokens    int                `json:"max_output_tokens"`
+		Reasoning          responsesReasoning `json:"reasoning"`
+		ServiceTier        string             `json:"service_tier"`
+		PromptCacheKey     string             `json:"prompt_cache_key"`
+		PromptCacheOptions jsontext.Value     `json:"prompt_cache_options"`
+		Instructions       string             `json:"instructions"`
+		Tools              []responsesTool    `json:"tools"`
+		Input              []responsesItem    `json:"input"`
 	}
 	if err := r.decode(&body); err != nil {
 		return err
 	}
 	r.Model, r.System, r.MaxOutput, r.Effort = body.Model, body.Instructions, body.MaxOutputTokens, body.Reasoning.Effort
+	r.Flex, r.Progress = body.ServiceTier == "flex", body.Reasoning.Summary != ""
 	var previous responsesItem
 	return cmp.Or(
 		require(body.Stream && body.Store != nil && !*body.Store, "stream must be true and store false"),
@@ -160,7 +167,7 @@ func streamResponses(s *stream, req *Request, r Reply) {
 		if reason := r.stopWord("", "", "max_output_tokens", "content_filter"); reason != "" {
 			status, details = "incomplete", fmt.Sprintf(`{"reason":%q}`, reason)
 		}
-		s.event("response."+status, `,"response":{"id":"resp_1","status":%q,"incomplete_details":%s,"output":[%s],"usage":{"input_tokens":%d,"output_tokens":%d,"input_tokens_details":{"cached_tokens":%d,"cache_write_tokens":%d}}}`,
-			status, details, strings.Join(items, ","), u.prompt(), u.Output, u.CacheRead, u.CacheWrite)
+		s.event("response."+status, `,"response":{"id":"resp_1","status":%q,"service_tier":%q,"incomplete_details":%s,"output":[%s],"usage":{"input_tokens":%d,"output_tokens":%d,"input_tokens_details":{"cached_tokens":%d,"cache_write_tokens":%d}}}`,
+			status, r.tier(req, "default"), details, strings.Join(items, ","), u.prompt(), u.Output, u.CacheRead, u.CacheWrite)
 	}
 }

@@ -32,12 +32,15 @@ type Server struct {
 	BytesPerToken float64
 	// Advertise lets clients discover Window.
 	Advertise bool
+	// Cache gives the server a prompt cache whose entries expire.
+	Cache bool
 	// Cheap skips parsing and the history's rules. A Request then has only Wire,
 	// Purpose, Header, Tokens and Body, and Body is reused once Answer returns.
 	Cheap bool
 
 	mu    sync.Mutex
 	stats Stats
+	cache []cacheEntry
 }
 
 // Stats is what a Server has seen.
@@ -149,7 +152,11 @@ func (s *Server) decide(req *Request, path string) Reply {
 		for _, call := range reply.Calls {
 			size += len(call.Name) + len(call.Arguments)
 		}
-		reply.Usage = &Usage{Input: req.Tokens, Output: s.tokens(size) + 1}
+		reply.Usage = &Usage{Input: req.Tokens}
+		if s.Cache && reply.Status == 0 {
+			*reply.Usage = s.useCache(req)
+		}
+		reply.Usage.Output = s.tokens(size) + 1
 		// A script may say more than a model could, and must not look cut off for it.
 		if req.MaxOutput > 0 {
 			reply.Usage.Output = min(reply.Usage.Output, req.MaxOutput-1)

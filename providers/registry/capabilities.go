@@ -17,6 +17,10 @@ var (
 		`not a multi-?modal|text-only|unknown variant .image_url|image_url is only supported`)
 	effortRefused = regexp.MustCompile(`(?i)(effort|thinking|reasoning).*support|support.*(effort|thinking|reasoning)|` +
 		`'(none|minimal|low|medium|high|xhigh|max)' is not supported`)
+	// These name an option that a gateway, a model or an account may not have.
+	progressRefused  = regexp.MustCompile(`(?i)eager_input_streaming|reasoning.summar`)
+	flexRefused      = regexp.MustCompile(`(?i)service.?tier|\bflex\b`)
+	longCacheRefused = regexp.MustCompile(`(?i)\bttl\b`)
 	// nearerEffort leads to the levels that all reasoning models have. From those, the next is none at all.
 	nearerEffort = map[string]string{"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
 )
@@ -27,6 +31,8 @@ type capabilities struct {
 	mu             sync.RWMutex
 	textOnly       bool
 	refusedEfforts []string
+
+	noProgress, noFlex, noLongCache bool
 }
 
 // adapt returns the request without what the model is known to refuse.
@@ -36,6 +42,7 @@ func (a *capabilities) adapt(req providers.Request) providers.Request {
 	for slices.Contains(a.refusedEfforts, req.Effort) {
 		req.Effort = nearerEffort[req.Effort]
 	}
+	req.NoProgress, req.Flex, req.LongCache = a.noProgress, req.Flex && !a.noFlex, req.LongCache && !a.noLongCache
 	if a.textOnly {
 		req.Messages = withoutImages(req.Messages)
 	}
@@ -54,7 +61,15 @@ func (a *capabilities) learn(sent *providers.Request, err error) error {
 	switch {
 	case imagesRefused.MatchString(failed.Message) && slices.ContainsFunc(sent.Messages, hasImage):
 		a.textOnly, remedy = true, "images are left out from now on"
-	case failed.Class == providers.Permanent && sent.Effort != "" && effortRefused.MatchString(failed.Message):
+	case failed.Class != providers.Permanent:
+		return err
+	case !sent.NoProgress && progressRefused.MatchString(failed.Message):
+		a.noProgress, remedy = true, "that option is left out from now on"
+	case sent.Flex && flexRefused.MatchString(failed.Message):
+		a.noFlex, remedy = true, "the standard tier is used from now on"
+	case sent.LongCache && longCacheRefused.MatchString(failed.Message):
+		a.noLongCache, remedy = true, "the cache keeps its usual lifetime from now on"
+	case sent.Effort != "" && effortRefused.MatchString(failed.Message):
 		a.refusedEfforts, remedy = append(a.refusedEfforts, sent.Effort), "the nearest effort is used from now on"
 	default:
 		return err

@@ -52,14 +52,6 @@ type ModelConfig struct {
 	Price               *PriceConfig `json:"price,omitzero"`
 }
 
-// PriceConfig is in US dollars for a million tokens. Input and Output are required.
-type PriceConfig struct {
-	Input      *float64 `json:"input,omitzero"`
-	Output     *float64 `json:"output,omitzero"`
-	CacheRead  *float64 `json:"cache_read,omitzero"`
-	CacheWrite *float64 `json:"cache_write,omitzero"`
-}
-
 const (
 	maxModelName = 256
 	maxTimeoutS  = 24 * 60 * 60
@@ -145,17 +137,13 @@ func (p ProviderConfig) validate() error {
 }
 
 func (m ModelConfig) validate() error {
-	switch p := m.Price; {
+	switch {
 	case m.ContextWindowTokens < 0:
 		return errors.New("context_window_tokens: must not be negative")
 	case m.MaxOutputTokens < 0:
 		return errors.New("max_output_tokens: must not be negative")
-	case p == nil:
-		return nil
-	case p.Input == nil || p.Output == nil:
-		return errors.New("price: needs both input and output, in dollars for a million tokens")
-	case !p.rates().valid():
-		return errors.New("price: must not be negative")
+	case m.Price != nil:
+		return m.Price.validate()
 	}
 	return nil
 }

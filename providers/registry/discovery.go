@@ -99,12 +99,12 @@ type tokenPrices struct {
 	CacheWrite string `json:"input_cache_write"`
 }
 
-func (t tokenPrices) price() *price {
-	config := PriceConfig{perMillion(t.Prompt), perMillion(t.Completion), perMillion(t.CacheRead), perMillion(t.CacheWrite)}
-	if config.Input == nil || config.Output == nil || !config.rates().valid() {
+func (t tokenPrices) price() *schedule {
+	config := PriceConfig{Input: perMillion(t.Prompt), Output: perMillion(t.Completion), CacheRead: perMillion(t.CacheRead), CacheWrite: perMillion(t.CacheWrite)}
+	if config.validate() != nil {
 		return nil
 	}
-	return &price{base: config.rates()}
+	return &schedule{price: config.price()}
 }
 
 func perMillion(perToken string) *float64 {

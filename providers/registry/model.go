@@ -39,7 +39,7 @@ type model struct {
 // modelInfo is every source merged. It is replaced whole, so that reading takes no lock.
 type modelInfo struct {
 	info    providers.Info
-	price   *price
+	price   *schedule
 	found   discovery
 	expires time.Time
 }
@@ -54,8 +54,17 @@ func (m *model) learn(found discovery, expires time.Time) {
 	k := &modelInfo{found: found, expires: expires, price: cmp.Or(m.configured.price, found.price, m.listed.price)}
 	k.info.Window, k.info.WindowSource = firstKnown(m.configured.window, found.window, m.listed.window)
 	k.info.MaxOutput, k.info.OutputSource = firstKnown(m.configured.maxOutput, found.maxOutput, m.listed.maxOutput)
-	k.info.Priced = k.price != nil
+	k.info.Priced, k.info.ShortCache, k.info.Flex = k.price != nil, m.hasShortCache(), m.mayHaveFlex()
 	m.known.Store(k)
+}
+
+func (m *model) info() providers.Info {
+	k := m.known.Load()
+	info := k.info
+	if info.Priced {
+		info.Price = k.price.at(time.Now())
+	}
+	return info
 }
 
 func firstKnown(configured, found, listed int) (int, providers.Source) {
@@ -112,24 +121,15 @@ func (m *model) stream(ctx context.Context, req *providers.Request, progress fun
 	if limit := k.info.MaxOutput; limit > 0 {
 		req.MaxOutput = min(req.MaxOutput, limit)
 	}
-	answered, streamed := false, 0
+	req.Flex, req.LongCache = req.Flex && k.info.Flex, req.LongCache && k.info.ShortCache
+	var seen output
 	reply, err := m.provider.stream(ctx, req, func(delta providers.Delta) {
-		answered, streamed = true, streamed+len(delta.Text)+len(delta.Reasoning)
+		seen.add(delta)
 		if progress != nil {
 			progress(delta)
 		}
 	})
-	// A call that was served is paid for, and has to count against limits even if the server gives no figures.
-	if reply.Usage.Total() == 0 && (answered || err == nil) {
-		reply.Usage.Input, reply.Usage.Output = req.TextBytes()/bytesPerToken, max(streamed, providers.TextBytes(reply.Parts))/bytesPerToken
-		reply.Usage.Estimated = true
-	} else if err != nil && reply.Usage.Output < streamed/bytesPerToken/2 { // Messages counts output only at its end
-		reply.Usage.Output, reply.Usage.Estimated = streamed/bytesPerToken, true
-	}
-	// What the provider says that it charged beats a list price, but not the operator's.
-	if k.price != nil && (reply.Usage.CostUSD == 0 || m.configured.price != nil) {
-		reply.Usage.CostUSD = k.price.cost(reply.Usage)
-	}
+	reply.Usage = m.priced(req, seen.complete(req, reply, err))
 	if err == nil && reply.Usage.Measured() && (k.found.truncates || m.provider.name == "ollama") {
 		err = m.checkTruncation(ctx, req, reply.Usage.Prompt())
 	}

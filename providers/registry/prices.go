@@ -1,73 +1,115 @@
 package registry
 
 import (
-	"regexp"
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
 
-	"harness-node/events"
+	"harness-node/providers"
 )
 
-// rates are US dollars for a million tokens.
-type rates struct{ input, output, cacheRead, cacheWrite float64 }
+// maxTiers bounds a configured price.
+const maxTiers = 16
 
-func (r rates) valid() bool { return min(r.input, r.output, r.cacheRead, r.cacheWrite) >= 0 }
+// PriceConfig is in US dollars for a million tokens. Input and Output are required.
+type PriceConfig struct {
+	Input        *float64 `json:"input,omitzero"`
+	Output       *float64 `json:"output,omitzero"`
+	CacheRead    *float64 `json:"cache_read,omitzero"`
+	CacheWrite   *float64 `json:"cache_write,omitzero"`
+	CacheWrite1h *float64 `json:"cache_write_1h,omitzero"`
+	// Tiers are in ascending order.
+	Tiers []TierConfig `json:"tiers,omitempty"`
+}
+
+// TierConfig prices the whole of a call whose prompt has more than AboveTokens.
+type TierConfig struct {
+	AboveTokens  int      `json:"above_tokens"`
+	Input        *float64 `json:"input,omitzero"`
+	Output       *float64 `json:"output,omitzero"`
+	CacheRead    *float64 `json:"cache_read,omitzero"`
+	CacheWrite   *float64 `json:"cache_write,omitzero"`
+	CacheWrite1h *float64 `json:"cache_write_1h,omitzero"`
+}
+
+func (p *PriceConfig) base() TierConfig {
+	return TierConfig{0, p.Input, p.Output, p.CacheRead, p.CacheWrite, p.CacheWrite1h}
+}
 
 // rates fills in cache prices on the dear side, so that a budget is not overrun.
-func (p *PriceConfig) rates() rates {
-	r := rates{*p.Input, *p.Output, *p.Input, 1.25 * *p.Input}
-	if p.CacheRead != nil {
-		r.cacheRead = *p.CacheRead
+func (t TierConfig) rates() providers.Rates {
+	input := *t.Input
+	return providers.Rates{
+		Input: input, Output: *t.Output, CacheRead: *cmp.Or(t.CacheRead, &input),
+		CacheWrite: *cmp.Or(t.CacheWrite, new(1.25*input)), CacheWrite1h: *cmp.Or(t.CacheWrite1h, new(2*input)),
 	}
-	if p.CacheWrite != nil {
-		r.cacheWrite = *p.CacheWrite
-	}
-	return r
 }
 
-// price is what a model charges. If longAbove is set, a request with a larger
-// prompt is charged at the long rates throughout.
-type price struct {
-	base      rates
-	longAbove int
-	long      rates
+func (t TierConfig) validate() error {
+	if t.Input == nil || t.Output == nil {
+		return errors.New("needs both input and output, in dollars for a million tokens")
+	}
+	if r := t.rates(); min(r.Input, r.Output, r.CacheRead, r.CacheWrite, r.CacheWrite1h) < 0 {
+		return errors.New("must not be negative")
+	}
+	return nil
 }
 
-func (p *price) cost(u events.Usage) float64 {
-	r := p.base
-	if p.longAbove > 0 && u.Prompt() > p.longAbove {
-		r = p.long
+func (p *PriceConfig) validate() error {
+	if err := p.base().validate(); err != nil {
+		return fmt.Errorf("price: %w", err)
 	}
-	return (float64(u.Input)*r.input + float64(u.Output)*r.output + float64(u.CacheRead)*r.cacheRead + float64(u.CacheWrite)*r.cacheWrite) / 1e6
+	if len(p.Tiers) > maxTiers {
+		return fmt.Errorf("price.tiers: there may be at most %d", maxTiers)
+	}
+	below := 0
+	for i, tier := range p.Tiers {
+		if tier.AboveTokens <= below {
+			return fmt.Errorf("price.tiers[%d].above_tokens: must be more than %d, since tiers are in ascending order", i, below)
+		}
+		if err := tier.validate(); err != nil {
+			return fmt.Errorf("price.tiers[%d]: %w", i, err)
+		}
+		below = tier.AboveTokens
+	}
+	return nil
+}
+
+// price needs a valid configuration.
+func (p *PriceConfig) price() providers.Price {
+	price := providers.Price{Rates: p.base().rates()}
+	for _, tier := range p.Tiers {
+		price.Tiers = append(price.Tiers, providers.Tier{Above: tier.AboveTokens, Rates: tier.rates()})
+	}
+	return price
+}
+
+// schedule is a price that may be known to change, as when an introductory rate ends.
+type schedule struct {
+	price providers.Price
+	// then takes over at until, if it is set.
+	until time.Time
+	then  *schedule
+}
+
+func (s *schedule) at(now time.Time) providers.Price {
+	for s.then != nil && !now.Before(s.until) {
+		s = s.then
+	}
+	return s.price
 }
 
 // facts is what one source says of a model. Zero values are unknown.
 type facts struct {
 	window, maxOutput int
-	price             *price
+	price             *schedule
 }
-
-// table holds list prices and limits as of 2027-01-02. OpenAI's windows are its
-// caps on input: the advertised window less the largest output.
-var table = map[string]facts{
-	"claude-fable-5-1":  {1_000_000, 128_000, &price{base: rates{10, 50, 0.25, 12.5}}},
-	"claude-opus-5-5":   {1_000_000, 128_000, &price{base: rates{4, 20, 0.2, 5}}},
-	"claude-sonnet-5-5": {1_000_000, 128_000, &price{base: rates{2, 10, 0.1, 2.5}}},
-	"claude-haiku-5-5":  {1_000_000, 128_000, &price{rates{0.1, 0.5, 0.01, 0.125}, 100_000, rates{0.5, 2.5, 0.05, 0.625}}},
-	"gpt-6.2-astra":     {922_000, 128_000, &price{rates{8, 40, 0.4, 10}, 272_000, rates{16, 60, 0.8, 20}}},
-	"gpt-6.2-sol":       {922_000, 128_000, &price{rates{2, 10, 0.1, 2.5}, 272_000, rates{4, 15, 0.2, 5}}},
-	"gpt-6-luna":        {922_000, 128_000, &price{rates{0.1, 0.5, 0.01, 0.125}, 272_000, rates{0.2, 0.75, 0.02, 0.25}}},
-	"gemini-4-argon":    {1_048_576, 65_536, &price{base: rates{4, 20, 0.2, 4}}},
-	"gemini-3.8-flash":  {1_048_576, 65_536, &price{base: rates{0.75, 3.75, 0.075, 0.75}}},
-}
-
-var snapshotDate = regexp.MustCompile(`-\d{4}-?\d\d-?\d\d$`)
-
-// listed looks a model up by its exact ID: a near match could be priced many times off.
-func listed(id string) facts { return table[snapshotDate.ReplaceAllString(id, "")] }
 
 func (m ModelConfig) facts() facts {
 	f := facts{window: m.ContextWindowTokens, maxOutput: m.MaxOutputTokens}
 	if m.Price != nil {
-		f.price = &price{base: m.Price.rates()}
+		f.price = &schedule{price: m.Price.price()}
 	}
 	return f
 }

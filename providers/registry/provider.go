@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
@@ -79,16 +80,33 @@ func (p *provider) stream(ctx context.Context, req *providers.Request, progress 
 	defer func() { permit.release(err) }()
 	var reply providers.Reply
 	reply, err = p.streamWithTimeouts(ctx, req, permit.accepted, progress)
+	// A full flex tier is no reason for the limiter to hold back calls at the standard one.
+	if failed, ok := errors.AsType[*providers.Error](err); ok && req.Flex && lacksCapacity(failed) {
+		failed.Class = providers.NoCapacity
+	}
 	return reply, err
+}
+
+var capacityWords = regexp.MustCompile(`(?i)resource.unavailable|capacity|flex|sufficient resources`)
+
+// lacksCapacity tells a full flex tier from a rate limit, which has the same status.
+func lacksCapacity(err *providers.Error) bool {
+	return err.Class == providers.Slow || err.Class == providers.Transient && (err.Status == http.StatusServiceUnavailable ||
+		err.Status == http.StatusRequestTimeout || err.Status == http.StatusTooManyRequests && capacityWords.MatchString(err.Message))
 }
 
 var errSilent = errors.New("no output in time")
 
-// streamWithTimeouts ends a call that gives no output for too long. Adapters report no progress for pings.
+// streamWithTimeouts ends a call that gives no output for too long. Adapters report no progress
+// for pings. A model that has begun to think has as long as it had for its first token.
 func (p *provider) streamWithTimeouts(ctx context.Context, req *providers.Request, first func(), progress func(providers.Delta)) (providers.Reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	timer := time.AfterFunc(seconds(p.config.FirstTokenTimeoutS), func() { cancel(errSilent) })
+	patience := seconds(p.config.FirstTokenTimeoutS)
+	if req.Flex && !req.FlexUntil.IsZero() {
+		patience = min(patience, time.Until(req.FlexUntil))
+	}
+	timer := time.AfterFunc(patience, func() { cancel(errSilent) })
 	defer timer.Stop()
 	started := false
 	reply, err := p.adapter.Stream(ctx, req, func(delta providers.Delta) {
@@ -96,16 +114,21 @@ func (p *provider) streamWithTimeouts(ctx context.Context, req *providers.Reques
 			started = true
 			first()
 		}
-		timer.Reset(seconds(p.config.IdleTimeoutS))
+		if patience = seconds(p.config.IdleTimeoutS); delta.Thinking {
+			patience = max(patience, seconds(p.config.FirstTokenTimeoutS))
+		}
+		timer.Reset(patience)
 		progress(delta)
 	})
 	switch {
 	case err == nil || !errors.Is(context.Cause(ctx), errSilent):
 		return reply, err
 	case started:
-		return reply, p.errorf(providers.Transient, "the reply stalled for %gs (idle_timeout_s)", p.config.IdleTimeoutS)
+		return reply, stalled{p.errorf(providers.Transient, "the reply stalled for %gs (idle_timeout_s)", patience.Seconds())}
+	case req.Flex:
+		return reply, p.errorf(providers.Slow, "the flex tier gave no output within %.0fs", patience.Seconds())
 	}
-	return reply, p.errorf(providers.Slow, "no output within %gs (first_token_timeout_s)", p.config.FirstTokenTimeoutS)
+	return reply, stalled{p.errorf(providers.Slow, "no output within %gs (first_token_timeout_s)", p.config.FirstTokenTimeoutS)}
 }
 
 func (p *provider) errorf(class providers.Class, format string, args ...any) *providers.Error {

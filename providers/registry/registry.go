@@ -95,7 +95,7 @@ func (r *Registry) Info(model string) providers.Info {
 	if err != nil {
 		return providers.Info{}
 	}
-	return m.known.Load().info
+	return m.info()
 }
 
 // Discover asks the provider about a model, if it has not lately. Failure is not an error.

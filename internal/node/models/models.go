@@ -119,6 +119,6 @@ func (c *Catalog) describe(ctx context.Context, m *client.Model) {
 		m.WindowSource = string(providers.SourceConfig)
 	}
 	m.WindowSource = cmp.Or(m.WindowSource, string(info.WindowSource), "unknown")
-	m.Window, m.CompactsAt = session.Thresholds(c.config.Settings, info)
-	m.Priced = info.Priced
+	window, compactsAt, why := session.Thresholds(c.config.Settings, info)
+	m.Window, m.CompactsAt, m.CompactsFor, m.Priced = window, compactsAt, string(why), info.Priced
 }

@@ -16,9 +16,9 @@ import (
 const canceled providers.Class = "canceled"
 
 var (
-	purposes = []events.Purpose{events.PurposeWork, events.PurposeSummary, events.PurposeEvaluation}
+	purposes = []events.Purpose{events.PurposeWork, events.PurposeSummary, events.PurposeEvaluation, events.PurposeRenewal}
 	classes  = []providers.Class{
-		providers.Transient, providers.Slow, providers.Quota, providers.Overflow,
+		providers.Transient, providers.Slow, providers.NoCapacity, providers.Quota, providers.Overflow,
 		providers.TooLarge, providers.StaleReasoning, providers.Permanent, canceled,
 	}
 	modelBuckets = []float64{0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320}

@@ -21,6 +21,8 @@ const (
 type Draft struct {
 	Blocks []*Block
 	Usage  events.Usage
+	// Flex says that the server named its flex tier as the one that serves the call.
+	Flex bool
 	// Stop is set by End. A decoder may then change it.
 	Stop events.Stop
 
@@ -89,6 +91,9 @@ func (d *Draft) Count(n int) {
 	}
 }
 
+// Think reports that reasoning has begun. If it is hidden, nothing more comes until it ends.
+func (d *Draft) Think() { d.progress(providers.Delta{Thinking: true}) }
+
 // End records why the reply ended. A reason that stops lacks fails the call, once its usage is in.
 func (d *Draft) End(reason string, stops map[string]events.Stop) {
 	d.reason, d.Stop = reason, stops[reason]
@@ -126,10 +131,12 @@ func (d *Draft) reply() providers.Reply {
 // usage lets no server take anything off the bill.
 func (d *Draft) usage() events.Usage {
 	u := d.Usage
-	return events.Usage{
-		Input: max(u.Input, 0), Output: max(u.Output, 0),
-		CacheRead: max(u.CacheRead, 0), CacheWrite: max(u.CacheWrite, 0), CostUSD: max(u.CostUSD, 0),
+	u.Input, u.Output, u.CacheRead, u.CacheWrite = max(u.Input, 0), max(u.Output, 0), max(u.CacheRead, 0), max(u.CacheWrite, 0)
+	u.CacheWrite1h, u.CostUSD = min(max(u.CacheWrite1h, 0), u.CacheWrite), max(u.CostUSD, 0)
+	if d.Flex {
+		u.Flex = u.Total()
 	}
+	return u
 }
 
 // MarkCutOffAtLimit marks calls that used up the output limit as cut off. vLLM and llama.cpp say that they finished.

@@ -140,3 +140,11 @@ func ModelID(req *providers.Request) string {
 func Cacheable(req *providers.Request) bool {
 	return req.Purpose != events.PurposeEvaluation && (req.Purpose != events.PurposeSummary || len(req.Tools) > 0)
 }
+
+// CacheControl is the member that marks the end of what Anthropic's models are to cache.
+func CacheControl(req *providers.Request) string {
+	if req.LongCache {
+		return `"cache_control":{"type":"ephemeral","ttl":"1h"}`
+	}
+	return `"cache_control":{"type":"ephemeral"}`
+}
