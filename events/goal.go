@@ -4,6 +4,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"harness-node/internal/util/words"
 )
 
@@ -36,7 +38,36 @@ type Goal struct {
 	Evaluator string `json:"evaluator,omitzero" help:"<model> that judges the goal, or \"none\" to let the check decide alone"`
 	// Flex asks OpenAI and Gemini for their half-price tier. Sub-goals inherit it.
 	Flex *bool `json:"flex,omitzero" help:"use the slower half-price tier of OpenAI and Gemini, until the deadline needs the standard one"`
+	// Protect takes the place of the built-in idea of check files. An empty list protects nothing.
+	Protect *[]string `json:"protect,omitzero" help:"<glob> of files that must end as they began, in place of the usual test files; repeat it for more"`
+	// HiddenFiles are laid only into a copy of the workspace, on which the check has to pass too.
+	HiddenFiles *[]File `json:"hidden_files,omitzero" flag:"hidden-file" help:"<file> that the agent never sees, and with which the check has to pass too"`
+	// Files are put into the workspace before the work begins.
+	Files *[]File `json:"files,omitzero" flag:"attach" help:"<file> to put into the workspace before the work begins"`
+	// OutputSchema is a JSON Schema that the result has to fit.
+	OutputSchema *jsontext.Value `json:"output_schema,omitzero" help:"JSON <schema> that the result has to fit"`
 	Limits
+}
+
+// File is a file that comes with a goal. It has Text or Data, or is empty.
+type File struct {
+	// Path starts at the workspace's root, and is written with slashes.
+	Path string `json:"path"`
+	Text string `json:"text,omitzero"`
+	// Data is base64 in JSON.
+	Data       []byte `json:"data,omitempty"`
+	Executable bool   `json:"executable,omitzero"`
+}
+
+// Content is what the file holds.
+func (f File) Content() []byte { return append([]byte(f.Text), f.Data...) }
+
+// Items is the list that a field of a goal points to. It is empty if the field was not given.
+func Items[T any](list *[]T) []T {
+	if list == nil {
+		return nil
+	}
+	return *list
 }
 
 // Spent is what a goal has used of its limits.

@@ -126,6 +126,7 @@ const (
 	PauseBudget           PauseReason = "budget"
 	PauseNoProgress       PauseReason = "no_progress"
 	PauseBlocked          PauseReason = "blocked"
+	PauseTestsChanged     PauseReason = "tests_changed"
 	PauseEvaluatorFailure PauseReason = "evaluator_failure"
 	PauseProviderError    PauseReason = "provider_error"
 	PauseAborted          PauseReason = "aborted"

@@ -19,6 +19,8 @@ type Session struct {
 	UpdatedAt time.Time `json:"updated_at"`
 	Model     string    `json:"model"`
 	State     State     `json:"state"`
+	// Class is what Status returns, for programs that read the JSON.
+	Class Status `json:"status"`
 	// Node is the name of the owner. A session at rest has none.
 	Node    string `json:"node"`
 	Workdir string `json:"workdir"`
@@ -41,6 +43,10 @@ type Session struct {
 	Goal            *GoalStatus  `json:"goal,omitzero"`
 	Waiting         *Waiting     `json:"waiting,omitzero"`
 	Approval        *Approval    `json:"approval,omitzero"`
+	// Changes are as of the end of the last turn.
+	Changes *Changes `json:"changes,omitzero"`
+	// Result is there once the goal is achieved or, without a goal, a turn is completed.
+	Result *Result `json:"result,omitzero"`
 	// Damage says what the store has lost of the session. It stays until the session is given work again.
 	Damage string `json:"damage,omitzero"`
 }
@@ -52,20 +58,27 @@ type SessionUsage struct {
 	LastInput int `json:"last_input_tokens"`
 }
 
-// GoalStatus is a goal and where it stands.
+// GoalStatus is a goal and where it stands. Its files and hidden files have only their paths.
 type GoalStatus struct {
 	Goal
 	Spent
 	// Active is true while the goal is neither paused nor achieved.
 	Active   bool `json:"active"`
 	Achieved bool `json:"achieved"`
-	// Checked says that an achieved goal passed a check, and was not only judged.
-	Checked     bool        `json:"checked,omitzero"`
-	LastReason  string      `json:"last_reason"`
-	Waiting     bool        `json:"waiting"`
-	Paused      bool        `json:"paused"`
-	PauseReason PauseReason `json:"pause_reason,omitzero"`
-	PauseDetail string      `json:"pause_detail,omitzero"`
+	// Checked says that an achieved goal passed a check which the agent had not weakened,
+	// and that no file has changed since.
+	Checked bool `json:"checked,omitzero"`
+	// Evidence says in words on what grounds the goal was achieved.
+	Evidence string `json:"evidence,omitzero"`
+	// FailedBefore says whether the check failed before the work. It is nil if that is not known.
+	FailedBefore *bool `json:"failed_before,omitzero"`
+	// TestsChanged lists the changed check files, if the check passes only with those changes.
+	TestsChanged []string    `json:"tests_changed,omitempty"`
+	LastReason   string      `json:"last_reason"`
+	Waiting      bool        `json:"waiting"`
+	Paused       bool        `json:"paused"`
+	PauseReason  PauseReason `json:"pause_reason,omitzero"`
+	PauseDetail  string      `json:"pause_detail,omitzero"`
 }
 
 // WaitReason says what a waiting session waits for.

@@ -177,7 +177,7 @@ func (g *State) Status(waiting bool) *events.GoalStatus {
 		return nil
 	}
 	status := &events.GoalStatus{
-		Goal:       g.Terms,
+		Goal:       withoutContents(g.Terms),
 		Spent:      g.Spent,
 		Active:     g.Active(),
 		Achieved:   g.Phase == Achieved,
@@ -189,4 +189,21 @@ func (g *State) Status(waiting bool) *events.GoalStatus {
 		status.Paused, status.PauseReason, status.PauseDetail = true, g.Pause.Reason, g.Pause.Detail
 	}
 	return status
+}
+
+// withoutContents keeps only the paths of a goal's files, since a status goes into every list.
+func withoutContents(terms events.Goal) events.Goal {
+	terms.Files, terms.HiddenFiles = onlyPaths(terms.Files), onlyPaths(terms.HiddenFiles)
+	return terms
+}
+
+func onlyPaths(files *[]events.File) *[]events.File {
+	if files == nil {
+		return nil
+	}
+	paths := make([]events.File, len(*files))
+	for i, file := range *files {
+		paths[i].Path = file.Path
+	}
+	return &paths
 }

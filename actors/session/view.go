@@ -43,6 +43,7 @@ func (s *State) View(w World) events.Session {
 	} else if s.Busy() {
 		view.State = events.StateBusy
 	}
+	view.Class = view.Status()
 	return view
 }
 

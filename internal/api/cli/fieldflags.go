@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -32,7 +33,7 @@ func fieldFlags[Request any](flags *pflag.FlagSet, request *Request) {
 	}
 }
 
-func flagName(f fields.Field) string { return strings.ReplaceAll(f.Name, "_", "-") }
+func flagName(f fields.Field) string { return cmp.Or(f.Flag, strings.ReplaceAll(f.Name, "_", "-")) }
 
 func flagUsage(f fields.Field) string {
 	usage := strings.NewReplacer("<", "`", ">", "`").Replace(f.Help)
@@ -64,6 +65,11 @@ func setField(f fields.Field, place reflect.Value, typed string) (err error) {
 		}
 	case *time.Time:
 		*p, err = parseDeadline(typed, time.Now())
+	case **[]string:
+		if *p == nil {
+			*p = new([]string)
+		}
+		return setField(f, place.Elem(), typed)
 	case *[]string:
 		// Each use of the flag adds an item, and an empty value gives a list without any.
 		if *p == nil {

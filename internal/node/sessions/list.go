@@ -31,6 +31,7 @@ func (s *Service) List(ctx context.Context, f client.Filter, after string) (page
 	s.Supervisor.Overlay(ctx, sessions)
 	for i := range sessions {
 		s.markStranded(&sessions[i])
+		sessions[i].Class = sessions[i].Status() // an entry that an earlier version wrote has none
 	}
 	// The index trails the sessions, so some may have moved on from the status that found them.
 	movedOn := func(found events.Session) bool {

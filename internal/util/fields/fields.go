@@ -4,6 +4,7 @@
 // Beside its json tag, a field may have these tags:
 //
 //	help:"stop after <N> turns"  gives it a flag and a place in the console. <N> names the value.
+//	flag:"attach"                names the flag, where the field's own name will not do.
 //	zero:"refused"               refuses a 0 wherever someone spells one out.
 //	zero:"unset"                 refuses a 0 or an empty text after a flag. In JSON it means "not given".
 //
@@ -34,6 +35,7 @@ type Field struct {
 	Name string
 	Type reflect.Type
 	Help string
+	Flag string
 	Zero ZeroRule
 
 	index []int
@@ -51,7 +53,7 @@ func Of(t reflect.Type) []Field {
 				all = append(all, inner)
 			}
 		case f.IsExported() && name != "-":
-			all = append(all, Field{cmp.Or(name, f.Name), f.Type, f.Tag.Get("help"), ZeroRule(f.Tag.Get("zero")), f.Index})
+			all = append(all, Field{cmp.Or(name, f.Name), f.Type, f.Tag.Get("help"), f.Tag.Get("flag"), ZeroRule(f.Tag.Get("zero")), f.Index})
 		}
 	}
 	return all
