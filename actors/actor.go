@@ -196,6 +196,7 @@ func (a *sessionActor) append(e events.Event) error {
 	if session.StopsJobs(e.Body) {
 		a.Workspaces.StopJobs(a.id)
 	}
+	a.endRenewal(e.Body)
 	a.answerCompact(e.Body, summary)
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"harness-node/actors/session"
+	"harness-node/events"
 )
 
 // renewal is the last renewal of the prompt cache that the actor began.
@@ -14,15 +15,19 @@ type renewal struct {
 	cancel context.CancelFunc
 }
 
+// endRenewal follows each event, so that a stop does not wait for a renewal.
+func (a *sessionActor) endRenewal(body events.Body) {
+	if a.renewal.cancel != nil && (a.Stop != nil || session.StopsJobs(body)) {
+		a.renewal.cancel()
+	}
+}
+
 // keepCache starts a renewal beside the running task if one is due, and otherwise
 // returns the time at which one will be, or zero.
 //
 // A renewal counts as in flight, so no other model call begins before it is billed. Its
 // generation is never that of the running task, so nothing but its cost is recorded.
 func (a *sessionActor) keepCache() time.Time {
-	if a.renewal.cancel != nil && (a.Stop != nil || a.draining) {
-		a.renewal.cancel()
-	}
 	if a.running == nil || a.inFlight > 1 || a.draining {
 		return time.Time{}
 	}

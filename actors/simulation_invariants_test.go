@@ -21,6 +21,8 @@ var invariants = []func(*record){
 	turnsStayWithinLimit,
 	callsStayWithinLimits,
 	everyCallIsBilled,
+	renewalsServeACommand,
+	flexFollowsTheGoal,
 	nothingSurvivesAnAbort,
 	pauseIsGentle,
 }

@@ -102,6 +102,7 @@ func dawdle(d dice, most time.Duration) { time.Sleep(time.Duration(1 + d.IntN(in
 // anyGoal gives terms that no other goal of the run has, so that an old goal in a request is not taken for this one.
 func (s *simulation) anyGoal(d dice) events.Goal {
 	terms := events.Goal{Condition: fmt.Sprintf("Finish job %d.", len(s.orders)), Limits: s.anyLimits(d)}
+	terms.Flex = pick(s.diceFor(terms.Condition), nil, new(false), new(true), new(true))
 	if !d.oneIn(3) {
 		terms.Check, terms.Evaluator = fmt.Sprintf("make test-%d-all", len(s.orders)), pick(d, "", "", anyModel(d), events.NoEvaluator)
 	}

@@ -29,6 +29,10 @@ var situations = map[string]func(*record) bool{
 		return t.cancelled && slices.ContainsFunc(r.outages, func(o outage) bool { return o.evicted == r.id && o.from.Equal(t.ended) })
 	}),
 
+	"a renewal under a limit":      hasTask(renewsUnderLimit),
+	"a call on flex under a limit": hasTask(usesFlexUnderLimit),
+	"a wait for flex capacity":     waitsForFlex,
+
 	"max_turns spent":            pausedBy("max_turns"),
 	"max_steps spent":            pausedBy("max_steps"),
 	"max_tokens spent":           pausedBy("max_tokens"),

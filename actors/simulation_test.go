@@ -25,6 +25,7 @@ import (
 //   - operator: the commands that are sent, and when.
 //   - record: what is known of a run afterwards, without asking the core.
 //   - invariants, limits and stops: what must hold in every record.
+//   - bill: slow commands, renewals and the flex tier, and what must hold of them.
 //   - reach: the situations that a default run has to come upon.
 //
 // To guard a new feature, have the model or the operator use it, add a function
@@ -106,6 +107,7 @@ func simulate(t *testing.T, seed uint64) (records []*record) {
 		l.id = events.SessionIDFor(fmt.Sprint("seed ", seed))
 		s.lab, s.roots = l, []*lab{l}
 		s.configure(setup)
+		s.addBilling(s.diceFor("billing"))
 		s.compareSnapshots()
 		s.crashAtRandom(s.diceFor("disk"))
 		l.boot()

@@ -42,6 +42,7 @@ var scenarios = []struct {
 	{"waiting", "the memory of goals that wait", waiting},
 	{"history", "resuming and searching a long session", history},
 	{"stored", "restarting and listing with many finished goals", stored},
+	{"bill", "what a kept cache and the flex tier save, on a fake clock", bill},
 	{"soak", "heap, goroutines and descriptors under churn", soak},
 }
 

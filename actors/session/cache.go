@@ -129,7 +129,8 @@ func (s *State) RenewalDue(w World, running Task) time.Time {
 		return time.Time{}
 	}
 	c := &s.Cache
-	if s.Stop != nil || c.warm(s.worker(), w.Now) == 0 {
+	// The tools that need no files are the session's own, which are over at once.
+	if s.Stop != nil || !running.needsFiles() || c.warm(s.worker(), w.Now) == 0 {
 		return time.Time{}
 	}
 	info := w.Info(c.Model)

@@ -83,7 +83,7 @@ func (a *app) examine(ctx context.Context, given natsd.Config) []finding {
 	return slices.Concat(
 		[]finding{found, checkKeys(cfg)},
 		a.checkModels(ctx, cfg),
-		[]finding{checkSandbox(cfg), checkProgram("bash", levelFail, "commands and checks"), checkProgram("git", levelWarn, "--repo")},
+		[]finding{checkPrices(time.Now()), checkSandbox(cfg), checkProgram("bash", levelFail, "commands and checks"), checkProgram("git", levelWarn, "--repo")},
 		checkMCP(ctx, cfg),
 		[]finding{checkDisk(cfg.SessionDir), checkNATS(ctx, cfg.NATS), a.checkNode(ctx)},
 	)

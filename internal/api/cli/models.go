@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"harness-node/client"
+	"harness-node/compaction"
 	"harness-node/internal/api/cli/term"
 	"harness-node/internal/config"
 	"harness-node/internal/node"
@@ -20,9 +21,9 @@ const noModel = "No model is configured and no key is set. Set ANTHROPIC_API_KEY
 func (a *app) modelsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "models [MODEL...]",
-		Short: "Show each model's window, where it compacts, and whether it has a price",
+		Short: "Show each model's window, where it compacts and why, and whether it has a price",
 		Long: `Show each configured model's window, where that figure came from, the size at
-which its context is compacted, and whether it has a price. Named models are added.
+which its context is compacted and why, and whether it has a price. Named models are added.
 It shows what 'run' would use in this folder, and needs no running node.`,
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -36,7 +37,7 @@ It shows what 'run' would use in this folder, and needs no running node.`,
 		if err != nil {
 			return err
 		}
-		return table(a, models, noModel, []string{"MODEL", "WINDOW", "FROM", "COMPACTS AT", "PRICE", "NAMED BY"}, modelRow)
+		return table(a, models, noModel, []string{"MODEL", "WINDOW", "FROM", "COMPACTS AT", "BECAUSE", "PRICE", "NAMED BY"}, modelRow)
 	}))
 }
 
@@ -70,15 +71,26 @@ func withKeys[V any](m map[string]V, keys []string) map[string]V {
 	return all
 }
 
+var foldReasons = map[compaction.Reason]string{
+	"":                     "no known window",
+	compaction.ByThreshold: "threshold",
+	compaction.ByReserve:   "reserve",
+	compaction.ByCost:      "a fold pays from here",
+	compaction.ByPriceTier: "dearer rates follow",
+}
+
 func modelRow(m client.Model) []term.Cell {
 	window, compacts, price := "unknown", "overflow", "unknown"
 	if m.Window > 0 {
-		window, compacts = words.Number(m.Window), words.Number(m.CompactsAt)
+		window = words.Number(m.Window)
+	}
+	if m.CompactsAt > 0 {
+		compacts = words.Number(m.CompactsAt)
 	}
 	if m.Priced {
 		price = "known"
 	}
-	row := term.Cells(m.Name, window, m.WindowSource, compacts, price, strings.Join(m.Roles, ", "))
+	row := term.Cells(m.Name, window, m.WindowSource, compacts, foldReasons[compaction.Reason(m.CompactsFor)], price, strings.Join(m.Roles, ", "))
 	if last := &row[len(row)-1]; m.Error != "" {
 		last.Text, last.Style = last.Text+"; unusable: "+m.Error, term.Red
 	}

@@ -97,8 +97,14 @@ func describeContext(s events.Session) string {
 func describeUsage(u events.Usage) string {
 	text := fmt.Sprintf("%s in · %s cache read · %s cache write · %s out",
 		words.Number(u.Input), words.Number(u.CacheRead), words.Number(u.CacheWrite), words.Number(u.Output))
-	if u.CostUSD > 0 {
-		text += " · " + words.Dollars(u.CostUSD)
+	if u.Prompt() > 0 {
+		text += fmt.Sprintf(" · %.0f%% read from cache", 100*u.CachedShare())
+	}
+	if u.Flex > 0 {
+		text += fmt.Sprintf(" · %d%% on flex", 100*u.Flex/u.Total())
+	}
+	if u.CostUSD > 0 || u.CostUnknown {
+		text += " · " + events.DescribeCost(u.CostUSD, u.CostUnknown)
 	}
 	return text
 }

@@ -7,7 +7,7 @@ import { byUrgency, Fleet } from "./fleet.js";
 import { poll } from "./link.js";
 import { drawRow } from "./row.js";
 import { AT_REST, IN_FLIGHT, NEEDS_ATTENTION, STATUSES } from "./standing.js";
-import { count, dollars, plural, short, totalTokens } from "./text.js";
+import { costOf, count, plural, short, totalTokens } from "./text.js";
 
 const REFRESH_MS = 1500;
 const FIRST_ROWS = 25;
@@ -68,11 +68,12 @@ function drawHeadline(element, items) {
   const calm = fleet.complete ? "Nothing needs attention" : "Fleet";
   const title = urgent ? `${plural(urgent, "session")} need${urgent === 1 ? "s" : ""} attention` : calm;
   const rest = `${count(among(IN_FLIGHT))} in flight, ${count(items.length)} in all${fleet.complete ? "" : " so far"}`;
-  const [cost, tokens] = [dollars(sum((usage) => usage.cost_usd)), short(sum(totalTokens))];
+  const total = { cost_usd: sum((usage) => usage.cost_usd), cost_unknown: payers.some(({ session }) => session.usage.cost_unknown) };
+  const [cost, tokens] = [costOf(total), short(sum(totalTokens))];
   setTitle(urgent ? `(${urgent}) Fleet` : "Fleet");
   redraw(element, [title, rest, cost, tokens], () => [
     h("div", h("h1", title), h("p", rest)),
-    h("div.total", h("strong", cost), h("p", `spent on ${tokens} tokens`)),
+    h("div.total", h("strong", cost), h("p", `for ${tokens} tokens`)),
   ]);
 }
 

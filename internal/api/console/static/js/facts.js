@@ -7,7 +7,7 @@ import { passage } from "./message.js";
 import { sessionLink } from "./notes.js";
 import { badge } from "./row.js";
 import { statusOf, titleOf } from "./standing.js";
-import { count, dollars, moment, short, totalTokens } from "./text.js";
+import { costOf, count, moment, short, totalTokens } from "./text.js";
 
 export function factsOf(session, children) {
   const { goal } = session;
@@ -35,7 +35,7 @@ function details(session) {
     ["Deadline", goal?.deadline && moment(goal.deadline)],
     ["Parent", session.parent && sessionLink(session.parent)],
     ["Forked from", session.forked_from && sessionLink(session.forked_from)],
-    ["Usage", `${short(sent)} in${cached}, ${short(usage.output_tokens)} out${usage.cost_usd ? `, ${dollars(usage.cost_usd)}` : ""}`],
+    ["Usage", `${short(sent)} in${cached}, ${short(usage.output_tokens)} out${usage.cost_usd || usage.cost_unknown ? `, ${costOf(usage).toLowerCase()}` : ""}`],
     ["Repository", session.repo],
     ["Folder", session.workdir],
     ["Node", session.node || session.pin],

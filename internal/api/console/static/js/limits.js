@@ -2,7 +2,7 @@
 
 import { field } from "./dialog.js";
 import { h, meter } from "./dom.js";
-import { count, dollars, moment, short } from "./text.js";
+import { costOf, count, dollars, moment, short } from "./text.js";
 
 export const LIMITS = {
   max_cost_usd: { label: "Cost", spent: "cost_usd", spell: dollars, step: "any", absent: "No limit" },
@@ -33,6 +33,6 @@ export function limitFields(goal, proposed = {}) {
 
 export function spendAgainstLimits(goal) {
   return h("div.spend", Object.entries(LIMITS).map(([name, { label, spent, spell }]) =>
-    h("div", h("span", label), h("strong", spell(goal[spent])),
+    h("div", h("span", label), h("strong", name === "max_cost_usd" ? costOf(goal) : spell(goal[spent])),
       goal[name] ? [meter(label, goal[spent], goal[name]), h("small", `of ${spell(goal[name])}`)] : [h("span.meter"), h("small", "no limit")])));
 }

@@ -36,7 +36,7 @@ function modelsOf(models) {
     h("code", model.name),
     model.roles.join(", "),
     model.window ? `${count(model.window)} (${model.window_source})` : "Unknown",
-    model.compacts_at ? count(model.compacts_at) : "On overflow",
+    model.compacts_at ? `${count(model.compacts_at)} (${model.compacts_for.replace("_", " ")})` : "On overflow",
     model.priced ? "Known" : "Unknown",
     model.error ? h("span.problem", model.error) : "Ready",
   ];
