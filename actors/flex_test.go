@@ -62,14 +62,28 @@ func TestFlexWaitsForCapacityUntilTheDeadlineNeedsMore(t *testing.T) {
 }
 
 func TestASummaryWaitsForFlexToo(t *testing.T) {
-	withCache(t, "gemini/worker", func(l *lab) {
-		l.settings.CompactionThreshold, l.settings.CompactionKeepRecent = 0.01, 2000
-		l.worker, l.summarizer = steps(8, 6000), flexIsOut(time.Hour, reply{Status: 503}, l.summarizer)
+	for _, refusal := range []reply{{Status: 503}, {Delay: time.Hour}} {
+		withCache(t, "gemini/worker", func(l *lab) {
+			l.settings.CompactionThreshold, l.settings.CompactionKeepRecent = 0.01, 2000
+			l.worker, l.summarizer = steps(8, 6000), flexIsOut(time.Hour, refusal, l.summarizer)
+			l.start()
+			l.send(flexGoal(true, 0))
+			view := l.achieved()
+			equal(l, "failed folds", len(bodies[*events.CompactionFailed](l)), 0)
+			l.require(view.CompactionCount > 0 && view.Usage.Flex == view.Usage.Total(), "%d folds and %+v", view.CompactionCount, view.Usage)
+		})
+	}
+}
+
+func TestAFaultAfterALongWaitForFlexIsRetriedSoon(t *testing.T) {
+	withCache(t, "openai/worker", func(l *lab) {
+		l.worker = flexIsOut(time.Hour, noCapacity, inTurn(says("done"), reply{Status: 500}))
 		l.start()
 		l.send(flexGoal(true, 0))
-		view := l.achieved()
-		equal(l, "failed folds", len(bodies[*events.CompactionFailed](l)), 0)
-		l.require(view.CompactionCount > 0 && view.Usage.Flex == view.Usage.Total(), "%d folds and %+v", view.CompactionCount, view.Usage)
+		l.achieved()
+		calls := slices.DeleteFunc(l.tasks(), func(t task) bool { return t.kind != workTask })
+		pause := calls[len(calls)-1].began.Sub(calls[len(calls)-2].ended)
+		l.require(pause < time.Second, "the retry came after %v", pause)
 	})
 }
 

@@ -40,8 +40,12 @@ func (env taskEnv) evaluate(ctx context.Context, t session.Evaluate) session.Out
 func (env taskEnv) writeSummary(ctx context.Context, t session.WriteSummary) session.Outcome {
 	result := session.Summarized{Plan: t.Plan}
 	for ctx.Err() == nil && (t.Goal == nil || t.Goal.Exhausted(now()) == "") {
-		callCtx, cancel := context.WithTimeout(ctx, summaryDeadline)
-		call := env.callModel(callCtx, t.Summarizer.Request(), unwatched)
+		request, deadline := t.Summarizer.Request(), summaryDeadline
+		if request.Flex { // it may queue for as long before it begins
+			deadline *= 2
+		}
+		callCtx, cancel := context.WithTimeout(ctx, deadline)
+		call := env.callModel(callCtx, request, unwatched)
 		cancel()
 		result.Model, result.Calls, result.Usage = call.Request.Model, result.Calls+1, result.Usage.Add(call.Reply.Usage)
 		if t.Goal != nil {

@@ -66,14 +66,16 @@ func ErrorText(err error) string { return excerpt.Head(err.Error(), 2000) }
 // serve at all is passed over like one that is down.
 func (s *State) retries(fault *providers.Error, fallback bool) bool {
 	passing := slices.Contains([]providers.Class{providers.Transient, providers.Slow, providers.NoCapacity, providers.Quota}, fault.Class)
-	return (passing || fallback) && (s.forGoal() || s.attempt() <= maxPromptAttempts)
+	return (passing || fallback) && (s.forGoal() || s.attempt(fault) <= maxPromptAttempts)
 }
 
-func (s *State) attempt() int {
-	if s.Retry.Stall == nil {
-		return 1
+// attempt numbers a failure among those in a row. Refusals for capacity are counted
+// apart, so that a long wait for flex does not slow the retry of an ordinary fault.
+func (s *State) attempt(fault *providers.Error) int {
+	if last := s.Retry.Stall; last != nil && last.NoCapacity == (fault.Class == providers.NoCapacity) {
+		return last.Attempt + 1
 	}
-	return s.Retry.Stall.Attempt + 1
+	return 1
 }
 
 // stall says when, and with which model, a failed call is made again.
@@ -86,11 +88,11 @@ func (s *State) stall(w World, call ModelCall, fault *providers.Error) events.St
 	stall := events.Stall{
 		Purpose: call.Request.Purpose,
 		Error:   fault.Message,
-		Attempt: s.attempt(),
+		Attempt: s.attempt(fault),
 		Slow:    fault.Class == providers.Slow,
 		Usage:   call.Reply.Usage,
 	}
-	backoff := s.backoff()
+	backoff := s.backoff(stall.Attempt)
 	if fault.Class == providers.Quota {
 		backoff = maxBackoff
 	}
@@ -111,18 +113,18 @@ func (s *State) stall(w World, call ModelCall, fault *providers.Error) events.St
 // capacityStall waits for the flex tier, though not past the time at which the standard one
 // takes over. No fallback stands in: the model is not down, and another would cost more.
 func (s *State) capacityStall(w World, purpose events.Purpose, fault *providers.Error) events.Stall {
-	delay := min(max(fault.RetryAfter, s.backoff()), maxRetryAfter)
+	delay := min(max(fault.RetryAfter, s.backoff(s.attempt(fault))), maxRetryAfter)
 	if asks, until := s.flex(w); !asks {
 		delay = 0
 	} else if !until.IsZero() {
 		delay = min(delay, until.Sub(w.Now))
 	}
-	return events.Stall{Purpose: purpose, Error: fault.Message, Attempt: s.attempt(), RetryAt: w.Now.Add(delay), NoCapacity: true}
+	return events.Stall{Purpose: purpose, Error: fault.Message, Attempt: s.attempt(fault), RetryAt: w.Now.Add(delay), NoCapacity: true}
 }
 
 // backoff doubles with each failure in a row.
-func (s *State) backoff() time.Duration {
-	backoff := firstBackoff << min(s.attempt()-1, 20)
+func (s *State) backoff(attempt int) time.Duration {
+	backoff := firstBackoff << min(attempt-1, 20)
 	return min(maxBackoff, backoff+s.jitter(backoff/4))
 }
 

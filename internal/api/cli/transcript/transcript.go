@@ -121,8 +121,12 @@ func (t *Transcript) gauge() string {
 }
 
 // Spend puts usage in a few characters: dollars, or tokens if they have no price.
+// A plus marks dollars that leave out a model with no price.
 func Spend(u events.Usage) string {
-	if u.CostUSD > 0 {
+	switch {
+	case u.CostUSD > 0 && u.CostUnknown:
+		return words.Dollars(u.CostUSD) + "+"
+	case u.CostUSD > 0:
 		return words.Dollars(u.CostUSD)
 	}
 	return words.Compact(u.Total()) + " tok"
