@@ -32,7 +32,7 @@ func TestACacheIsRenewedThroughASlowCommand(t *testing.T) {
 		l.worker = rounds(3, 3, 10*time.Minute)
 		view := l.achieve("anything")
 		equal(l, "renewals", fmt.Sprint(l.renewals()), "[4m30s 9m0s]")
-		equal(l, "steps: four of work, two renewals and a verdict", view.Goal.Spent.Steps, 7)
+		equal(l, "steps: four of work, two renewals and a verdict", view.Goal.Steps, 7)
 		renewal, before := l.asked(events.PurposeRenewal)[0], l.asked(events.PurposeWork)[2]
 		l.require(renewal.MaxOutput == 1 && len(renewal.Messages) == len(before.Messages), "the renewal was %.300s", renewal.Body)
 		replies := bodies[*events.MessageAdded](l)

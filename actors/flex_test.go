@@ -53,7 +53,7 @@ func TestFlexWaitsForCapacityUntilTheDeadlineNeedsMore(t *testing.T) {
 				view := l.achieved()
 				took := view.UpdatedAt.Sub(began)
 				l.require(c.soonest <= took && took <= c.latest, "it took %v", took)
-				equal(l, "steps, of which a refusal is none", view.Goal.Spent.Steps, 2)
+				equal(l, "steps, of which a refusal is none", view.Goal.Steps, 2)
 				equal(l, "served at the full price", view.Usage.Flex == 0, c.servedAtFullPrice)
 				equal(l, "the wire", l.lastWork().Wire, "openai")
 			})

@@ -33,7 +33,7 @@ func (s *State) makeRoom(w World, incoming compaction.Size) Action {
 		return nil
 	}
 	plan, ok := h.Plan(budget, need, incoming, s.pinned())
-	hopeless := !ok && (h.Refused || budget.Validate() != nil) || s.Retry.Overflows >= maxOverflows
+	hopeless := !ok && (h.Refused && need == compaction.NeedNow || budget.Validate() != nil) || s.Retry.Overflows >= maxOverflows
 	switch {
 	case hopeless && s.Turn != nil && incoming == compaction.Size{}:
 		return s.fail(events.PauseProviderError,
