@@ -1,6 +1,8 @@
 package actors
 
 import (
+	"cmp"
+
 	"harness-node/actors/session"
 	"harness-node/events"
 	"harness-node/internal/refusal"
@@ -14,7 +16,7 @@ func (a *sessionActor) accept() (response, error) {
 	var body events.Body
 	if answer.Seq, answer.err = a.Repeats(r.key, r.digest); answer.Seq != 0 {
 		answer.Repeated = true
-	} else if answer.err == nil {
+	} else if answer.err = cmp.Or(answer.err, a.refuseIfSuspended(r.command)); answer.err == nil {
 		body, answer.err = a.Decide(a.world(), r.command)
 	}
 	if body == nil {

@@ -73,7 +73,7 @@ type Verified struct {
 	Damaged  []Damage `json:"damaged"`
 }
 
-// Damage is what is wrong with one session's journal.
+// Damage is what is wrong with one session's journal or, without a SessionID, with the store's files.
 type Damage struct {
 	SessionID string `json:"session_id"`
 	Error     string `json:"error"`

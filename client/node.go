@@ -19,6 +19,11 @@ func (c *Client) Health(ctx context.Context) (Health, error) {
 	return call[Health](ctx, c, http.MethodGet, "/health", nil)
 }
 
+// Live reports whether the node is running and needs no restart, even if it is not ready for work. It needs no token.
+func (c *Client) Live(ctx context.Context) (Health, error) {
+	return call[Health](ctx, c, http.MethodGet, "/live", nil)
+}
+
 // Stats counts sessions.
 type Stats struct {
 	Sessions int `json:"sessions"`

@@ -109,7 +109,7 @@ spec:
             - name: cluster
               containerPort: 6222
           startupProbe:
-            httpGet: {path: /health, port: http}
+            httpGet: {path: /live, port: http}
             periodSeconds: 5
             failureThreshold: 120
           readinessProbe:
@@ -117,7 +117,7 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 3
           livenessProbe:
-            httpGet: {path: /health, port: http}
+            httpGet: {path: /live, port: http}
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 
 	"harness-node/events"
@@ -49,15 +48,6 @@ func (j *Journal) Append(ctx context.Context, e events.Event, after Position) (P
 	return at, err
 }
 
-// reference stands in the stream for the body of an event that is too large for a message.
-type reference struct {
-	Of     events.Type `json:"-"`
-	Object string      `json:"event_object"`
-	Bytes  int         `json:"event_bytes"`
-}
-
-func (r *reference) Type() events.Type { return r.Of }
-
 // encode makes e's message in buf. An event that is too large for one message is first
 // written to an object, whose name is returned as spilled, and the message only refers to
 // it. In that order a reader never meets a reference to an object that is not there.
@@ -78,14 +68,4 @@ func (j *Journal) encode(ctx context.Context, s session, e events.Event, buf *by
 		err = e.Encode(buf)
 	}
 	return &nats.Msg{Subject: s.events.root + s.id + "." + string(e.Body.Type()), Data: buf.Bytes()}, spilled, err
-}
-
-// resolveReference returns the event that data is, or that it refers to.
-func (j *Journal) resolveReference(ctx context.Context, sessionID string, data []byte) ([]byte, error) {
-	var ref reference
-	// A tool's arguments may hold the same bytes, so only decoding settles it.
-	if bytes.Contains(data, []byte(`,"event_object":"`)) && json.Unmarshal(data, &ref) == nil && ref.Object != "" {
-		return j.load(ctx, object{sessionID, kindEvent, ref.Object})
-	}
-	return data, nil
 }

@@ -72,9 +72,20 @@ func (j *Journal) write(ctx context.Context, o object, r io.Reader) error {
 		}
 	}
 	return j.replace(ctx, o, func() error {
-		_, err := j.objects.put(ctx, &nats.Msg{Subject: j.subject(o), Data: buf.Bytes()})
-		return err
+		return j.putPart(ctx, o, j.subject(o), buf.Bytes())
 	})
+}
+
+// putPart stores one message of an object. Only a named object waits for room: the other
+// kinds are written by a session's actor, which has to stay free for an abort.
+func (j *Journal) putPart(ctx context.Context, o object, subject string, data []byte) error {
+	if o.kind == kindNamed && j.options.AwaitRoom != nil {
+		if err := j.options.AwaitRoom(ctx, o.sessionID, len(data)); err != nil {
+			return err
+		}
+	}
+	_, err := j.objects.put(ctx, &nats.Msg{Subject: subject, Data: data})
+	return err
 }
 
 func (j *Journal) upload(ctx context.Context, o object, r io.Reader) (manifest, error) {
@@ -88,7 +99,7 @@ func (j *Journal) upload(ctx context.Context, o object, r io.Reader) (manifest, 
 			return m, err
 		}
 		subject := j.chunkRoot(o, m) + strconv.FormatInt(m.Bytes, 10)
-		if _, err := j.objects.put(ctx, &nats.Msg{Subject: subject, Data: chunk.Bytes()}); err != nil {
+		if err := j.putPart(ctx, o, subject, chunk.Bytes()); err != nil {
 			return m, err
 		}
 		m.Bytes += n

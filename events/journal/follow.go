@@ -14,15 +14,15 @@ var errStopped = errors.New("the reader left")
 // Follow yields the session's events with a seq above afterSeq, and then each new one,
 // with no gap or repeat. It ends with ctx's error, or with ErrNotFound if the session is
 // unknown or gets deleted. Followers share a record's Data, and must not change it.
-func (j *Journal) Follow(ctx context.Context, sessionID string, afterSeq uint64) iter.Seq2[Record, error] {
+func (j *Journal) Follow(ctx context.Context, sessionID string, afterSeq uint64, options ...ReadOption) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		if err := j.follow(ctx, sessionID, afterSeq, yield); !errors.Is(err, errStopped) {
+		if err := j.follow(ctx, sessionID, afterSeq, options, yield); !errors.Is(err, errStopped) {
 			yield(Record{}, err)
 		}
 	}
 }
 
-func (j *Journal) follow(ctx context.Context, sessionID string, afterSeq uint64, yield func(Record, error) bool) error {
+func (j *Journal) follow(ctx context.Context, sessionID string, afterSeq uint64, options []ReadOption, yield func(Record, error) bool) error {
 	s, err := j.locateVisible(ctx, sessionID)
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func (j *Journal) follow(ctx context.Context, sessionID string, afterSeq uint64,
 		feed:      j.sessionFeed(sessionID),
 		bookmarks: []*bookmark{{s.events, s.eventFilter(), start.position}},
 		each: func(b *bookmark, m message) error {
-			record, err := j.record(ctx, b.stream, m)
+			record, err := j.record(ctx, b.stream, m, options...)
 			switch {
 			case err != nil:
 				return err
@@ -54,7 +54,7 @@ func (j *Journal) follow(ctx context.Context, sessionID string, afterSeq uint64,
 			if j.indexCache.listed(s.key) {
 				return nil
 			}
-			_, err := j.Last(ctx, sessionID)
+			_, err := j.Last(ctx, sessionID, ByReference)
 			return err
 		},
 	}.run(ctx, j.hub)
@@ -79,13 +79,13 @@ type Item struct {
 
 // FollowAll yields the events of all sessions after cursor, each session's in order,
 // until ctx ends. FromNow is fixed before it returns. A bad cursor gives ErrBadCursor.
-func (j *Journal) FollowAll(ctx context.Context, cursor string) (iter.Seq2[Item, error], error) {
+func (j *Journal) FollowAll(ctx context.Context, cursor string, options ...ReadOption) (iter.Seq2[Item, error], error) {
 	bookmarks, err := j.bookmarksAt(ctx, cursor)
 	if err != nil {
 		return nil, err
 	}
 	return func(yield func(Item, error) bool) {
-		each := j.yieldItems(ctx, bookmarks, yield)
+		each := j.yieldItems(ctx, bookmarks, options, yield)
 		if err := (tail{feed: j.prefix + ".events.>", bookmarks: bookmarks, each: each}).run(ctx, j.hub); !errors.Is(err, errStopped) {
 			yield(Item{}, err)
 		}

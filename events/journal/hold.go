@@ -81,7 +81,7 @@ func (j *Journal) purge(ctx context.Context, s session) error {
 	if err := s.events.purge(ctx, s.eventFilter()); err != nil {
 		return err
 	}
-	return j.objects.purge(ctx, j.objects.root+s.id+".>")
+	return j.objects.purge(ctx, j.objectFilter(s))
 }
 
 // erase removes a session in three steps: it takes a hold, purges the events and objects,

@@ -48,17 +48,26 @@ func (j *Journal) Import(ctx context.Context, sessionID string, source iter.Seq2
 
 // holdNew holds a session that has neither an entry nor events.
 func (j *Journal) holdNew(ctx context.Context, s session) (hold, error) {
-	v, revision, err := decodeIndexValue(s.index.last(ctx, s.entrySubject()))
+	revision, exists, err := j.lookUp(ctx, s)
 	if err != nil {
 		return hold{}, err
 	}
-	switch _, err := s.events.last(ctx, s.eventFilter()); {
-	case err == nil || v.isEntry() || v.isHold():
+	if exists {
 		return hold{}, fmt.Errorf("session %s exists: %w", s.id, ErrFenced)
-	case !errors.Is(err, ErrNotFound):
-		return hold{}, err
 	}
 	return j.takeHold(ctx, s, &revision)
+}
+
+// lookUp reports whether a session has an entry, a hold or events, and at what revision the index was.
+func (j *Journal) lookUp(ctx context.Context, s session) (_ Revision, exists bool, err error) {
+	v, revision, err := decodeIndexValue(s.index.last(ctx, s.entrySubject()))
+	if err != nil || v.isEntry() || v.isHold() {
+		return revision, err == nil, err
+	}
+	if _, err = s.events.last(ctx, s.eventFilter()); errors.Is(err, ErrNotFound) {
+		return revision, false, nil
+	}
+	return revision, err == nil, err
 }
 
 type importer struct {

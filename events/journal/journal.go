@@ -57,15 +57,23 @@ type Options struct {
 	// Replicas defaults to three where NATS is clustered, and else to one.
 	Replicas int
 	// Full, if set, reports that the server's disk is full. A write then fails at once, and not by timing out.
-	Full   func() bool
-	Logger *slog.Logger
+	Full func() bool
+	// Acknowledged, if set, is told of each message as soon as the server has stored it.
+	Acknowledged func(stream string, position uint64)
+	// AwaitRoom, if set, comes before each message of a named object, and may hold it back.
+	// That keeps the last of the disk for events.
+	AwaitRoom func(ctx context.Context, sessionID string, bytes int) error
+	// MaxBytes is what the streams share where the account requires each to have a limit.
+	// The default is the account's own.
+	MaxBytes int64
+	Logger   *slog.Logger
 }
 
 // Journal is an open store. It is safe for concurrent use.
 type Journal struct {
 	prefix     string
 	replicas   int
-	full       func() bool
+	options    Options
 	partitions []*partition
 	objects    *stream
 	// inlineBytes is the most that one message holds.
@@ -100,7 +108,7 @@ func Open(ctx context.Context, nc *nats.Conn, opts Options) (*Journal, error) {
 	j := &Journal{
 		prefix:      cmp.Or(opts.Prefix, DefaultPrefix),
 		inlineBytes: min(maxMessageBytes, int(nc.MaxPayload())) - headerRoom,
-		full:        opts.Full,
+		options:     opts,
 		hub:         newHub(nc),
 		logger:      cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 	}
@@ -168,6 +176,9 @@ func (j *Journal) partitionOf(k key) *partition {
 
 // eventFilter matches the session's events.
 func (s session) eventFilter() string { return s.events.root + s.id + ".>" }
+
+// objectFilter matches the session's objects.
+func (j *Journal) objectFilter(s session) string { return j.objects.root + s.id + ".>" }
 
 // entrySubject holds the session's index entry.
 func (s session) entrySubject() string { return s.index.root + s.id }

@@ -46,12 +46,12 @@ func (j *Journal) openStreams(ctx context.Context, nc *nats.Conn, opts Options) 
 	if err != nil {
 		return fmt.Errorf("stream %s: %w", made.Name, err)
 	}
-	j.replicas = made.Replicas
+	j.replicas, j.partitions = made.Replicas, make([]*partition, count)
 
 	group, ctx := errgroup.WithContext(ctx)
 	for n := range count {
 		p := &partition{number: n}
-		j.partitions = append(j.partitions, p)
+		j.partitions[n] = p
 		group.Go(func() (err error) { p.events, err = j.ensure(ctx, js, j.eventsConfig(n)); return err })
 		group.Go(func() (err error) { p.index, err = j.ensure(ctx, js, j.indexConfig(n)); return err })
 	}
@@ -118,7 +118,15 @@ func (j *Journal) ensure(ctx context.Context, js jetstream.JetStream, config jet
 	for logged := time.Now(); ; {
 		handle, err := openOrCreate(ctx, js, config)
 		if err == nil {
-			return newStream(js, handle, strings.TrimSuffix(config.Subjects[0], ">"), j.full), nil
+			return newStream(js, handle, strings.TrimSuffix(config.Subjects[0], ">"), &j.options), nil
+		}
+		if hasCode(err, codeNeedsMaxBytes) && config.MaxBytes <= 0 {
+			if config.MaxBytes, err = j.maxBytesFor(ctx, js, config); err == nil {
+				continue
+			}
+		}
+		if config.MaxBytes > 0 && full(err) {
+			return nil, fmt.Errorf("stream %s: NATS has no room to reserve %d bytes for it; set a lower nats.max_bytes (%w)", config.Name, config.MaxBytes, err)
 		}
 		if errors.Is(err, nats.ErrNoResponders) && js.Conn().ConnectedClusterName() == "" {
 			return nil, jetstream.ErrJetStreamNotEnabled

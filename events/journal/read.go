@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"harness-node/events"
@@ -50,7 +51,7 @@ func (j *Journal) Get(ctx context.Context, sessionID string, seq uint64) (Record
 }
 
 // Last returns the session's last event, or ErrNotFound.
-func (j *Journal) Last(ctx context.Context, sessionID string) (Record, error) {
+func (j *Journal) Last(ctx context.Context, sessionID string, options ...ReadOption) (Record, error) {
 	s, err := j.locateVisible(ctx, sessionID)
 	if err != nil {
 		return Record{}, err
@@ -59,7 +60,7 @@ func (j *Journal) Last(ctx context.Context, sessionID string) (Record, error) {
 	if err != nil {
 		return Record{}, err
 	}
-	return j.record(ctx, s.events, m)
+	return j.record(ctx, s.events, m, options...)
 }
 
 // seek finds the event numbered seq by bisection, or the last one if there are fewer.
@@ -85,10 +86,17 @@ func (s session) seek(ctx context.Context, seq uint64) (message, error) {
 }
 
 // record makes a Record of a message from one of the event streams.
-func (j *Journal) record(ctx context.Context, from *stream, m message) (Record, error) {
+func (j *Journal) record(ctx context.Context, from *stream, m message, options ...ReadOption) (Record, error) {
 	sessionID, kind, _ := strings.Cut(strings.TrimPrefix(m.subject, from.root), ".")
-	record := Record{Position: m.position, SessionID: sessionID, Seq: seqIn(m.data), Type: events.Type(kind)}
-	data, err := j.resolveReference(ctx, sessionID, m.data)
+	record := Record{Position: m.position, SessionID: sessionID, Seq: seqIn(m.data), Type: events.Type(kind), Data: m.data}
+	if slices.Contains(options, ByReference) {
+		return record, nil
+	}
+	o, refers := record.object()
+	if !refers {
+		return record, nil
+	}
+	data, err := j.load(ctx, o)
 	if err != nil {
 		return Record{}, fmt.Errorf("the body of event %d of session %s: %w", record.Seq, sessionID, err)
 	}

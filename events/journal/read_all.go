@@ -13,7 +13,7 @@ func (j *Journal) End(ctx context.Context) (string, error) {
 }
 
 // ReadAll is FollowAll that ends with what was stored when it was called.
-func (j *Journal) ReadAll(ctx context.Context, cursor string) (iter.Seq2[Item, error], error) {
+func (j *Journal) ReadAll(ctx context.Context, cursor string, options ...ReadOption) (iter.Seq2[Item, error], error) {
 	bookmarks, err := j.bookmarksAt(ctx, cursor)
 	if err != nil {
 		return nil, err
@@ -23,7 +23,7 @@ func (j *Journal) ReadAll(ctx context.Context, cursor string) (iter.Seq2[Item, e
 		return nil, err
 	}
 	return func(yield func(Item, error) bool) {
-		each := j.yieldItems(ctx, bookmarks, yield)
+		each := j.yieldItems(ctx, bookmarks, options, yield)
 		for n, b := range bookmarks {
 			for m, err := range b.unreadMessages(ctx) {
 				if m.position > ends[n].at {
@@ -45,9 +45,9 @@ func (j *Journal) ReadAll(ctx context.Context, cursor string) (iter.Seq2[Item, e
 
 // yieldItems returns a function that moves a bookmark to a message and yields it. The
 // item's cursor holds all the bookmarks.
-func (j *Journal) yieldItems(ctx context.Context, bookmarks []*bookmark, yield func(Item, error) bool) func(*bookmark, message) error {
+func (j *Journal) yieldItems(ctx context.Context, bookmarks []*bookmark, options []ReadOption, yield func(Item, error) bool) func(*bookmark, message) error {
 	return func(b *bookmark, m message) error {
-		record, err := j.record(ctx, b.stream, m)
+		record, err := j.record(ctx, b.stream, m, options...)
 		if errors.Is(err, ErrNotFound) {
 			return nil // its session has just been deleted
 		} else if err != nil {

@@ -29,14 +29,15 @@ const (
 
 // JetStream's error codes, where the client has no name for them.
 const (
-	codeAccountFull  jetstream.ErrorCode = 10002
-	codeNoPeers      jetstream.ErrorCode = 10005
-	codeServerFull   jetstream.ErrorCode = 10023
-	codeStorageFull  jetstream.ErrorCode = 10047
-	codeWrongLast    jetstream.ErrorCode = 10071
-	codeStoreFailed  jetstream.ErrorCode = 10077
-	codeOffline      jetstream.ErrorCode = 10118
-	codeWriteOngoing jetstream.ErrorCode = 10164
+	codeAccountFull   jetstream.ErrorCode = 10002
+	codeNoPeers       jetstream.ErrorCode = 10005
+	codeServerFull    jetstream.ErrorCode = 10023
+	codeStorageFull   jetstream.ErrorCode = 10047
+	codeWrongLast     jetstream.ErrorCode = 10071
+	codeStoreFailed   jetstream.ErrorCode = 10077
+	codeNeedsMaxBytes jetstream.ErrorCode = 10113
+	codeOffline       jetstream.ErrorCode = 10118
+	codeWriteOngoing  jetstream.ErrorCode = 10164
 )
 
 // errInterrupted is a reply that lacks some of its parts.

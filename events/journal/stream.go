@@ -27,13 +27,12 @@ type stream struct {
 	// replicated means that a direct get may reach a replica that is behind.
 	replicated bool
 	reads      chan struct{}
-	// full is Options.Full.
-	full func() bool
+	options    *Options
 }
 
-func newStream(js jetstream.JetStream, handle jetstream.Stream, root string, full func() bool) *stream {
+func newStream(js jetstream.JetStream, handle jetstream.Stream, root string, options *Options) *stream {
 	config := handle.CachedInfo().Config
-	return &stream{js, js.Conn(), handle, config.Name, root, config.Replicas > 1, make(chan struct{}, maxReads), full}
+	return &stream{js, js.Conn(), handle, config.Name, root, config.Replicas > 1, make(chan struct{}, maxReads), options}
 }
 
 // fence is the header that stores a message only if the last one under filter is at after.
@@ -82,7 +81,7 @@ func (s *stream) putAfter(ctx context.Context, msg *nats.Msg, filter string, aft
 
 // publish is one attempt to store msg.
 func (s *stream) publish(ctx context.Context, msg *nats.Msg) (Position, error) {
-	if s.full != nil && s.full() {
+	if s.options.Full != nil && s.options.Full() {
 		return 0, ErrFull
 	}
 	reply, err := s.nc.RequestMsgWithContext(ctx, msg)
@@ -91,6 +90,9 @@ func (s *stream) publish(ctx context.Context, msg *nats.Msg) (Position, error) {
 	}
 	// Only a refusal has the sequence zero, or none.
 	if at := seqIn(reply.Data); at > 0 {
+		if s.options.Acknowledged != nil {
+			s.options.Acknowledged(s.name, at)
+		}
 		return Position(at), nil
 	}
 	var refusal struct {
@@ -116,9 +118,9 @@ func seqIn(data []byte) (seq uint64) {
 }
 
 // purge removes every message under filter.
-func (s *stream) purge(ctx context.Context, filter string) error {
+func (s *stream) purge(ctx context.Context, filter string, limits ...jetstream.StreamPurgeOpt) error {
 	return s.retry(ctx, bulkTimeout, func(ctx context.Context) error {
-		return s.handle.Purge(ctx, jetstream.WithPurgeSubject(filter))
+		return s.handle.Purge(ctx, append(limits, jetstream.WithPurgeSubject(filter))...)
 	})
 }
 

@@ -19,7 +19,7 @@ func TestEveryRouteButHealthNeedsTheToken(t *testing.T) {
 		for method := range operations {
 			for _, header := range []string{"", "Bearer", "Bearer wrong", "Bearer " + token + "x", "Basic " + token, token} {
 				status, _ := l.Raw(strings.ToUpper(method), strings.Replace(path, "{id}", "x", 1), "", "Authorization", header)
-				if (status == http.StatusUnauthorized) == (path == "/health") {
+				if (status == http.StatusUnauthorized) == (path == "/health" || path == "/live") {
 					t.Errorf("%s %s with %q: %d", method, path, header, status)
 				}
 			}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"slices"
 	"time"
@@ -21,13 +22,16 @@ const (
 	// It loses nothing: it resumes from the journal.
 	stallTimeout = 30 * time.Second
 	writeChunk   = 64 << 10
+	// maxNotesBytes bounds what a stalled reader holds of an event's notes. Longer ones are left out.
+	maxNotesBytes = 1 << 20
 )
 
 // streamWriter writes a reply of any length, and gives up on a reader that has stalled.
 type streamWriter struct {
 	w       http.ResponseWriter
 	control *http.ResponseController
-	begun   bool
+	// begun says that a write was tried, and failed that the reader did not take one.
+	begun, failed bool
 }
 
 func newStreamWriter(w http.ResponseWriter) *streamWriter {
@@ -40,6 +44,7 @@ func (s *streamWriter) Write(p []byte) (written int, err error) {
 		_ = s.control.SetWriteDeadline(time.Now().Add(stallTimeout)) // fails only where there is no socket
 		n, err := s.w.Write(chunk)
 		if written += n; err != nil {
+			s.failed = true
 			return written, err
 		}
 	}
@@ -54,12 +59,17 @@ func (s *streamWriter) Write(p []byte) (written int, err error) {
 func (s *Server) writeEvents(ctx context.Context, w http.ResponseWriter, r *http.Request, stream commands.Events) {
 	setContentType(w, commands.EventStreamType)
 	w.Header().Set("X-Accel-Buffering", "no")
-	if relay(newStreamWriter(w), stream) == nil && stream.Err() != nil && (stream.Finite || ctx.Err() == nil) {
-		s.abort(r, stream.Err())
+	out := newStreamWriter(w)
+	err := relay(out, stream)
+	if err == nil {
+		err = stream.Err()
+	}
+	if err != nil && !out.failed && (stream.Finite || ctx.Err() == nil) {
+		s.abort(r, err)
 	}
 }
 
-// relay writes the feed until it ends, or returns the error of a reader that is gone.
+// relay writes the feed until it ends, or returns the error of a reader that is gone or of an event that cannot be read.
 func relay(out *streamWriter, stream commands.Events) error {
 	heartbeat := time.NewTicker(heartbeatEvery)
 	defer heartbeat.Stop()
@@ -71,6 +81,7 @@ func relay(out *streamWriter, stream commands.Events) error {
 		}
 		if len(stream.Updates) == 0 {
 			if err := out.control.Flush(); err != nil {
+				out.failed = true
 				return err
 			}
 		}
@@ -84,9 +95,32 @@ func relay(out *streamWriter, stream commands.Events) error {
 			if !open {
 				return nil
 			}
-			frame = appendFrame(frame[:0], update, stream.Notes)
+			var err error
+			if update.Large == nil {
+				frame = appendFrame(frame[:0], update, stream.Notes)
+			} else if frame, err = writeLarge(out, update, stream.Notes); err != nil {
+				return err
+			}
 		}
 	}
+}
+
+// writeLarge writes a large event's frame up to the end of its data, and returns the rest.
+func writeLarge(out *streamWriter, update feed.Update, withNotes bool) (rest []byte, err error) {
+	if withNotes {
+		err = update.Large.Inspect(func(stored []byte) {
+			if notes := appendNotes(nil, stored); len(notes) <= maxNotesBytes {
+				rest = notes
+			}
+		})
+	}
+	if err == nil {
+		_, err = io.WriteString(out, "id: "+update.Cursor+"\ndata: ")
+	}
+	if err == nil {
+		err = update.Large.CopyTo(out)
+	}
+	return append(rest, "\n\n"...), err
 }
 
 func appendFrame(frame []byte, update feed.Update, withNotes bool) []byte {

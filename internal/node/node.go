@@ -14,10 +14,13 @@ import (
 	"time"
 
 	"harness-node/actors"
+	"harness-node/client"
 	"harness-node/events"
+	"harness-node/events/journal"
 	"harness-node/internal/config"
 	"harness-node/internal/node/background"
 	"harness-node/internal/node/cluster"
+	"harness-node/internal/node/disk"
 	"harness-node/internal/node/feed"
 	"harness-node/internal/node/models"
 	"harness-node/internal/node/natsd"
@@ -25,6 +28,7 @@ import (
 	"harness-node/internal/node/store"
 	"harness-node/internal/node/telemetry"
 	"harness-node/internal/node/transfer"
+	"harness-node/internal/node/upkeep"
 	"harness-node/internal/sandbox/tools"
 	"harness-node/internal/sandbox/workspace"
 	"harness-node/providers"
@@ -71,6 +75,12 @@ type Node struct {
 	supervisor *actors.Supervisor
 	telemetry  *telemetry.Telemetry
 	jobs       *background.Jobs
+
+	space *disk.Space
+	guard *upkeep.DiskGuard
+	// damage is the latest that was found, and idleObjects the end of a lone node's objects at its start.
+	damage      atomic.Pointer[client.Trouble]
+	idleObjects journal.Position
 
 	draining atomic.Bool
 	drain    sync.Once

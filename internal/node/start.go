@@ -3,22 +3,18 @@ package node
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
 
 	"harness-node/actors"
-	"harness-node/events"
-	"harness-node/events/journal"
 	"harness-node/internal/approval"
 	"harness-node/internal/config"
 	"harness-node/internal/node/background"
 	"harness-node/internal/node/cluster"
 	"harness-node/internal/node/feed"
 	"harness-node/internal/node/models"
-	"harness-node/internal/node/natsd"
 	"harness-node/internal/node/sessions"
 	"harness-node/internal/node/telemetry"
 	"harness-node/internal/node/transfer"
@@ -38,6 +34,7 @@ func Start(ctx context.Context, c config.Config, o Options) (*Node, error) {
 	for _, step := range []func(context.Context) error{
 		n.openModels,
 		n.openStore,
+		n.repairStore,
 		n.openCluster,
 		n.openFeeds,
 		n.openWorkspaces,
@@ -59,32 +56,6 @@ func (n *Node) onClose(undo func()) { n.closers = append(n.closers, undo) }
 func (n *Node) openModels(context.Context) (err error) {
 	n.Models, err = models.Open(n.config, registry.Options{InProcess: n.options.Providers})
 	return err
-}
-
-func (n *Node) openStore(ctx context.Context) error {
-	name, err := config.NodeName(n.options.DataDir)
-	if err != nil {
-		return fmt.Errorf("session_dir: %w", err)
-	}
-	n.id = events.NewNodeID(name)
-
-	if n.options.DataDir == n.config.SessionDir {
-		n.nats = n.config.NATS
-	}
-	n.link, err = natsd.Start(ctx, natsd.Options{
-		Config: n.nats, Dir: n.options.DataDir, Name: name, SyncAlways: n.config.JournalSync != config.SyncInterval, Logger: n.log,
-	})
-	if err != nil {
-		return err
-	}
-	n.onClose(n.link.Close)
-
-	n.store.Journal, err = journal.Open(ctx, n.link.Conn, journal.Options{Prefix: n.nats.Prefix, Full: n.link.Full, Logger: n.log})
-	if err != nil {
-		return err
-	}
-	n.onClose(n.store.Close)
-	return nil
 }
 
 func (n *Node) openCluster(context.Context) error {
@@ -158,8 +129,10 @@ func (n *Node) startSessions(context.Context) error {
 		Watched:    n.Feeds.Live.Watched,
 		Logger:     n.log,
 	}))
+	n.guard = n.newDiskGuard()
 	n.Sessions = &sessions.Service{
-		Config: n.config, Node: n.id, Draining: n.draining.Load,
+		WithRoom: n.guard.WithRoom,
+		Config:   n.config, Node: n.id, Draining: n.draining.Load,
 		Conn: n.link.Conn, Store: n.store, Models: n.Models, Toolbox: n.toolbox, Workspaces: n.workspaces,
 		Supervisor: n.supervisor, Cluster: n.cluster, Log: n.log,
 	}
@@ -186,16 +159,19 @@ func (n *Node) stopSessions() {
 
 func (n *Node) openTransfer(context.Context) error {
 	n.Transfer = &transfer.Service{
-		Store: n.store, Workspaces: n.workspaces, Models: n.Models, Sessions: n.Sessions, CheckRoom: n.cluster.CheckRoom,
+		Losses: n.losses,
+		Store:  n.store, Workspaces: n.workspaces, Models: n.Models, Sessions: n.Sessions, CheckRoom: n.cluster.CheckRoom,
 	}
 	return nil
 }
 
 func (n *Node) startUpkeep(context.Context) error {
 	service := &upkeep.Service{
-		RetentionDays: n.config.RetentionDays,
-		Store:         n.store, Workspaces: n.workspaces, Sessions: n.Sessions, Reindex: n.supervisor.Reindex, Log: n.log,
+		RetentionDays: n.config.RetentionDays, IdleObjects: n.idleObjects,
+		Store: n.store, Workspaces: n.workspaces, Sessions: n.Sessions, Reindex: n.supervisor.Reindex, Log: n.log,
 	}
 	service.Start(n.jobs)
+	n.guard.Start(n.jobs)
+	n.jobs.Every(damagePoll, "reading the reports of damage", n.noteDamage)
 	return nil
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/nats-io/nats.go"
@@ -9,6 +10,8 @@ import (
 
 	"harness-node/client"
 	"harness-node/internal/node/cluster"
+	"harness-node/internal/node/natsd"
+	"harness-node/internal/refusal"
 )
 
 // status is how this node stands, for its heartbeats and its metrics.
@@ -16,15 +19,32 @@ func (n *Node) status() cluster.Status {
 	return cluster.Status{
 		Name: n.id.Name(), ID: n.id, Version: n.options.Version,
 		Sessions: n.supervisor.Working(), Capacity: n.config.MaxActiveSessions, Draining: n.draining.Load(),
+		Trouble: cmp.Or(n.obstacle(), *n.damage.Load()),
 	}
 }
 
 // Version is the version of the program.
 func (n *Node) Version() string { return n.options.Version }
 
-// Health fails once the node is draining.
+// Health fails unless the node is ready for work: it is not draining, it can write, and its replica has caught up.
 func (n *Node) Health(context.Context) (client.Health, error) {
-	return client.Health{Version: n.options.Version, Node: n.id.Name()}, n.Sessions.CheckReady()
+	if obstacle := n.obstacle(); obstacle.Kind != "" {
+		return n.Identity(), refusal.New(refusal.Unavailable, "%s", obstacle.Detail)
+	}
+	return n.Identity(), n.Sessions.CheckReady()
+}
+
+// Live fails only if the node has to be restarted. It gets over any other trouble by itself.
+func (n *Node) Live(context.Context) (client.Health, error) {
+	if n.link.NeedsRestart() {
+		return n.Identity(), refusal.New(refusal.Unavailable, "%v", natsd.ErrNeedsRestart)
+	}
+	return n.Identity(), nil
+}
+
+// Identity is the node's name and version.
+func (n *Node) Identity() client.Health {
+	return client.Health{Version: n.options.Version, Node: n.id.Name()}
 }
 
 // Nodes lists the running nodes.

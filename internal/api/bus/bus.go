@@ -62,11 +62,8 @@ func Start(ctx context.Context, n *node.Node, log *slog.Logger) (*Service, error
 	return s, nil
 }
 
-func (s *Service) register(ctx context.Context) error {
-	health, err := s.node.Health(ctx)
-	if err != nil {
-		return err
-	}
+func (s *Service) register(context.Context) (err error) {
+	health := s.node.Identity()
 	s.micro, err = micro.AddService(s.conn, micro.Config{
 		Name: serviceName, Version: interfaceVersion, Description: "Runs goal-driven agents",
 		Metadata: map[string]string{"node": health.Node, "version": health.Version, "prefix": s.prefix},

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -109,7 +110,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		}
 		report := fmt.Sprintf("Replayed %s: %d damaged.", words.Count(verified.Sessions, "session"), len(verified.Damaged))
 		for _, damage := range verified.Damaged {
-			report += "\n" + damage.SessionID + "  " + term.Line(damage.Error)
+			report += "\n" + cmp.Or(damage.SessionID, "the store") + "  " + term.Line(damage.Error)
 		}
 		if err := a.result(verified, report); err != nil || len(verified.Damaged) == 0 {
 			return err

@@ -16,6 +16,7 @@ import (
 	"harness-node/client"
 	"harness-node/internal/api/cli/term"
 	"harness-node/internal/config"
+	"harness-node/internal/node/disk"
 	"harness-node/internal/node/natsd"
 	"harness-node/internal/sandbox"
 	"harness-node/internal/sandbox/tools"
@@ -24,9 +25,9 @@ import (
 )
 
 const (
-	// Below these amounts of free space, the disk is a warning and then a failure.
-	lowDisk, fullDisk = 1 << 30, 64 << 20
-	probeTimeout      = 5 * time.Second
+	// lowDisk is the free space below which the disk is a warning.
+	lowDisk      = 1 << 30
+	probeTimeout = 5 * time.Second
 )
 
 type level string
@@ -183,12 +184,13 @@ func checkDisk(sessionDir string) finding {
 		return finding{"disk", levelFail, "session_dir cannot be written: " + err.Error()}
 	}
 	defer os.Remove(probe)
-	free, err := freeBytes(dir)
+	usage, err := disk.Measure(dir)
+	free := usage.Free
 	f := finding{"disk", levelOK, fmt.Sprintf("%.1f GiB free for %s", float64(free)/(1<<30), sessionDir)}
 	switch {
 	case err != nil:
 		f.Level, f.Detail = levelWarn, err.Error()
-	case free < fullDisk:
+	case usage.Short(false):
 		f.Level = levelFail
 	case free < lowDisk:
 		f.Level = levelWarn
@@ -214,6 +216,9 @@ func checkNATS(ctx context.Context, c natsd.Config) finding {
 	if jetStream, _ := link.Conn.ConnectedServerJetStream(); !jetStream {
 		return finding{"nats", levelFail, "the server at " + link.Conn.ConnectedAddr() + " has JetStream off"}
 	}
+	if trouble := link.Probe(ctx); trouble.Kind != "" {
+		return finding{"nats", levelFail, trouble.Detail}
+	}
 	return finding{"nats", levelOK, fmt.Sprintf("server %s at %s; see that it has sync_interval: always", link.Conn.ConnectedServerVersion(), link.Conn.ConnectedAddr())}
 }
 
@@ -230,6 +235,12 @@ func (a *app) checkNode(ctx context.Context) finding {
 	stats, err := c.Stats(ctx)
 	if err != nil {
 		return finding{"node", levelFail, explainConnection(c, err).Error()}
+	}
+	nodes, _ := c.Nodes(ctx) // it has just answered, and this asks nothing of NATS
+	for _, n := range nodes {
+		if n.Trouble.Kind != "" {
+			return finding{"node", levelFail, n.Name + ": " + n.Trouble.Detail}
+		}
 	}
 	return finding{"node", levelOK, fmt.Sprintf("%s answers, with %s", c.URL, words.Count(stats.Sessions, "session"))}
 }

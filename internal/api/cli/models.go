@@ -13,6 +13,7 @@ import (
 	"harness-node/internal/api/cli/term"
 	"harness-node/internal/config"
 	"harness-node/internal/node"
+	"harness-node/internal/node/natsd"
 	"harness-node/internal/util/words"
 )
 
@@ -47,6 +48,7 @@ func (a *app) localModels(ctx context.Context, cfg config.Config, also ...string
 	if err != nil {
 		return nil, usagef("%w", err)
 	}
+	cfg.NATS = natsd.Config{} // the models do not depend on the store, and this node must not join it
 	cfg.Settings = project.Over(cfg.Settings)
 	cfg.Models = withKeys(cfg.Models, also)
 	if cfg.SessionDir, err = os.MkdirTemp("", program+"-"); err != nil {

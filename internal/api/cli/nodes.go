@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +23,8 @@ func (a *app) nodesCommand() *cobra.Command {
 			row := term.Cells(n.Name, "ready", fmt.Sprint(words.Number(n.Sessions), " of ", words.Number(n.Capacity)), n.Version)
 			if n.Draining {
 				row[1] = term.Cell{Text: "draining", Style: term.Yellow}
+			} else if n.Trouble.Kind != "" {
+				row[1] = term.Cell{Text: term.Line(strings.ReplaceAll(string(n.Trouble.Kind), "_", " ")), Style: term.Red}
 			}
 			return row
 		})

@@ -86,7 +86,7 @@ func (a *app) serve(ctx context.Context, cfg config.Config, log *slog.Logger, ad
 	server := n.HTTP(token)
 	stopped := make(chan error, 1)
 	go func() { stopped <- server.Serve(listener) }()
-	health, _ := n.Client.Health(context.WithoutCancel(ctx)) // only a drain makes it fail
+	health, _ := n.Client.Live(context.WithoutCancel(ctx)) // a node that has just started is live
 	a.introduceNode(cfg, health.Node, listener.Addr())
 
 	select {

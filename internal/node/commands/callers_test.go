@@ -81,6 +81,7 @@ func TestTheGoClientCanCallEveryCommand(t *testing.T) {
 
 // notInTheCLI gives the reason for each command that the CLI does without.
 var notInTheCLI = map[string]string{
+	"health":   "it is for probes; the CLI's nodes says more",
 	"messages": "the CLI makes its transcript from the events",
 }
 

@@ -15,6 +15,10 @@ func nodeRows(n *node.Node) []Command {
 		Route: get("/health", "health"), Bus: Bus{AbsentBecause: "any node might answer; $SRV.PING asks each of them"},
 		Handler: Report(n.Health),
 	}, {
+		Name: "live", Summary: "Say whether the node is running, and needs no restart", Role: Anyone,
+		Route: get("/live", "live"), Bus: Bus{AbsentBecause: "any node might answer; $SRV.PING asks each of them"},
+		Handler: Report(n.Live),
+	}, {
 		Name: "stats", Summary: "Count sessions by status", Role: Viewer,
 		Route:   get("/stats", "stats"),
 		Handler: Report(n.Sessions.Stats),

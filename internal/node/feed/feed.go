@@ -17,6 +17,8 @@ const feedBuffer = 32
 type Update struct {
 	Cursor string
 	JSON   []byte
+	// Large stands in for the JSON of a large event.
+	Large *Large
 }
 
 // IsDelta reports whether the update is streamed text, and not a stored event.
@@ -39,6 +41,8 @@ func (f *Feed) Err() error { return f.err }
 type Service struct {
 	Store store.Store
 	Live  *Live
+
+	inspecting sync.Mutex
 }
 
 // Follow starts a feed of one session or of all, which lasts until ctx ends.
@@ -68,7 +72,7 @@ func (s *Service) Follow(ctx context.Context, stream client.Stream) (*Feed, erro
 	go func() {
 		defer close(updates)
 		var relay sync.WaitGroup
-		feed.err = from.copyTo(ctx, updates, func() {
+		feed.err = s.copyEvents(ctx, from, updates, func() {
 			if deltas != nil {
 				relay.Go(func() { forward(ctx, deltas, updates) })
 			}

@@ -20,8 +20,8 @@ type source struct {
 	backlog uint64
 }
 
-// copyTo sends every event to updates, and calls caughtUp once when the backlog has been sent.
-func (from source) copyTo(ctx context.Context, updates chan<- Update, caughtUp func()) error {
+// copyEvents sends every event to updates, and calls caughtUp once when the backlog has been sent.
+func (s *Service) copyEvents(ctx context.Context, from source, updates chan<- Update, caughtUp func()) error {
 	if from.backlog == 0 {
 		caughtUp()
 	}
@@ -30,7 +30,7 @@ func (from source) copyTo(ctx context.Context, updates chan<- Update, caughtUp f
 		if err != nil {
 			return err
 		}
-		if !put(ctx, updates, Update{cmp.Or(item.Cursor, strconv.FormatUint(item.Seq, 10)), item.Data}) {
+		if !s.send(ctx, updates, cmp.Or(item.Cursor, strconv.FormatUint(item.Seq, 10)), item.Record) {
 			return ctx.Err()
 		}
 		if sent++; sent == from.backlog {
@@ -41,7 +41,7 @@ func (from source) copyTo(ctx context.Context, updates chan<- Update, caughtUp f
 }
 
 func (s *Service) sessionSource(ctx context.Context, stream client.Stream) (source, error) {
-	last, err := s.Store.Last(ctx, stream.Session)
+	last, err := s.Store.Last(ctx, stream.Session, journal.ByReference)
 	if errors.Is(err, journal.ErrNotFound) {
 		return source{}, request.NoSession(stream.Session)
 	} else if err != nil {
@@ -58,7 +58,7 @@ func (s *Service) sessionSource(ctx context.Context, stream client.Stream) (sour
 		if stream.StoredOnly && backlog == 0 {
 			return
 		}
-		for record, err := range s.Store.Follow(ctx, stream.Session, after) {
+		for record, err := range s.Store.Follow(ctx, stream.Session, after, journal.ByReference) {
 			if !yield(journal.Item{Record: record}, err) || stream.StoredOnly && record.Seq == last.Seq {
 				return
 			}
@@ -77,7 +77,7 @@ func (s *Service) storeSource(ctx context.Context, stream client.Stream) (_ sour
 	if stream.StoredOnly {
 		read = s.Store.ReadAll
 	}
-	items, err := read(ctx, cursor)
+	items, err := read(ctx, cursor, journal.ByReference)
 	if errors.Is(err, journal.ErrBadCursor) {
 		err = request.Invalid("from: without a session, it must be an id that this stream sent, 0 or %q", client.FromNow)
 	}

@@ -29,6 +29,10 @@ type Config struct {
 	// AllowAnonymous accepts an external server that lets anybody in.
 	AllowAnonymous bool `json:"allow_anonymous"`
 
+	// MaxBytes is how much the store may reserve in an account that requires max_bytes of every
+	// stream. The default is the account's own limit.
+	MaxBytes int64 `json:"max_bytes"`
+
 	// Listen is the HOST:PORT on which an embedded server takes clients.
 	Listen string `json:"listen"`
 	// ClusterListen is the HOST:PORT on which it takes the other nodes' servers,
@@ -81,6 +85,9 @@ func (c Config) Validate() error {
 	}
 	if (c.TLS.CertFile == "") != (c.TLS.KeyFile == "") {
 		return errors.New("nats.tls: cert_file and key_file go together")
+	}
+	if c.MaxBytes < 0 {
+		return errors.New("nats.max_bytes: must not be negative")
 	}
 	if c.External() {
 		return c.validateExternal()

@@ -19,8 +19,8 @@ import (
 
 const (
 	// minFreeSpace is the free space without which a server is not started.
-	minFreeSpace  = 4 << 20
-	freeSpacePoll = 500 * time.Millisecond
+	minFreeSpace  = 1 << 20
+	freeSpacePoll = 250 * time.Millisecond
 	readyPoll     = 5 * time.Millisecond
 	stepDownLimit = 2 * time.Second
 )
@@ -31,6 +31,9 @@ type embedded struct {
 	Options
 	secret  secret
 	current atomic.Pointer[instance]
+	witness *witness
+	// needsRestart says that no server will be started again.
+	needsRestart atomic.Bool
 
 	stop      context.CancelFunc
 	restarter sync.WaitGroup
@@ -43,11 +46,15 @@ type instance struct {
 }
 
 func startEmbedded(ctx context.Context, o Options) (_ *embedded, err error) {
-	e := &embedded{Options: o}
+	if o.MakeRoom != nil && checkFreeSpace(o.Dir) != nil {
+		o.MakeRoom()
+	}
+	e := &embedded{Options: o, witness: newWitness(o.Dir)}
 	if e.secret, err = o.Config.embeddedSecret(o.Dir); err != nil {
 		return nil, err
 	}
 	if err := e.launch(ctx); err != nil {
+		e.witness.close()
 		return nil, err
 	}
 	ctx, e.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -61,6 +68,9 @@ func (e *embedded) launch(ctx context.Context) error {
 	}
 	options, err := e.serverOptions()
 	if err != nil {
+		return err
+	}
+	if err := e.checkFiles(options.StoreDir); err != nil {
 		return err
 	}
 	s, err := server.NewServer(options)
@@ -121,7 +131,11 @@ func (e *embedded) restartAfterFailedWrites(ctx context.Context) {
 				continue
 			}
 			broken.end()
-			if err := e.launch(ctx); err != nil {
+			if err := e.launch(ctx); errors.Is(err, ErrNeedsRestart) {
+				e.needsRestart.Store(true)
+				e.Logger.Error(err.Error())
+				return
+			} else if err != nil {
 				e.Logger.Error("cannot restart the embedded NATS server yet", "error", err)
 			}
 		}
@@ -202,5 +216,11 @@ func (i *instance) handOver() (settled bool, err error) {
 func (e *embedded) close() {
 	e.stop()
 	e.restarter.Wait()
-	e.current.Load().end()
+	s := e.current.Load()
+	streams, _, ok := s.describe()
+	if s.end(); ok && !s.log.broken.Load() {
+		e.witness.update(positionsOf(streams))
+		e.witness.trust(stoppedCleanly)
+	}
+	e.witness.close()
 }

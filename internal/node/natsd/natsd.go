@@ -9,10 +9,15 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"harness-node/client"
 )
 
 const flushTimeout = time.Second
@@ -25,7 +30,9 @@ type Options struct {
 	Name string
 	// SyncAlways has an embedded server sync every write.
 	SyncAlways bool
-	Logger     *slog.Logger
+	// MakeRoom, if set, is called when the disk is too full for an embedded server to start.
+	MakeRoom func()
+	Logger   *slog.Logger
 }
 
 // Link is a connection that reconnects for ever, and the embedded server behind it, if any.
@@ -33,6 +40,11 @@ type Link struct {
 	Conn     *nats.Conn
 	embedded *embedded
 	lock     *flock.Flock
+
+	js           jetstream.JetStream
+	trouble      atomic.Pointer[client.Trouble]
+	stopWatching context.CancelFunc
+	watching     sync.WaitGroup
 }
 
 // Start locks the data folder, starts a server in it unless there is an external one,
@@ -51,11 +63,29 @@ func Start(ctx context.Context, o Options) (_ *Link, err error) {
 	} else if l.embedded, err = startEmbedded(ctx, o); err == nil {
 		l.Conn, err = l.embedded.connect()
 	}
+	if err == nil && o.Config.Clustered() {
+		err = l.embedded.awaitPeers(ctx)
+	}
+	if err == nil {
+		err = l.startWatching(ctx, o.Config)
+	}
 	if err != nil {
 		l.Close()
 		return nil, err
 	}
 	return l, nil
+}
+
+func (l *Link) startWatching(ctx context.Context, c Config) (err error) {
+	if l.js, err = jetstream.New(l.Conn); err != nil {
+		return err
+	}
+	if l.trouble.Store(&client.Trouble{}); c.Clustered() {
+		l.trouble.Store(&catchingUp)
+	}
+	ctx, l.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
+	l.watching.Go(func() { l.watch(ctx) })
+	return nil
 }
 
 func lockFolder(dir string) (*flock.Flock, error) {
@@ -82,12 +112,21 @@ func (l *Link) StepDown(ctx context.Context) error {
 
 // Full reports whether a lone server has stopped taking writes, for which it sends no
 // refusal. It starts again by itself once its disk has room.
-func (l *Link) Full() bool {
-	return l.embedded != nil && l.embedded.Config.Alone() && l.embedded.current.Load().log.broken.Load()
+func (l *Link) Full() bool { return l.Broken() && l.embedded.Config.Alone() }
+
+// Acknowledged tells a lone node's witness, at once, of a message that its server has stored.
+func (l *Link) Acknowledged(stream string, position uint64) {
+	if l.embedded != nil && l.embedded.Config.Alone() {
+		l.embedded.witness.raise(stream, position)
+	}
 }
 
 // Close ends the connection and the server, and frees the data folder.
 func (l *Link) Close() {
+	if l.stopWatching != nil {
+		l.stopWatching()
+		l.watching.Wait()
+	}
 	if l.Conn != nil {
 		if l.Conn.IsConnected() {
 			_ = l.Conn.FlushTimeout(flushTimeout) // nothing that was acknowledged depends on it

@@ -48,7 +48,7 @@ func (s *Service) Submit(ctx context.Context, to request.Target, asked client.Su
 		if err != nil && !refusal.Is(err, refusal.NotFound) {
 			return client.Submitted{}, err
 		}
-		if session.Goal != nil || session.Messages > 0 {
+		if session.Goal != nil || session.Messages > 0 || session.Damage != "" {
 			return client.Submitted{SessionID: id}, nil
 		}
 		exists = err == nil

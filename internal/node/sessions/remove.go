@@ -19,13 +19,36 @@ func (s *Service) Delete(ctx context.Context, to request.Target) error {
 	if err := request.CheckID(to.ID); err != nil {
 		return err
 	}
-	// Replaying is no test of existence here, since a damaged session has to be deletable.
-	if s.Store.Gone(ctx, to.ID) {
-		if children, err := s.Store.List(ctx, journal.Query{Parent: to.ID, Limit: 1}); len(children.Entries) == 0 {
-			return cmp.Or(err, request.NoSession(to.ID))
+	begun := false // a second attempt finds the session hidden, and still has to finish
+	remove := func() error {
+		if !begun {
+			if err := s.checkDeletable(ctx, to.ID); err != nil {
+				return err
+			}
 		}
+		begun = true
+		return s.removeTree(ctx, to.ID)
 	}
-	return s.removeTree(ctx, to.ID)
+	err := s.WithRoom(ctx, remove)
+	if !errors.Is(err, journal.ErrFull) {
+		return err
+	}
+	// The reserve is used up, so the room has to come from the session's own files.
+	if err := errors.Join(s.Supervisor.Evict(ctx, to.ID), s.Workspaces.Remove(to.ID)); err != nil {
+		return err
+	}
+	return s.WithRoom(ctx, remove)
+}
+
+// checkDeletable does not replay the session, since a damaged one has to be deletable.
+func (s *Service) checkDeletable(ctx context.Context, id string) error {
+	if !s.Store.Gone(ctx, id) {
+		return nil
+	}
+	if children, err := s.Store.List(ctx, journal.Query{Parent: id, Limit: 1}); len(children.Entries) == 0 {
+		return cmp.Or(err, request.NoSession(id))
+	}
+	return nil
 }
 
 // Remove stops and deletes one session, and leaves its parent and sub-goals as they are.

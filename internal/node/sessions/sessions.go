@@ -32,6 +32,9 @@ type Service struct {
 	// Draining reports whether that node has begun to stop.
 	Draining func() bool
 
+	// WithRoom runs a write that has to succeed on a full disk.
+	WithRoom func(ctx context.Context, write func() error) error
+
 	Conn       *nats.Conn
 	Store      store.Store
 	Models     *models.Catalog
@@ -51,7 +54,17 @@ func (s *Service) Send(ctx context.Context, to request.Target, command session.C
 	if err := cmp.Or(request.CheckID(to.ID), request.CheckKey(to.Key)); err != nil {
 		return session.Result{}, err
 	}
-	result, err := s.Cluster.Send(ctx, to.ID, to.Key, command)
+	var result session.Result
+	send := func() (err error) {
+		result, err = s.Cluster.Send(ctx, to.ID, to.Key, command)
+		return err
+	}
+	var err error
+	if _, aborts := command.(session.Abort); aborts {
+		err = s.WithRoom(ctx, send)
+	} else {
+		err = send()
+	}
 	s.markStranded(&result.Session)
 	return result, err
 }

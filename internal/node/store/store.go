@@ -15,7 +15,7 @@ type Store struct{ *journal.Journal }
 
 // Exists reports whether a session has a journal. It replays nothing, so a damaged session exists too.
 func (s Store) Exists(ctx context.Context, id string) (bool, error) {
-	_, err := s.Last(ctx, id)
+	_, err := s.Last(ctx, id, journal.ByReference)
 	if errors.Is(err, journal.ErrNotFound) {
 		return false, nil
 	}

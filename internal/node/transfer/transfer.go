@@ -28,6 +28,8 @@ type Sessions interface {
 
 // Service forks, exports, imports and verifies sessions. It is safe for concurrent use.
 type Service struct {
+	// Losses describes each time that the store lost records.
+	Losses     func() ([]string, error)
 	Store      store.Store
 	Workspaces *workspace.Manager
 	Models     *models.Catalog

@@ -3,6 +3,7 @@ package transfer
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"harness-node/actors"
 	"harness-node/client"
@@ -33,6 +34,13 @@ func (s *Service) Verify(ctx context.Context, _ request.Target, v client.Verify)
 			verified.Damaged = append(verified.Damaged, client.Damage{SessionID: ids[i], Error: err.Error()})
 		}
 	}
+	if err != nil || v.SessionID != "" {
+		return verified, err
+	}
+	losses, err := s.Losses()
+	for _, loss := range losses {
+		verified.Damaged = append(verified.Damaged, client.Damage{Error: loss})
+	}
 	return verified, err
 }
 
@@ -47,12 +55,20 @@ func (s *Service) toVerify(ctx context.Context, id string) ([]string, error) {
 }
 
 func (s *Service) verify(ctx context.Context, id string) error {
+	// The entry is read first, so that a sound journal is at least as far.
+	entry, _, entryErr := s.Store.GetEntry(ctx, id)
 	if err := actors.Verify(ctx, s.Store, id); err != nil {
 		return err
 	}
 	inv, err := takeInventory(id, s.Store.Events(ctx, id, 0))
 	if err != nil {
 		return err
+	}
+	if inv.Damage != nil {
+		return errors.New(inv.Damage.Detail)
+	}
+	if entry.Session.Seq > inv.Seq {
+		return fmt.Errorf("it had %d events, and has only %d", entry.Session.Seq, inv.Seq)
 	}
 	have, err := s.Store.ListObjects(ctx, id)
 	if err != nil {
@@ -61,8 +77,8 @@ func (s *Service) verify(ctx context.Context, id string) error {
 	if err := inv.checkObjects(ctx, s.Store, have); err != nil {
 		return err
 	}
-	if _, _, err = s.Store.GetEntry(ctx, id); errors.Is(err, journal.ErrNotFound) {
+	if errors.Is(entryErr, journal.ErrNotFound) {
 		return errors.New("it has no entry in the index, so it is not listed and would not resume")
 	}
-	return err
+	return entryErr
 }

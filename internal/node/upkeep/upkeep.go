@@ -1,5 +1,6 @@
 // Package upkeep is the work that a node does unasked: it restores lost entries of the index,
-// clears away unused workspaces, and deletes sessions that are past retention_days.
+// clears away unused workspaces and orphaned objects, deletes sessions that are past
+// retention_days, and keeps the disk from filling.
 package upkeep
 
 import (
@@ -10,6 +11,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/events/journal"
 	"harness-node/internal/node/background"
 	"harness-node/internal/node/store"
 	"harness-node/internal/sandbox/workspace"
@@ -31,9 +33,11 @@ type Sessions interface {
 type Service struct {
 	// RetentionDays is how long a finished session is kept, with zero for ever.
 	RetentionDays int
-	Store         store.Store
-	Workspaces    *workspace.Manager
-	Sessions      Sessions
+	// IdleObjects is a position up to which no object belongs to work under way, or zero.
+	IdleObjects journal.Position
+	Store       store.Store
+	Workspaces  *workspace.Manager
+	Sessions    Sessions
 	// Reindex writes a session's entry in the index from its journal.
 	Reindex func(ctx context.Context, id string) error
 	Log     *slog.Logger
@@ -43,6 +47,7 @@ type Service struct {
 func (s *Service) Start(jobs *background.Jobs) {
 	jobs.Once("rebuilding the index", s.rebuildIndex)
 	jobs.Every(sweepEvery, "sweeping workspaces", s.sweepWorkspaces)
+	jobs.Every(orphanAge, "removing orphaned objects", s.orphanSweep(s.IdleObjects))
 	if s.RetentionDays > 0 {
 		jobs.Every(expireEvery, "deleting old sessions", func(ctx context.Context) error {
 			return s.expire(ctx, time.Now().AddDate(0, 0, -s.RetentionDays))

@@ -44,3 +44,27 @@ func TestRetentionSparesRecentAndPausedSessions(t *testing.T) {
 		}
 	}
 }
+
+func TestObjectsOfSessionsThatNeverCameToBeAreRemoved(t *testing.T) {
+	t.Parallel()
+	l := nodetest.New(t, nodetest.Obey).Start()
+	abandoned, underWay, real := events.NewSessionID(), events.NewSessionID(), l.Pursue("easy")
+	put := func(id string) { l.OK(l.Node.Sessions.Store.PutObject(l.Ctx, id, "pack", make([]byte, 3<<20))) }
+	has := func(id string) bool { return l.Node.Sessions.Store.CheckObject(l.Ctx, id, "pack") == nil }
+	put(abandoned)
+	put(real)
+	l.Restart()
+	put(underWay)
+	must.Eventually(t, "the orphan to go", func() bool { return !has(abandoned) })
+	if !has(real) || !has(underWay) {
+		t.Errorf("a session's object is there: %t; that of one being made: %t", has(real), has(underWay))
+	}
+
+	// One that began before the last sweep and is still being written is spared too.
+	store := l.Node.Sessions.Store
+	lastSweep := must.Get(store.ObjectsEnd(l.Ctx))
+	l.OK(store.PutObject(l.Ctx, underWay, "more", nil))
+	if removed := must.Get(store.RemoveOrphans(l.Ctx, lastSweep)); removed > 0 || !has(underWay) {
+		t.Errorf("%d were removed", removed)
+	}
+}

@@ -1,0 +1,113 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Loss says in which of a session's streams records were lost.
+type Loss struct {
+	// EventsBefore is a position that every lost event came before, or zero if none was lost.
+	EventsBefore   Position
+	Index, Objects bool
+}
+
+// Affected returns the sessions that share a stream with a loss. losses holds, by the
+// stream's name, a position that all its lost records came before. A session counts as
+// long as it has an event or an entry.
+func (j *Journal) Affected(ctx context.Context, losses map[string]uint64) (map[string]Loss, error) {
+	affected := map[string]Loss{}
+	for _, p := range j.partitions {
+		loss := Loss{Position(losses[p.events.name]), losses[p.index.name] > 0, losses[j.objects.name] > 0}
+		if loss == (Loss{}) {
+			continue
+		}
+		for _, from := range []*stream{p.events, p.index} {
+			state, err := from.state(ctx, from.root+">")
+			if err != nil {
+				return nil, err
+			}
+			for subject := range state.Subjects {
+				id, _, _ := strings.Cut(strings.TrimPrefix(subject, from.root), ".")
+				affected[id] = loss
+			}
+		}
+	}
+	// Those that are being deleted or imported will be erased in any case.
+	for _, id := range slices.Collect(maps.Keys(affected)) {
+		if _, err := j.locateVisible(ctx, id); errors.Is(err, ErrNotFound) {
+			delete(affected, id)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return affected, nil
+}
+
+// Salvage is Read for a journal that may be damaged. It yields all the events that are left.
+// One whose body lay in an object that is lost has no Data.
+func (j *Journal) Salvage(ctx context.Context, sessionID string) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		s, err := j.locate(sessionID)
+		if err != nil {
+			yield(Record{}, err)
+			return
+		}
+		for m, err := range s.events.scanEvents(ctx, s.eventFilter(), 0) {
+			var record Record
+			if err == nil {
+				record, err = j.record(ctx, s.events, m)
+			}
+			if IsLost(err) {
+				record, err = Record{Position: m.position, SessionID: sessionID, Seq: seqIn(m.data)}, nil
+			}
+			if !yield(record, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// IsLost reports whether err says that an object, or a part of it, is not in the store.
+func IsLost(err error) bool { return errors.Is(err, ErrNotFound) || errors.Is(err, errChunkGone) }
+
+// Cut removes the last events of a session, which Salvage gave. It begins with the very last,
+// so that the gap in front of them shows until they are all gone. Nobody may be using the session.
+func (j *Journal) Cut(ctx context.Context, records []Record) error {
+	for _, record := range slices.Backward(records) {
+		s, err := j.locate(record.SessionID)
+		if err == nil {
+			err = s.events.handle.DeleteMsg(ctx, uint64(record.Position))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DeleteSnapshot removes the session's snapshot, if it has one.
+func (j *Journal) DeleteSnapshot(ctx context.Context, sessionID string) error {
+	if _, err := j.locate(sessionID); err != nil {
+		return err
+	}
+	return j.remove(ctx, object{sessionID, kindLatest, "snapshot"})
+}
+
+// CheckObject reads an object to its end, and keeps nothing of it.
+func (j *Journal) CheckObject(ctx context.Context, sessionID, name string) error {
+	o, err := j.named(sessionID, name)
+	if err != nil {
+		return err
+	}
+	r, _, err := j.open(ctx, o)
+	if err == nil {
+		_, err = io.Copy(io.Discard, r)
+	}
+	return err
+}

@@ -1,0 +1,133 @@
+package natsd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"harness-node/internal/node/natsd/scrub"
+	"harness-node/internal/util/clock"
+)
+
+const (
+	// damagedFolder has a folder for each time that damage was found.
+	damagedFolder = "damaged"
+	// asideFolder, in one of those, is a damaged replica whose replacement is not yet complete.
+	asideFolder = "replica"
+)
+
+// ErrNeedsRestart means that a running node has found records to be lost. Only its start can
+// repair the sessions, since none may run meanwhile.
+var ErrNeedsRestart = errors.New("the store is damaged; restart the node, which repairs it")
+
+// Damage returns a report for each time that this node has found damage, and whose folder the operator has not removed.
+func (l *Link) Damage() ([]scrub.Report, error) {
+	if l.embedded == nil {
+		return nil, nil
+	}
+	return l.embedded.reports()
+}
+
+func (e *embedded) reports() ([]scrub.Report, error) {
+	return scrub.Reports(filepath.Join(e.Dir, damagedFolder))
+}
+
+// checkFiles comes before each run of the server. On a lone node it leaves the reports
+// of losses pending, for the node to repair the sessions. A replica that is not whole is
+// set aside, and the server starts empty, so that it cannot lead until its peers have refilled it.
+func (e *embedded) checkFiles(storeDir string) error {
+	store := filepath.Join(storeDir, server.JetStreamStoreDir)
+	var acknowledged map[string]uint64
+	if e.Config.Alone() || e.witness.trusted() {
+		acknowledged = e.witness.read()
+	}
+	result, err := scrub.Run(store, filepath.Join(e.Dir, damagedFolder), acknowledged)
+	if err != nil {
+		return fmt.Errorf("session_dir: checking the store: %w", err)
+	}
+	if len(result.Report.Findings) > 0 {
+		e.Logger.Error("the store was damaged", "found", result.Report.String())
+	}
+	reports, err := e.reports()
+	if err != nil {
+		return err
+	}
+	for _, report := range reports {
+		switch {
+		case !report.Pending:
+			continue
+		case e.Config.Clustered() && !report.Whole():
+			e.Logger.Warn("this node's replica is set aside, and is rebuilt from its peers")
+			e.witness.reset(nil)
+			if err := os.Rename(store, filepath.Join(report.Dir, asideFolder)); err != nil && !errors.Is(err, os.ErrNotExist) {
+				return err
+			}
+			result.Last = nil
+		case len(report.Losses()) > 0:
+			if e.current.Load() != nil {
+				return ErrNeedsRestart
+			}
+			continue
+		}
+		if err := report.Settle(); err != nil {
+			return err
+		}
+	}
+	e.witness.reset(result.Last)
+	if e.witness.trust(""); e.SyncAlways { // else a replica holds its last writes in memory
+		e.witness.trust(thisBoot())
+	}
+	return nil
+}
+
+// setAside returns the reports that still have a replica beside them.
+func (e *embedded) setAside() (found []scrub.Report) {
+	reports, _ := e.reports() // checkFiles has read them
+	for _, report := range reports {
+		if _, err := os.Stat(filepath.Join(report.Dir, asideFolder)); err == nil {
+			found = append(found, report)
+		}
+	}
+	return found
+}
+
+// awaitPeers holds back a node that has set its replica aside until its peers have given it
+// a stream. If every node were damaged, it would otherwise go on to make a new, empty store.
+func (e *embedded) awaitPeers(ctx context.Context) error {
+	const logEvery = 10 * time.Second
+	aside := e.setAside()
+	for logged := time.Now(); len(aside) > 0 && len(e.current.Load().positions()) == 0; {
+		if time.Since(logged) > logEvery {
+			logged = time.Now()
+			e.Logger.Warn("waiting for a peer that has the store", "damaged_replica", filepath.Join(aside[0].Dir, asideFolder))
+		}
+		if err := clock.Sleep(ctx, 20*readyPoll); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dropReplaced deletes each replica that was set aside, once the new one has come as far in every stream.
+func (e *embedded) dropReplaced(positions map[string]uint64) {
+	for _, report := range e.setAside() {
+		if reached(positions, report.Last) && os.RemoveAll(filepath.Join(report.Dir, asideFolder)) == nil {
+			e.Logger.Info("this node's replica has been rebuilt from its peers")
+		}
+	}
+}
+
+// reached reports whether every stream in wanted is there, and at least as far.
+func reached(positions, wanted map[string]uint64) bool {
+	for stream, target := range wanted {
+		if position, exists := positions[stream]; !exists || position < target {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,128 @@
+package natsd
+
+import (
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+const (
+	witnessFolder = "positions"
+	// validFile says when a replica's positions can be believed: see trust.
+	validFile      = ".valid"
+	stoppedCleanly = "stopped"
+)
+
+// witness keeps, apart from the server's files, the position that each stream has reached.
+// Without it a file that was cut short would look like one that was never longer.
+//
+// A position is written after its message and is never synced, so it costs little and
+// may lag, but it does not run ahead. A failure to write one only makes it lag.
+type witness struct {
+	dir string
+
+	mu      sync.Mutex
+	streams map[string]*witnessed
+}
+
+type witnessed struct {
+	file     *os.File
+	position uint64
+}
+
+func newWitness(dataDir string) *witness {
+	w := &witness{dir: filepath.Join(dataDir, witnessFolder), streams: map[string]*witnessed{}}
+	_ = os.Mkdir(w.dir, 0o700)
+	return w
+}
+
+// read returns the stored positions. Each is followed by its complement, so a damaged one is passed over.
+func (w *witness) read() map[string]uint64 {
+	positions := map[string]uint64{}
+	entries, _ := os.ReadDir(w.dir)
+	for _, entry := range entries {
+		data, _ := os.ReadFile(filepath.Join(w.dir, entry.Name()))
+		if len(data) == 16 && binary.BigEndian.Uint64(data) == ^binary.BigEndian.Uint64(data[8:]) {
+			positions[entry.Name()] = binary.BigEndian.Uint64(data)
+		}
+	}
+	return positions
+}
+
+// raise notes that a stream has reached a position.
+func (w *witness) raise(stream string, position uint64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s := w.streams[stream]
+	if s == nil {
+		file, err := os.OpenFile(filepath.Join(w.dir, stream), os.O_WRONLY|os.O_CREATE, 0o600)
+		if err != nil {
+			return
+		}
+		s = &witnessed{file: file}
+		w.streams[stream] = s
+	} else if position <= s.position {
+		return
+	}
+	var data [16]byte
+	binary.BigEndian.PutUint64(data[:], position)
+	binary.BigEndian.PutUint64(data[8:], ^position)
+	if _, err := s.file.WriteAt(data[:], 0); err == nil {
+		s.position = position
+	}
+}
+
+// update takes the positions of all the streams that there are, and forgets any other.
+func (w *witness) update(positions map[string]uint64) {
+	for stream, position := range positions {
+		w.raise(stream, position)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for stream, s := range w.streams {
+		if _, exists := positions[stream]; !exists {
+			_ = s.file.Close()
+			_ = os.Remove(s.file.Name())
+			delete(w.streams, stream)
+		}
+	}
+}
+
+// reset replaces all positions, also by lower ones.
+func (w *witness) reset(positions map[string]uint64) {
+	w.close()
+	for stream := range w.read() {
+		if _, exists := positions[stream]; !exists {
+			_ = os.Remove(filepath.Join(w.dir, stream))
+		}
+	}
+	w.update(positions)
+}
+
+func (w *witness) close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, s := range w.streams {
+		_ = s.file.Close()
+	}
+	clear(w.streams)
+}
+
+// trust says for how long the positions of a replica hold. A replica syncs its Raft log
+// and not its streams, so after a power cut they may be short with nothing lost. The
+// positions therefore hold after a clean stop, or else until the machine restarts.
+func (w *witness) trust(until string) {
+	_ = os.WriteFile(filepath.Join(w.dir, validFile), []byte(until), 0o600)
+}
+
+func (w *witness) trusted() bool {
+	until, _ := os.ReadFile(filepath.Join(w.dir, validFile))
+	return len(until) > 0 && (string(until) == stoppedCleanly || string(until) == thisBoot())
+}
+
+// thisBoot names the present run of the machine. It is empty except on Linux.
+func thisBoot() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return string(id)
+}

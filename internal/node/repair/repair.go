@@ -1,0 +1,194 @@
+// Package repair brings a lone node's sessions into order after the store has lost records.
+// It runs before any session does.
+//
+// A session is cut back to its last event before the first gap, and is given the event
+// session.damaged, which pauses it. So it can be read, exported and deleted, and it
+// repeats nothing that the lost events recorded unless the operator resumes it.
+package repair
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"harness-node/actors/session"
+	"harness-node/events"
+	"harness-node/events/journal"
+	"harness-node/internal/node/natsd/scrub"
+	"harness-node/internal/node/store"
+	"harness-node/internal/node/transfer"
+)
+
+// Service repairs sessions.
+type Service struct {
+	Store store.Store
+	Node  events.NodeID
+	// World is what the sessions' entries in the index are described by.
+	World session.World
+	Log   *slog.Logger
+}
+
+// Run deals with a report's losses, and settles it. After a crash it can be run again.
+func (s *Service) Run(ctx context.Context, report scrub.Report) error {
+	affected, err := s.Store.Affected(ctx, report.Losses())
+	if err != nil {
+		return err
+	}
+	for id, loss := range affected {
+		if err := s.repair(ctx, id, loss, report); err != nil {
+			return fmt.Errorf("repairing session %s: %w", id, err)
+		}
+	}
+	return report.Settle()
+}
+
+// remains is what the store has left of a session.
+type remains struct {
+	id string
+	// state is that of the events before the first gap, of which the last is at position.
+	state    *session.State
+	position journal.Position
+	// stranded are the events behind the gap.
+	stranded []journal.Record
+	// entry is nil if the index has none.
+	entry *journal.Entry
+}
+
+func (s *Service) repair(ctx context.Context, id string, loss journal.Loss, report scrub.Report) error {
+	r, err := s.read(ctx, id)
+	if err != nil {
+		return err
+	}
+	if r.state.Seq == 0 && len(r.stranded) == 0 && (r.entry == nil || loss.EventsBefore == 0) {
+		return s.Store.DeleteEntry(ctx, id) // it was deleted, or never came to be
+	}
+	damage := r.lostEvents(loss)
+	if damage == "" && loss.Objects {
+		if damage, err = s.lostObject(ctx, id); err != nil {
+			return err
+		}
+	}
+	if damage != "" || loss.Objects {
+		if err := s.Store.DeleteSnapshot(ctx, id); err != nil {
+			return err
+		}
+	}
+	if damage != "" && (r.state.Damage == nil || len(r.stranded) > 0) {
+		if err := s.markDamaged(ctx, r, damage, report); err != nil {
+			return err
+		}
+	} else if r.entry != nil && !loss.Index && r.state.Damage == nil {
+		return nil
+	}
+	s.World.Now = time.Now().UTC()
+	entry := journal.Entry{Session: r.state.View(s.World)}
+	if r.state.Unfinished() {
+		entry.WakeAt = s.World.Now
+	}
+	_, err = s.Store.PutEntry(ctx, entry, 0)
+	return err
+}
+
+func (s *Service) read(ctx context.Context, id string) (*remains, error) {
+	r := &remains{id: id, state: &session.State{}}
+	for record, err := range s.Store.Salvage(ctx, id) {
+		if err != nil {
+			return nil, err
+		}
+		if len(r.stranded) > 0 || record.Seq != r.state.Seq+1 || record.Data == nil {
+			r.stranded = append(r.stranded, record)
+			continue
+		}
+		e, err := record.Event()
+		if err == nil {
+			err = r.state.Apply(e)
+		}
+		if err != nil {
+			return nil, err // the record is sound, so this is no loss, and cutting it off would be one
+		}
+		r.position = record.Position
+	}
+	entry, _, err := s.Store.GetEntry(ctx, id)
+	if err == nil {
+		r.entry = &entry
+	} else if !journal.IsLost(err) {
+		return nil, err
+	}
+	return r, nil
+}
+
+// lostEvents says which events the session has lost or may have lost, or returns "".
+//
+// A gap shows a loss, but the loss of the last events leaves none. The index settles that
+// for a session at rest, whose entry is exact. The entry of one that had an owner may
+// trail, so that session is in doubt if any lost record came after its last event.
+func (r *remains) lostEvents(loss journal.Loss) string {
+	next := r.state.Seq + 1
+	switch {
+	case len(r.stranded) > 0, r.entry != nil && r.entry.Session.Seq >= next && loss.EventsBefore > 0:
+		return fmt.Sprintf("the store lost its event %d, so it was cut back to the one before; it may have done more than it shows", next)
+	case r.position >= loss.EventsBefore:
+		return ""
+	case r.entry == nil, r.entry.Owner != "", loss.Index && r.state.Unfinished():
+		return fmt.Sprintf("the store lost records that may have been its events from %d on; it may have done more than it shows", next)
+	}
+	return ""
+}
+
+// lostObject names an object that the session needs and the store has lost, or returns "".
+func (s *Service) lostObject(ctx context.Context, id string) (string, error) {
+	err := transfer.CheckObjects(ctx, s.Store, id)
+	if err == nil || errors.Is(err, journal.ErrUnavailable) || ctx.Err() != nil {
+		return "", err
+	}
+	return "the store lost some of its files or tool outputs: " + err.Error(), nil
+}
+
+// markDamaged keeps the stranded events beside the damaged files, cuts them off, and appends session.damaged.
+func (s *Service) markDamaged(ctx context.Context, r *remains, damage string, report scrub.Report) error {
+	if len(r.stranded) > 0 {
+		var lines bytes.Buffer
+		for _, record := range r.stranded {
+			if record.Data != nil {
+				lines.Write(record.Data)
+				lines.WriteByte('\n')
+			}
+		}
+		if err := report.Keep(r.id+".jsonl", lines.Bytes()); err != nil {
+			return err
+		}
+		if err := s.Store.Cut(ctx, r.stranded); err != nil {
+			return err
+		}
+	}
+	unusable := r.state.Seq == 0
+	if unusable {
+		if err := s.append(ctx, r, r.standIn()); err != nil {
+			return err
+		}
+		damage = "the store lost the event that created it, so it cannot go on"
+	}
+	s.Log.Error("a session is damaged", "session", r.id, "damage", damage)
+	return s.append(ctx, r, &events.SessionDamaged{Detail: damage, Unusable: unusable})
+}
+
+// standIn takes the place of a lost session.created, with what the index knew of the session.
+func (r *remains) standIn() *events.SessionCreated {
+	was := cmp.Or(r.entry, &journal.Entry{}).Session
+	return &events.SessionCreated{
+		Format: events.FormatVersion, Model: was.Model, Labels: was.Labels,
+		Place: events.Place{Workdir: was.Workdir, Repo: was.Repo}, Lineage: events.Lineage{Parent: was.Parent},
+	}
+}
+
+func (s *Service) append(ctx context.Context, r *remains, body events.Body) (err error) {
+	e := events.Event{SessionID: r.id, Seq: r.state.Seq + 1, Time: time.Now().UTC(), Node: s.Node, Body: body}
+	if r.position, err = s.Store.Append(ctx, e, r.position); err != nil {
+		return err
+	}
+	return r.state.Apply(e)
+}

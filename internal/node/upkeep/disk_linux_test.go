@@ -1,0 +1,103 @@
+package upkeep_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"harness-node/client"
+	"harness-node/events"
+	"harness-node/internal/node/nodetest"
+	"harness-node/internal/node/storetest"
+	"harness-node/internal/util/must"
+	"harness-node/providers/providertest"
+)
+
+func onSmallDisk(t *testing.T, answer func(providertest.Request) providertest.Reply) *nodetest.Lab {
+	t.Parallel()
+	l := nodetest.New(t, answer)
+	l.Config.SessionDir = storetest.SmallDisk(t, 64)
+	l.Start()
+	must.Eventually(t, "the reserve", func() bool { return nodetest.ErrOf(os.Stat(filepath.Join(l.Config.SessionDir, "reserve"))) == nil })
+	return l
+}
+
+func submit(l *nodetest.Lab, condition string) string {
+	return must.Get(l.Submit(l.Ctx, client.Submission{Goal: events.Goal{Condition: condition}})).SessionID
+}
+
+func awaitReady(l *nodetest.Lab, ready bool) {
+	must.Eventually(l, fmt.Sprint("readiness to be ", ready), func() bool { return (nodetest.ErrOf(l.Health(l.Ctx)) == nil) == ready })
+}
+
+func TestTheSessionThatFillsTheDiskIsStoppedAndNoOther(t *testing.T) {
+	for name, command := range map[string]string{
+		"at once":        "cat /dev/zero > junk; sleep 60",
+		"without end":    "while :; do head -c 1000000 /dev/zero >> $TMPDIR/junk; sleep 0.01; done",
+		"by checkpoints": "head -c 5000000 /dev/urandom > app; date +%N",
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := onSmallDisk(t, func(r providertest.Request) providertest.Reply {
+				if strings.Contains(string(r.Body), "Be greedy") {
+					return providertest.Reply{Calls: []providertest.Call{{Name: "bash", Arguments: fmt.Sprintf(`{"command":%q}`, command)}}}
+				}
+				return nodetest.Obey(r)
+			})
+			innocent := submit(l, `TOOL wait {"signal":"go"}`)
+			l.AwaitStatus(innocent, events.StatusWaiting)
+			greedy := submit(l, "Be greedy")
+			must.Eventually(t, "the greedy goal to pause", func() bool {
+				got, err := l.Session(l.Ctx, greedy) // the server may be restarting
+				return err == nil && got.Status() == events.StatusPaused
+			})
+			if goal := must.Get(l.Session(l.Ctx, greedy)).Goal; goal.PauseReason != events.PauseDiskFull {
+				t.Fatalf("the goal is %+v", goal)
+			}
+			if name == "by checkpoints" { // those stay until the operator deletes them
+				l.OK(l.Delete(l.Ctx, greedy))
+			}
+			awaitReady(l, true)
+			must.Get(l.Signal(l.Ctx, innocent, client.Signal{Name: "go"}))
+			l.AwaitStatus(innocent, events.StatusAchieved, events.StatusPaused)
+		})
+	}
+}
+
+func TestADiskThatSomethingElseFilledStillTakesAbortsDeletesAndRestarts(t *testing.T) {
+	l := onSmallDisk(t, nodetest.Obey)
+	done, later := l.Pursue("easy"), l.Pursue("easy")
+	aborted, waiting := submit(l, "HANG"), submit(l, `TOOL wait {"signal":"go"}`)
+	l.AwaitStatus(waiting, events.StatusWaiting)
+
+	undo := []func(){storetest.Fill(t, l.Config.SessionDir)}
+	awaitReady(l, false)
+	l.Refused(nodetest.ErrOf(l.Health(l.Ctx)), http.StatusServiceUnavailable, "disk is full")
+	l.OK(nodetest.ErrOf(l.Live(l.Ctx)))
+	if trouble := must.Get(l.Nodes(l.Ctx))[0].Trouble; trouble.Kind != client.TroubleDiskFull {
+		t.Errorf("the node's trouble is %+v", trouble)
+	}
+	l.OK(l.Delete(l.Ctx, done))
+	l.OK(l.Abort(l.Ctx, aborted))
+	l.AwaitStatus(aborted, events.StatusPaused)
+	must.Get(l.Signal(l.Ctx, waiting, client.Signal{Name: "go"}))
+	l.Refused(nodetest.ErrOf(l.Submit(l.Ctx, client.Submission{Goal: events.Goal{Condition: "more"}})), http.StatusServiceUnavailable, "disk is full")
+
+	// It also takes the room that was given back, twice.
+	l.Stop()
+	undo = append(undo, storetest.Fill(t, l.Config.SessionDir))
+	l.Start()
+	undo = append(undo, storetest.Fill(t, l.Config.SessionDir))
+	l.OK(l.Delete(l.Ctx, later))
+
+	for _, makeRoom := range undo {
+		makeRoom()
+	}
+	l.AwaitStatus(waiting, events.StatusAchieved, events.StatusPaused)
+	awaitReady(l, true)
+	if damaged := must.Get(l.Verify(l.Ctx, client.Verify{})).Damaged; len(damaged) > 0 {
+		t.Errorf("a full disk left the damage %+v", damaged)
+	}
+}
