@@ -133,6 +133,9 @@ func readManifest(ctx context.Context, objects Reader, sessionID string, id dige
 func Needs(ctx context.Context, objects Reader, sessionID string, checkpoints []string) ([]string, error) {
 	read, needed := map[digest]bool{{}: true}, map[string]bool{}
 	for _, id := range checkpoints {
+		if IsLocal(id) {
+			continue
+		}
 		next, err := parseID(id)
 		if err != nil {
 			return nil, err

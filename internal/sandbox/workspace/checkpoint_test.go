@@ -110,10 +110,10 @@ func TestEditsThatKeepSizeAndTimeAreSeen(t *testing.T) {
 }
 
 func TestFileReadInTheTickOfItsChangeIsReadAgain(t *testing.T) {
-	tr := newTracker(blobs{}, Limits{}, nil)
-	tr.markClean(nil, []unread{{"settled", fingerprint{changed: 99}}, {"racy", fingerprint{changed: 100}}}, 100)
-	if _, ok := tr.clean["racy"]; ok || len(tr.clean) != 1 {
-		t.Errorf("trusted: %v", tr.clean)
+	const second, now = int64(time.Second), int64(time.Second) + 100
+	clean := settled([]unread{{"settled", fingerprint{Changed: now - 1}}, {"racy", fingerprint{Changed: now}}, {"coarse", fingerprint{Changed: second}}}, now)
+	if _, ok := clean["settled"]; !ok || len(clean) != 1 {
+		t.Errorf("trusted: %v", clean)
 	}
 }
 

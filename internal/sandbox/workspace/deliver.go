@@ -1,10 +1,14 @@
 package workspace
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
+	"io/fs"
 	"os"
 	"path"
+	"strings"
 
 	"harness-node/events"
 )
@@ -33,18 +37,18 @@ func (m *Manager) Deliver(ctx context.Context, sessionID string, place events.Pl
 		return "", err
 	}
 	file := path.Join(inbox, name)
-	return file, errors.Join(replace(root, path.Join(inbox, ".gitignore"), []byte("*\n")), replace(root, file, data))
+	return file, errors.Join(replace(root, path.Join(inbox, ".gitignore"), strings.NewReader("*\n"), 0o644), replace(root, file, bytes.NewReader(data), 0o644))
 }
 
 // replace writes a new file, whatever link or pipe the agent has left in its place.
-func replace(root *os.Root, name string, data []byte) error {
+func replace(root *os.Root, name string, content io.Reader, mode fs.FileMode) error {
 	if err := root.RemoveAll(name); err != nil {
 		return err
 	}
-	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(data)
+	_, err = io.Copy(f, content)
 	return errors.Join(err, f.Close())
 }

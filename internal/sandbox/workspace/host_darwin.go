@@ -14,3 +14,8 @@ func readBootID() string {
 	id, _ := syscall.Sysctl("kern.bootsessionuuid")
 	return id
 }
+
+func ownerOf(info fs.FileInfo) (user, group int) {
+	stat := info.Sys().(*syscall.Stat_t)
+	return int(stat.Uid), int(stat.Gid)
+}

@@ -10,3 +10,5 @@ func inodeAndChange(info fs.FileInfo) (inode uint64, changed int64) {
 }
 
 func readBootID() string { return "" }
+
+func ownerOf(fs.FileInfo) (user, group int) { return -1, -1 }

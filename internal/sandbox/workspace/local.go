@@ -42,6 +42,8 @@ type local struct {
 	mu sync.Mutex
 	// tracker is nil until the copy is opened, and again once it has lain unused.
 	tracker *tracker
+	// history is the same for a session that has a workdir.
+	history *history
 }
 
 func filesIn(dir string) string   { return filepath.Join(dir, "files") }
@@ -111,7 +113,7 @@ func (l *local) discard() error {
 
 // remove deletes all that the node has of the session. The caller holds mu.
 func (l *local) remove() error {
-	l.tracker = nil
+	l.tracker, l.history = nil, nil
 	if err := l.discard(); err != nil {
 		return err
 	}
@@ -134,6 +136,15 @@ func (l *local) save(ctx context.Context, before string) (id string, omissions [
 		err = writeMarker(l.dir, marker{At: id, Before: before, Unsaved: l.tracker.saved.files.exceedsLimits()})
 	}
 	return id, omissions, err
+}
+
+// withTracker calls use, unless the copy has been removed.
+func (l *local) withTracker(use func(*tracker)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.tracker != nil {
+		use(l.tracker)
+	}
 }
 
 // adopt takes a folder that t has saved as the copy, unless there is one already.

@@ -33,7 +33,10 @@ const (
 // Config is what a Manager works with.
 type Config struct {
 	// Dir holds this node's local copies and private folders, and nothing else.
-	Dir     string
+	Dir string
+	// Shared is a folder in which the nodes of one machine tell each other where a workdir's
+	// latest history is. Empty means Dir.
+	Shared  string
 	Rules   Rules
 	Limits  Limits
 	Objects actors.Objects
@@ -44,6 +47,7 @@ type Config struct {
 // Manager is one node's actors.Workspaces. It is safe for concurrent use.
 type Manager struct {
 	dir     string
+	shared  string
 	guard   guard
 	limits  Limits
 	objects actors.Objects
@@ -58,6 +62,7 @@ type Manager struct {
 func New(c Config) (*Manager, error) {
 	m := &Manager{
 		dir:     resolve(c.Dir),
+		shared:  filepath.Join(cmp.Or(c.Shared, c.Dir), "histories"),
 		guard:   newGuard(c.Rules),
 		limits:  Limits{cmp.Or(c.Limits.MaxBytes, defaultMaxBytes), cmp.Or(c.Limits.MaxFileBytes, defaultMaxFileBytes)},
 		objects: c.Objects,

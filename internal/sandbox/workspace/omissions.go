@@ -42,6 +42,21 @@ func (l Limits) omissions(last, changes tree) []string {
 			lines = append(lines, fmt.Sprintf("%.200q: %s", p, l.explain(why)))
 		}
 	}
+	return abridge(lines)
+}
+
+// lacking is the part of a tree whose content was not saved.
+func (t tree) lacking() tree {
+	lacking := tree{}
+	for p, e := range t {
+		if e.Omitted != "" && e.Omitted != omitSpecial {
+			lacking[p] = e
+		}
+	}
+	return lacking
+}
+
+func abridge(lines []string) []string {
 	if len(lines) > maxNoted {
 		lines = append(lines[:maxNoted], fmt.Sprintf("and %d more", len(lines)-maxNoted))
 	}
@@ -54,4 +69,11 @@ func omissionNote(lines []string) string {
 	}
 	return "These paths were left out of the workspace's checkpoint. What they hold now will be missing " +
 		"from the result, and lost if the session moves or its machine restarts:\n- " + strings.Join(lines, "\n- ")
+}
+
+func unsavedNote(lines []string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	return "The runtime has no copy of these paths, so a change to them cannot be undone:\n- " + strings.Join(lines, "\n- ")
 }

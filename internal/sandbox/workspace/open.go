@@ -30,8 +30,11 @@ func (m *Manager) open(ctx context.Context, sessionID string, place events.Place
 	if w.managed {
 		err = w.local.bringTo(ctx, m.blobs(sessionID), m.limits, checkpoint, func() { m.tools.StopJobs(sessionID) })
 	} else {
-		dir, err = m.guard.check("workdir", place.Workdir)
+		if dir, err = m.guard.check("workdir", place.Workdir); err == nil {
+			w.history, err = m.historyOf(w.local, dir, checkpoint)
+		}
 	}
+	w.sessionID, w.dir, w.base = sessionID, dir, place.Base
 	if err == nil {
 		w.Runner, err = m.tools.Open(tools.Session{ID: sessionID, Dir: dir, Private: privateIn(w.local.dir), Workdir: !w.managed})
 	}
@@ -45,8 +48,16 @@ func (m *Manager) open(ctx context.Context, sessionID string, place events.Place
 // HasJobs reports whether any of the session's background jobs is running.
 func (m *Manager) HasJobs(sessionID string) bool { return m.tools.HasJobs(sessionID) }
 
-// StopJobs ends the session's background jobs.
-func (m *Manager) StopJobs(sessionID string) { m.tools.StopJobs(sessionID) }
+// StopJobs ends the session's background jobs. In a workdir it also records what they left,
+// so that later changes do not pass for theirs.
+func (m *Manager) StopJobs(sessionID string) {
+	if m.tools.HasJobs(sessionID) {
+		if h := m.loadedHistory(sessionID); h != nil && h.activity.enter() == nil {
+			defer h.end(context.Background())
+		}
+	}
+	m.tools.StopJobs(sessionID)
+}
 
 // workspace is one opening of a session's files.
 type workspace struct {
@@ -54,24 +65,29 @@ type workspace struct {
 	manager *Manager
 	local   *local
 	managed bool
-	closing sync.Once
+	// history is set for a workdir, and base for a managed workspace that began with files.
+	history              *history
+	sessionID, dir, base string
+	closing              sync.Once
 
 	mu sync.Mutex
 	// reported is the last checkpoint that the caller knows of.
 	reported string
 	// warned says that the model has been told that nothing can be saved.
 	warned bool
+	// omissions were found by a save that Checkpoint has not reported yet.
+	omissions []string
 }
 
-// Checkpoint saves a managed workspace. It returns the new checkpoint's ID, which is empty
+// Checkpoint saves the workspace. It returns the new checkpoint's ID, which is empty
 // if nothing was saved, and a note for the model on what was left out. A workspace with
 // too many files is no error: the work goes on unsaved, and the model is told once.
 func (w *workspace) Checkpoint(ctx context.Context) (id, note string, err error) {
-	if !w.managed {
-		return "", "", nil
-	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if !w.managed {
+		return w.checkpointWorkdir(ctx)
+	}
 	id, omissions, err := w.local.save(ctx, w.reported)
 	if errors.Is(err, errTooMany) {
 		if !w.warned {
@@ -87,7 +103,8 @@ func (w *workspace) Checkpoint(ctx context.Context) (id, note string, err error)
 	if id == w.reported {
 		return "", "", nil
 	}
-	w.reported = id
+	omissions = append(w.omissions, omissions...)
+	w.reported, w.omissions = id, nil
 	return id, omissionNote(omissions), nil
 }
 

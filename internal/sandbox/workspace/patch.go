@@ -1,45 +1,25 @@
 package workspace
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"path"
-	"path/filepath"
 	"slices"
-	"strings"
-	"time"
 
-	"harness-node/internal/sandbox"
+	"harness-node/actors"
+	"harness-node/events"
 )
 
-const patchTimeout = 5 * time.Minute
-
-// patchScript compares the folders old and new in a repository of its own, so that neither
-// the agent's commits nor its git settings matter. Of the agent's repository it reads only
-// the index, for the files that are tracked although ignored, and the list of excludes.
-const patchScript = `set -eu
-top=$PWD
-export GIT_DIR="$top/repo" GIT_WORK_TREE=. GIT_CONFIG_NOSYSTEM=1
-(unset GIT_WORK_TREE; git init --quiet --bare --template=)
-mkdir repo/info
-echo '* -text -ident -working-tree-encoding !diff' >repo/info/attributes
-record() {
-	cd "$top/$1"
-	if [ -f .git/info/exclude ]; then cat .git/info/exclude; fi >"$GIT_DIR/info/exclude"
-	git add --all
-	if [ -f .git/index ]; then
-		GIT_INDEX_FILE=$PWD/.git/index git ls-files -z --cached --ignored --exclude-standard |
-			git update-index --add --remove --replace -z --stdin || true
-	fi
-	git write-tree
+// sides are a workspace's files at two moments.
+type sides struct {
+	manager       *Manager
+	blobs         blobs
+	before, after tree
 }
-old=$(record old)
-git read-tree "$old" # forgets the times of the files, which may be the same on both sides
-new=$(record new)
-git diff-tree -r --binary "$old" "$new"
-`
 
 // Patch writes what changed between two checkpoints of a session, for git apply.
 // It needs no local copy, and fetches only the files that differ.
@@ -52,71 +32,145 @@ func (m *Manager) Patch(ctx context.Context, sessionID, base, checkpoint string,
 	if err != nil {
 		return err
 	}
-	if sides := differences(before.files, after.files); sides != nil {
-		if err := m.compare(ctx, sessionID, sides, w); err != nil {
-			return err
-		}
-	}
-	// git apply passes over such lines, and whoever reads the patch learns that it is not all.
-	lacking := maps.Clone(after.files)
-	maps.DeleteFunc(lacking, func(_ name, e entry) bool { return e.Omitted == "" || e.Omitted == omitSpecial })
-	for _, line := range m.limits.omissions(before.files, lacking) {
-		if _, err := fmt.Fprintln(w, "# Left out:", line); err != nil {
-			return err
-		}
-	}
-	return nil
+	return sides{m, m.blobs(sessionID), before.files, after.files}.patch(ctx, m.limits, w)
 }
 
-func (m *Manager) compare(ctx context.Context, sessionID string, sides map[string]tree, w io.Writer) error {
-	scratch, discard, err := m.gitScratch()
+// patch ends with comments on the changes that it does not hold. git apply passes over them,
+// and whoever reads the patch learns that it is not all.
+func (s sides) patch(ctx context.Context, limits Limits, w io.Writer) error {
+	changes, err := s.changes(ctx)
 	if err != nil {
 		return err
 	}
-	defer discard()
-	for side, files := range sides {
-		if err := restore(ctx, m.blobs(sessionID), readable(files), filepath.Join(filesIn(scratch), side)); err != nil {
-			return err
+	var shown []name
+	var leftOut []string
+	for _, c := range changes {
+		switch p := name(c.Path); {
+		case c.Unsaved:
+			leftOut = append(leftOut, fmt.Sprintf("%.200q: %s", p, limits.explain(max(s.before[p].Omitted, s.after[p].Omitted))))
+		case !c.Ignored:
+			shown = append(shown, p)
+		case c.Kind != events.FileAdded:
+			leftOut = append(leftOut, fmt.Sprintf("%.200q: %s, but ignored by git", p, c.Kind))
 		}
 	}
-	if err := m.runGit(ctx, scratch, sandbox.Command{Argv: []string{"sh", "-c", patchScript}, Stdout: w, Timeout: patchTimeout}); err != nil {
-		return fmt.Errorf("making the patch: %w", err)
+	out := bufio.NewWriter(w)
+	if err := s.each(ctx, shown, func(p name, old, fresh version) error { return writeChange(out, p, old, fresh, true) }); err != nil {
+		return err
+	}
+	for _, line := range abridge(leftOut) {
+		fmt.Fprintln(out, "# Left out:", line)
+	}
+	return out.Flush()
+}
+
+// changes lists what differs, without counting lines.
+func (s sides) changes(ctx context.Context) (changes []actors.Change, err error) {
+	ignoredBefore, ignoredAfter := newIgnorer(ctx, s.blobs, s.before), newIgnorer(ctx, s.blobs, s.after)
+	for _, p := range s.before.changesTo(s.after).paths() {
+		old, fresh := s.before[p], s.after[p]
+		unlisted := fresh.Kind == kindFolder && fresh.Omitted != "" // its files cannot be known
+		if inRepository(p) || old.same(fresh) || !old.isLeaf() && !fresh.isLeaf() && !unlisted {
+			continue
+		}
+		c := actors.Change{
+			FileChange: events.FileChange{Path: string(p), Kind: events.FileModified},
+			Sum:        fresh.sum(),
+			Ignored:    !unlisted && ignoredBefore.hides(p) && ignoredAfter.hides(p),
+			Unsaved:    unlisted || old.isLeaf() && old.Omitted != "" || fresh.isLeaf() && fresh.Omitted != "",
+		}
+		switch {
+		case unlisted:
+		case !old.isLeaf():
+			c.Kind = events.FileAdded
+		case !fresh.isLeaf():
+			c.Kind, c.Sum = events.FileDeleted, ""
+		}
+		changes = append(changes, c)
+	}
+	return changes, errors.Join(ignoredBefore.err, ignoredAfter.err)
+}
+
+func (e entry) sum() string {
+	sum := sha256.New()
+	fmt.Fprintln(sum, e.Kind, e.Mode, e.Omitted, e.Stamp, e.Target)
+	for _, c := range e.Chunks {
+		sum.Write(c.Sum[:])
+	}
+	return digest(sum.Sum(nil)).String()
+}
+
+// countLines fills in the lines that were added and removed.
+func (s sides) countLines(ctx context.Context, changes []actors.Change) error {
+	var paths []name
+	byPath := map[name]*actors.Change{}
+	for i, c := range changes {
+		p := name(c.Path)
+		if !c.Ignored && !c.Unsaved && max(s.before[p].size(), s.after[p].size()) <= maxTextBytes {
+			paths, byPath[p] = append(paths, p), &changes[i]
+		}
+	}
+	return s.each(ctx, paths, func(p name, old, fresh version) error {
+		text, _, err := hunks(old, fresh)
+		byPath[p].Added, byPath[p].Removed = bytes.Count(text, []byte("\n+")), bytes.Count(text, []byte("\n-"))
+		return err
+	})
+}
+
+// excerptBatch is how many files an excerpt fetches before it sees whether it has enough.
+const excerptBatch = 64
+
+// excerpt is a patch for a reader. It begins no further file once it has limit bytes.
+func (s sides) excerpt(ctx context.Context, paths []string, limit int) (string, error) {
+	var out bytes.Buffer
+	for batch := range slices.Chunk(paths, excerptBatch) {
+		if out.Len() >= limit {
+			break
+		}
+		err := s.each(ctx, names(batch), func(p name, old, fresh version) (err error) {
+			switch {
+			case out.Len() >= limit:
+			case s.before[p].Omitted != "" || s.after[p].Omitted != "":
+				fmt.Fprintf(&out, "# Changed, but too large or not readable: %q\n", p)
+			default:
+				err = writeChange(&out, p, old, fresh, false)
+			}
+			return err
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	return string(bytes.ToValidUTF8(out.Bytes(), []byte("\ufffd"))), nil
+}
+
+// each fetches both versions of some files, and gives them to use in order.
+func (s sides) each(ctx context.Context, paths []name, use func(p name, old, fresh version) error) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	both := tree{}
+	for _, p := range paths {
+		both["a/"+p], both["b/"+p] = s.before[p], s.after[p]
+	}
+	contents, err := s.manager.spool(ctx, s.blobs, both)
+	if err != nil {
+		return err
+	}
+	defer contents.close()
+	at := func(p name) version { return version{gitMode(both[p]), contents.blob(p)} }
+	for _, p := range paths {
+		if err := errors.Join(ctx.Err(), use(p, at("a/"+p), at("b/"+p))); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// differences returns the two folders that patchScript needs, or nil if no file differs.
-func differences(before, after tree) map[string]tree {
-	sides, differ := map[string]tree{"old": {}, "new": {}}, false
-	for _, files := range []tree{before, after} {
-		for p := range files {
-			changed := !inRepository(p) && !before[p].sameContent(after[p])
-			if differ = differ || changed; changed || decidesIgnoring(p) {
-				sides["old"].take(before, p)
-				sides["new"].take(after, p)
-			}
-		}
+func names(paths []string) []name {
+	all := make([]name, len(paths))
+	for i, p := range paths {
+		all[i] = name(p)
 	}
-	if !differ {
-		return nil
-	}
-	return sides
-}
-
-// inRepository also holds for nested repositories, whose files therefore count as plain ones.
-func inRepository(p name) bool { return slices.Contains(strings.Split(string(p), "/"), ".git") }
-
-func decidesIgnoring(p name) bool {
-	return p == ".git/index" || p == ".git/info/exclude" || path.Base(string(p)) == ".gitignore" && !inRepository(p)
-}
-
-// readable opens up modes that would keep git out. It leaves alone the one bit that git records.
-func readable(files tree) tree {
-	for p, e := range files {
-		if e.Mode |= 0o400; e.Kind == kindFolder {
-			e.Mode |= 0o700
-		}
-		files[p] = e
-	}
-	return files
+	return all
 }

@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"time"
 )
@@ -27,52 +28,80 @@ func newTracker(b blobs, limits Limits, saved *checkpoint) *tracker {
 // save makes a checkpoint if dir has changed, and lists what it newly left out. The files'
 // content is uploaded before the manifest that names it, so a checkpoint that exists is
 // complete.
-//
-// clock is a folder on the same file system. save touches it before it reads any file, to
-// learn the time as that file system stamps it; markClean says why.
 func (t *tracker) save(ctx context.Context, dir, clock string) (omissions []string, err error) {
+	changes, clean, err := t.scan(ctx, dir, clock)
+	omissions = t.limits.omissions(t.saved.files, changes)
+	if err == nil && len(changes) > 0 {
+		err = t.saved.extend(ctx, t.blobs, changes)
+	}
+	if err == nil {
+		t.markClean(changes, clean)
+	}
+	return omissions, err
+}
+
+// scan stores the content of what has changed in dir, and returns the changes together with
+// the files that need not be read again. The caller has to keep both.
+//
+// clock is a folder of the node's. scan touches it before it reads any file, to learn the
+// time as file systems stamp it; settled says why.
+func (t *tracker) scan(ctx context.Context, dir, clock string) (changes tree, clean map[name]fingerprint, err error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer root.Close()
 	s := &scan{root: root, limits: t.limits, last: t.saved.files, clean: t.clean, found: make(tree, len(t.saved.files))}
 	if err := s.walk(ctx, "."); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	files, readAt := s.admit(), int64(0)
 	if t.whole && s.found.exceedsLimits() {
-		return t.limits.omissions(s.last, s.found), errNoRoom
+		return s.found, nil, errNoRoom
 	}
 	if len(files) > 0 {
 		if readAt, err = touch(clock); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if err := s.read(ctx, t.blobs, files); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	changes := s.last.changesTo(s.found)
-	omissions = t.limits.omissions(s.last, changes)
-	if len(changes) > 0 {
-		if err := t.saved.extend(ctx, t.blobs, changes); err != nil {
-			return nil, err
-		}
-	}
-	t.markClean(changes, files, readAt)
-	return omissions, nil
+	return s.last.changesTo(s.found), settled(files, readAt), nil
 }
 
-// markClean notes the files that need not be read again. One that changed in the very
-// tick in which it was read could change once more and keep its fingerprint.
-func (t *tracker) markClean(changes tree, read []unread, readAt int64) {
+// coarsestTick is the longest step of any file system's clock, which is that of FAT.
+const coarsestTick = 2 * time.Second
+
+// settled picks the files whose next change will show. One that changed in the very tick in
+// which it was read could change once more and keep its fingerprint. A time in round
+// hundredths of a second gives away a file system with long ticks.
+func settled(read []unread, readAt int64) map[name]fingerprint {
+	clean := make(map[name]fingerprint, len(read))
+	for _, u := range read {
+		tickEnd := u.Changed
+		if tickEnd%int64(10*time.Millisecond) == 0 {
+			tickEnd += int64(coarsestTick)
+		}
+		if tickEnd < readAt {
+			clean[u.path] = u.fingerprint
+		}
+	}
+	return clean
+}
+
+func (t *tracker) markClean(changes tree, clean map[name]fingerprint) {
 	for p := range changes {
 		delete(t.clean, p)
 	}
-	for _, u := range read {
-		if u.changed < readAt {
-			t.clean[u.path] = u.fingerprint
-		}
+	maps.Copy(t.clean, clean)
+}
+
+// distrust has the next scan read some files whatever their fingerprints say. A write
+// through a memory mapping can leave a fingerprint as it was.
+func (t *tracker) distrust(reread func(path string) bool) {
+	if reread != nil {
+		maps.DeleteFunc(t.clean, func(p name, _ fingerprint) bool { return !inRepository(p) && reread(string(p)) })
 	}
 }
 
@@ -85,7 +114,7 @@ func touch(path string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return fingerprintOf(info).changed, nil
+	return fingerprintOf(info).Changed, nil
 }
 
 // exceedsLimits reports whether the tree lacks files for want of room.

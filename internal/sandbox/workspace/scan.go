@@ -19,10 +19,11 @@ var errTooMany = fmt.Errorf("there are more files and folders than a checkpoint 
 // fingerprint is what a file's metadata says of its content. A program can set
 // the time of modification, but not that of the last change.
 type fingerprint struct {
-	inode             uint64
-	size              int64
-	modified, changed int64
-	mode              fs.FileMode
+	Inode    uint64      `json:"i"`
+	Size     int64       `json:"s"`
+	Modified int64       `json:"m"`
+	Changed  int64       `json:"c"`
+	Mode     fs.FileMode `json:"p"`
 }
 
 // unread is a file whose content may differ from the last checkpoint.
@@ -164,17 +165,24 @@ func (s *scan) omit(p name, why omission) {
 	s.found[p] = e
 }
 
+// omitFile stamps a file that is left out, so that a change to it still shows.
+func (s *scan) omitFile(u unread, why omission) {
+	e := s.found[u.path]
+	e.Omitted, e.Stamp = why, u.Changed
+	s.found[u.path] = e
+}
+
 // admit returns the unread files that fit the limits, by path. The smallest
 // are served first, so that build output does not crowd out source code.
 func (s *scan) admit() []unread {
-	slices.SortFunc(s.unread, func(a, b unread) int { return cmp.Or(cmp.Compare(a.size, b.size), cmp.Compare(a.path, b.path)) })
+	slices.SortFunc(s.unread, func(a, b unread) int { return cmp.Or(cmp.Compare(a.Size, b.Size), cmp.Compare(a.path, b.path)) })
 	var admitted []unread
 	for _, u := range s.unread {
-		switch growth := u.size - s.found[u.path].size(); {
-		case u.size > s.limits.MaxFileBytes:
-			s.omit(u.path, omitOversized)
+		switch growth := u.Size - s.found[u.path].size(); {
+		case u.Size > s.limits.MaxFileBytes:
+			s.omitFile(u, omitOversized)
 		case s.bytes+growth > s.limits.MaxBytes:
-			s.omit(u.path, omitOverflow)
+			s.omitFile(u, omitOverflow)
 		default:
 			s.bytes += growth
 			admitted = append(admitted, u)
@@ -195,6 +203,9 @@ func (s *scan) read(ctx context.Context, b blobs, files []unread) error {
 			if err = s.failed(u.path, err); err != nil {
 				return errors.Join(err, p.finish())
 			}
+			if s.found[u.path].Omitted == omitUnreadable {
+				s.omitFile(u, omitUnreadable)
+			}
 		}
 	}
 	return p.finish()
@@ -209,9 +220,9 @@ func (s *scan) readFile(p *packer, u unread) error {
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
 		return cmp.Or(err, fs.ErrNotExist)
 	}
-	chunks, err := p.add(f, u.size)
+	chunks, err := p.add(f, u.Size)
 	if err == nil {
-		s.found[u.path] = entry{Kind: kindFile, Mode: u.mode.Perm(), Modified: u.modified, Chunks: chunks}
+		s.found[u.path] = entry{Kind: kindFile, Mode: u.Mode.Perm(), Modified: u.Modified, Chunks: chunks}
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -39,10 +40,12 @@ func (m *Manager) Remove(sessionID string) error {
 //
 // A session that is gone loses everything. Any other loses its build cache after
 // keepCache, and its local copy after keepCopy, unless that copy holds files which no
-// checkpoint could save.
+// checkpoint could save. A workdir's history stays as long as its session.
 func (m *Manager) Sweep(now time.Time, gone func(sessionID string) bool) error {
 	m.mu.Lock()
-	maps.DeleteFunc(m.locals, func(_ string, l *local) bool { return l.users == 0 && now.Sub(l.lastUsed) > keepInMemory })
+	maps.DeleteFunc(m.locals, func(id string, l *local) bool {
+		return l.users == 0 && now.Sub(l.lastUsed) > keepInMemory && !m.tools.HasJobs(id)
+	})
 	m.mu.Unlock()
 	folders, err := os.ReadDir(m.dir)
 	for _, folder := range folders {
@@ -57,6 +60,11 @@ func (m *Manager) Sweep(now time.Time, gone func(sessionID string) bool) error {
 				m.tools.StopJobs(id)
 				return l.remove()
 			}))
+		case unused >= keepCopy && exists(historyIn(filepath.Join(m.dir, id))):
+			err = errors.Join(err, m.ifUnused(id, func(l *local) error {
+				m.tools.StopJobs(id)
+				return removeAll(privateIn(l.dir))
+			}))
 		case unused >= keepCache && !m.tools.HasJobs(id):
 			err = errors.Join(err, m.ifUnused(id, func(l *local) error { return removeAll(sandbox.CacheDir(privateIn(l.dir))) }))
 		}
@@ -65,8 +73,14 @@ func (m *Manager) Sweep(now time.Time, gone func(sessionID string) bool) error {
 }
 
 func (m *Manager) restorable(sessionID string) bool {
-	copied, _ := readMarker(filepath.Join(m.dir, sessionID))
-	return !copied.Unsaved
+	dir := filepath.Join(m.dir, sessionID)
+	copied, _ := readMarker(dir)
+	return !copied.Unsaved && !exists(historyIn(dir))
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // ifUnused calls remove unless the session is in use. It locks the copy before it lets go

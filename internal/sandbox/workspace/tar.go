@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
@@ -19,32 +17,15 @@ func (m *Manager) Archive(ctx context.Context, sessionID, checkpoint string, w i
 	if err != nil {
 		return err
 	}
-	scratch, discard, err := m.Scratch()
+	content, err := m.spool(ctx, m.blobs(sessionID), saved.files)
 	if err != nil {
 		return err
 	}
-	defer discard()
-	// Packs come in any order, so the files are first laid end to end in one.
-	content, err := os.Create(filepath.Join(scratch, "content"))
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	starts, end := make(map[name]int64, len(saved.files)), int64(0)
-	for _, p := range saved.files.paths() {
-		starts[p], end = end, end+saved.files[p].size()
-	}
-	err = unpack(ctx, m.blobs(sessionID), saved.files, func(p piece, data []byte) error {
-		_, err := content.WriteAt(data, starts[p.path]+p.at)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return writeTar(w, saved.files, io.NewSectionReader(content, 0, end))
+	defer content.close()
+	return writeTar(w, saved.files, content)
 }
 
-func writeTar(w io.Writer, files tree, content io.Reader) error {
+func writeTar(w io.Writer, files tree, content *spool) error {
 	zipped := gzip.NewWriter(w)
 	archive, now := tar.NewWriter(zipped), time.Now()
 	for _, p := range files.paths() {
@@ -63,7 +44,7 @@ func writeTar(w io.Writer, files tree, content io.Reader) error {
 		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
-		if _, err := io.CopyN(archive, content, header.Size); err != nil {
+		if _, err := io.Copy(archive, content.open(p)); err != nil {
 			return err
 		}
 	}

@@ -63,6 +63,8 @@ type entry struct {
 	// Omitted says why what is at the path now was not saved. The other
 	// fields then hold the last version that was, if any.
 	Omitted omission `json:"omitted,omitzero"`
+	// Stamp is when a file that was not saved last changed.
+	Stamp int64 `json:"stamp,omitzero"`
 }
 
 func (e entry) isZero() bool { return e.Kind == kindNone && e.Omitted == "" }
@@ -80,9 +82,15 @@ func (e entry) sameContent(other entry) bool {
 		slices.EqualFunc(e.Chunks, other.Chunks, func(a, b *chunk) bool { return a.Sum == b.Sum })
 }
 
-func (e entry) equal(other entry) bool {
-	return e.sameContent(other) && e.Modified == other.Modified && e.Omitted == other.Omitted
+// same is sameContent, as far as that can be told of something that was not saved.
+func (e entry) same(other entry) bool {
+	return e.sameContent(other) && e.Omitted == other.Omitted && e.Stamp == other.Stamp
 }
+
+func (e entry) equal(other entry) bool { return e.same(other) && e.Modified == other.Modified }
+
+// isLeaf holds for files and links, saved or not.
+func (e entry) isLeaf() bool { return !e.isZero() && e.Kind != kindFolder && e.Omitted != omitSpecial }
 
 // tree maps slash-separated paths to entries. As a set of changes, its zero entries are removals.
 type tree map[name]entry
