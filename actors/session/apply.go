@@ -139,7 +139,7 @@ func (s *State) skipUnsureCalls() {
 // forked cuts the copy loose from everything that still belongs to the original: its
 // queued prompts, its running call, its jobs and its sub-goals.
 func (s *State) forked(e events.Event, fork *events.SessionForked) {
-	if fork.Place.Base != s.Setup.Base {
+	if fork.Place.Base != s.Setup.Base || s.Setup.Workdir != "" {
 		s.Checkpoint = fork.Place.Base
 	}
 	s.ForkedFrom, s.CreatedAt, s.Setup.Place = fork.From, e.Time, fork.Place

@@ -92,6 +92,7 @@ func (n *Node) openWorkspaces(context.Context) error {
 	home, _ := os.UserHomeDir() // without a home there is none to protect
 	n.workspaces, err = workspace.New(workspace.Config{
 		Dir:     filepath.Join(n.options.DataDir, "workspaces"),
+		Shared:  filepath.Join(c.SessionDir, "cache"),
 		Rules:   workspace.Rules{Roots: c.WorkdirRoots, Home: home, ConfigFile: c.File, SessionDir: c.SessionDir},
 		Limits:  c.Workspace,
 		Objects: n.store,
