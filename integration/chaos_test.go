@@ -23,7 +23,7 @@ import (
 var (
 	chaosSeed   = flag.Uint64("seed", 1, "fixes the chaos test's faults, their victims and their lengths")
 	chaosGoals  = flag.Int("goals", 18, "how many goals the chaos test submits")
-	chaosFaults = flag.Int("faults", 0, "how many faults it causes (default a few)")
+	chaosFaults = flag.Int("faults", 0, "how many faults it causes (default one of each kind)")
 )
 
 // faults each strike a whole fleet. length is on either side of the time after which a node counts as dead.
@@ -46,6 +46,11 @@ var faults = map[string]func(f *fleet, victim *node, length time.Duration){
 		victim.kill()
 		eventually(f.t, "no dying tool writes there", func() bool { return os.RemoveAll(victim.dir) == nil })
 	},
+	"flipped bits": func(_ *fleet, victim *node, length time.Duration) {
+		victim.kill()
+		victim.flipBits(rand.New(rand.NewPCG(*chaosSeed, uint64(length))))
+	},
+	"full disk": func(_ *fleet, victim *node, length time.Duration) { victim.fillDisk(length) },
 	"rolling restart": func(f *fleet, _ *node, _ time.Duration) {
 		for _, n := range f.nodes {
 			n.drain()
@@ -64,16 +69,15 @@ type order struct {
 
 func (o *order) prompt() string { return fmt.Sprintf("A word on order %d.", o.number) }
 
-// Elections make each fault last longer with embedded servers, so the short run has fewer.
-func TestChaosWithEmbeddedNATS(t *testing.T) { testChaos(t, embedded, cmp.Or(*chaosFaults, 4)) }
-func TestChaosWithExternalNATS(t *testing.T) {
-	testChaos(t, external, cmp.Or(*chaosFaults, len(faults)))
-}
+func TestChaosWithEmbeddedNATS(t *testing.T) { testChaos(t, embedded) }
+func TestChaosWithExternalNATS(t *testing.T) { testChaos(t, external) }
 
-func testChaos(t *testing.T, store store, faultCount int) {
+func testChaos(t *testing.T, store store) {
 	slow(t)
+	faultCount := cmp.Or(*chaosFaults, len(faults))
 	f := newFleet(t, store, 3, workload(300*time.Millisecond))
 	f.model.Window, f.model.Advertise = workloadWindow, true
+	f.mountDisks(96 + *chaosGoals)
 	began := time.Now()
 	orders := f.restoreNodes().injectFaults(rand.New(rand.NewPCG(*chaosSeed, 0)), faultCount)
 	for _, o := range orders {

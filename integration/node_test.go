@@ -39,7 +39,9 @@ type node struct {
 	name, host string
 	// dir is the session_dir, and work the folder in which the node starts.
 	home, dir, work string
-	flags           []string
+	// disk is the small disk that holds dir, if there is one.
+	disk  string
+	flags []string
 	// isolated holds up all of the node's NATS traffic.
 	isolated atomic.Bool
 

@@ -40,7 +40,7 @@ func workload(pace time.Duration) script {
 			return done
 		}
 		effect := string(name) + "/" + tag(step)
-		answer := bash(fmt.Sprintf("%s; echo %s >> effects; sleep %g; printf %%03000d 0", record(effect), effect, pace.Seconds()))
+		answer := bash(fmt.Sprintf("%s; echo %s >> effects || exit; sleep %g; printf %%03000d 0", record(effect), effect, pace.Seconds()))
 		answer.Delay = pace
 		return answer
 	})
@@ -72,6 +72,10 @@ func auditWorkload(n *node, journal []events.Event, ledger map[string][]string) 
 		case strings.Contains(text, "outcome is unknown"):
 			if unknown++; len(ran) > 1 || kept && len(ran) == 0 {
 				fail("%s ran on %v, and is in the workspace: %t", c.effect, ran, kept)
+			}
+		case strings.Contains(strings.ToLower(text), "no space left"):
+			if len(ran) > 1 || kept {
+				fail("%s met a full disk; it ran on %v, and is in the workspace: %t", c.effect, ran, kept)
 			}
 		case !strings.Contains(text, "not started") || len(ran) > 0 || kept:
 			fail("%s ran on %v, and has the result %.200q", c.effect, ran, text)

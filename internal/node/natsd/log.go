@@ -63,8 +63,10 @@ func (l *serverLog) Fatalf(format string, v ...any) {
 	sendIfRoom(l.fatal, l.log(slog.LevelError, format, v))
 }
 
-// routine matches warnings that an operator need not act on. The passwords are derived, and in no file.
-var routine = regexp.MustCompile(`^Plaintext passwords|^Waiting for routing|^JetStream has not established contact with a meta leader`)
+// routine matches warnings that an operator need not act on. The passwords are derived, and
+// in no file. The others come of the node's own checks of health, which it reports itself.
+var routine = regexp.MustCompile(`^Plaintext passwords|^Waiting for routing|^JetStream has not established contact with a meta leader|` +
+	`^JetStream .*is not current|^JetStream is still recovering|in health check|Health check OK`)
 
 func (l *serverLog) log(level slog.Level, format string, v []any) string {
 	line := fmt.Sprintf(format, v...)
