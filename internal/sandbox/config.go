@@ -15,7 +15,7 @@ type Mode string
 const (
 	// ModeOn, the default, refuses commands unless they can be fully confined.
 	ModeOn Mode = "on"
-	// ModePartial confines commands as far as an older kernel can.
+	// ModePartial confines commands with Landlock alone, for hosts that deny user namespaces.
 	ModePartial Mode = "partial"
 	// ModeOff confines nothing. Commands still get a private home and a filtered environment.
 	ModeOff Mode = "off"
@@ -61,6 +61,9 @@ func (c Config) Validate() error {
 }
 
 func (c Config) network() bool { return c.Network == nil || *c.Network }
+
+// ownNetwork reports whether a jail has a network of its own, in place of the node's.
+func (c Config) ownNetwork() bool { return !c.network() }
 
 // ExpandPaths resolves "~" in the paths of the setting named key, and refuses relative ones.
 func ExpandPaths(key string, paths []string) ([]string, error) {

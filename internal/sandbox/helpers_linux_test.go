@@ -7,8 +7,10 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -17,7 +19,7 @@ import (
 func TestMain(m *testing.M) {
 	switch args := os.Args; os.Getenv("SANDBOX_TEST_ROLE") {
 	case "node":
-		s, _ := New(Config{Mode: ModePartial})
+		s, _ := New(Config{Mode: Mode(args[4])})
 		_, err := s.Run(context.Background(), Command{Argv: []string{"bash", "-c", args[3]}, Dir: args[1], Private: args[2]})
 		fmt.Println(err)
 	case "dial":
@@ -41,8 +43,10 @@ func newLab(t testing.TB, config Config, protected ...string) *lab {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if refusal := s.Status().Refusal; refusal != "" {
-		t.Skip(refusal)
+	if refusal := s.Status().Refusal; strings.Contains(refusal, "--sandbox") {
+		t.Skip(refusal) // the host's doing, as its remedy shows
+	} else if refusal != "" {
+		t.Fatal(refusal)
 	}
 	l := &lab{t, s, t.TempDir(), filepath.Join(t.TempDir(), "private")}
 	t.Cleanup(s.Close)
@@ -73,9 +77,11 @@ func (l *lab) can(script string) string {
 	return output
 }
 
+var denial = regexp.MustCompile(`(?i)permi|read-only|no such file|busy`)
+
 func (l *lab) cannot(script string) {
 	l.Helper()
-	if output, result := l.run(script); result.ExitCode == 0 || !strings.Contains(strings.ToLower(output), "permi") {
+	if output, result := l.run(script); result.ExitCode == 0 || !denial.MatchString(output) {
 		l.Errorf("%s was not denied: exit code %d: %s", script, result.ExitCode, output)
 	}
 }
@@ -122,8 +128,16 @@ func eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
+// inModes runs a test once for each mode.
+func inModes(t *testing.T, test func(*testing.T, Mode), modes ...Mode) {
+	for _, mode := range modes {
+		t.Run(string(mode), func(t *testing.T) { test(t, mode) })
+	}
+}
+
 // family starts three children: in the group, in the group with no environment, and in a session of its own.
-const family = `child='echo $$ >> pids; exec sleep 120'
+// Each holds a lock for as long as it lives, since its PID means nothing outside a jail.
+const family = `child='exec 9> lock$$; flock 9; echo $$ >> pids; exec sleep 120'
 	sh -c "$child" & env -i sh -c "$child" & setsid sh -c "$child" &
 	until [ "$(cat pids 2>/dev/null | wc -l)" = 3 ]; do sleep 0.01; done`
 
@@ -141,8 +155,12 @@ func (l *lab) awaitFamilyDead() {
 	l.Helper()
 	for i, pid := range l.awaitFamily() {
 		eventually(l, "the end of child "+strconv.Itoa(i), func() bool {
-			stat, err := os.ReadFile("/proc/" + pid + "/stat")
-			return err != nil || bytes.Contains(stat, []byte(") Z "))
+			lock, err := os.Open(filepath.Join(l.dir, "lock"+pid))
+			if err != nil {
+				l.Fatal(err)
+			}
+			defer lock.Close()
+			return syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil
 		})
 	}
 }

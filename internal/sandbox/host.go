@@ -8,20 +8,26 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"harness-node/internal/sandbox/jail"
 )
 
 // host is what this machine offers to every command.
 type host struct {
-	env, goEnv  []string
+	env, goEnv []string
+	// read and write are real paths that hold nothing hidden.
 	read, write []string
+	// mounts show the same in a jail, with fewer entries.
+	mounts []jail.Mount
+	// hidden are the home folder and the protected paths.
+	hidden []string
 }
 
 var (
 	systemPaths = strings.Fields(`
-		/usr /bin /sbin /lib /lib32 /lib64 /etc /proc /nix/store /snap /home/linuxbrew/.linuxbrew
+		/usr /bin /sbin /lib /lib32 /lib64 /etc /nix/store /snap /home/linuxbrew/.linuxbrew
 		/sys/devices/system/cpu /sys/fs/cgroup /sys/kernel/mm/transparent_hugepage /var/lib/ca-certificates
-		/etc/resolv.conf /etc/hosts /etc/localtime /dev/random /dev/urandom`)
-	devices = []string{"/dev/null", "/dev/zero", "/dev/full"}
+		/etc/resolv.conf /etc/hosts /etc/localtime`)
 
 	// settingsDirs hold secrets that only their modes protect, and modes do not stop root.
 	settingsDirs = []string{"/etc", "/usr/local/etc"}
@@ -64,12 +70,18 @@ func survey(config Config, protected []string) host {
 		}
 	}
 	private := slices.Concat(hidden, secretsIn(settingsDirs), sourceDirs, realPaths(under(home, []string{".local/share"})))
+	named := defaults
 	defaults = slices.DeleteFunc(realPaths(defaults), func(path string) bool { return slices.Contains(private, path) })
 
 	read, _ := ExpandPaths("", config.Read) // both were validated by New
 	write, _ := ExpandPaths("", config.Write)
 	h.read = outermost(slices.Concat(around(defaults, private), around(realPaths(read), hidden)))
-	h.write = slices.Concat(devices, around(realPaths(write), hidden))
+	h.write = around(realPaths(write), hidden)
+	h.hidden = hidden
+	h.mounts = slices.Concat(
+		readOnlyMounts(slices.Concat(defaults, realPaths(read)), private, h.read),
+		linksOnTheWay(slices.Concat(named, read, write)),
+		accounts())
 	return h
 }
 
@@ -171,7 +183,7 @@ func outermost(paths []string) []string {
 // inside reports whether path lies strictly under dir. Both are clean.
 func inside(path, dir string) bool {
 	rest, found := strings.CutPrefix(path, dir)
-	return found && rest != "" && (rest[0] == '/' || dir == "/")
+	return found && rest != "" && (os.IsPathSeparator(rest[0]) || dir == "/")
 }
 
 // realPaths makes paths absolute and follows their links. One that does not exist yet stays as it is.

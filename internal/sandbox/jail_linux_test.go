@@ -9,67 +9,76 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"harness-node/internal/sandbox/jail"
 )
 
 func TestOnlyTheWorkspaceAndPrivateFoldersAreOpen(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, Config{})
-	outside := write(t, filepath.Join(t.TempDir(), "notes"), "mine")
-	l.can(`mkdir d && echo a > d/f && mv d/f ~/f && ln ~/f "$TMPDIR/f" && cat <(echo b) /etc/passwd > /dev/null && echo c > /dev/stderr`)
-	for _, script := range []string{
-		"cat FILE", "echo x >> FILE", "rm FILE", "touch FILE.new", "ls $(dirname FILE)", "truncate -s0 FILE",
-		"ln -s FILE link; cat link", "mv ~ ~/../moved",
-	} {
-		l.cannot(strings.ReplaceAll(script, "FILE", outside))
-	}
+	inModes(t, func(t *testing.T, mode Mode) {
+		l := newLab(t, Config{Mode: mode})
+		outside := write(t, filepath.Join(t.TempDir(), "notes"), "mine")
+		l.can(`mkdir d && echo a > d/f && mv d/f ~/f && ln ~/f ~/g && mv ~/g "$TMPDIR/f" && cat <(echo b) /etc/passwd > /dev/null && echo c > /dev/stderr`)
+		for _, script := range []string{
+			"cat FILE", "echo x >> FILE", "rm FILE", "touch FILE.new", "ls $(dirname FILE)", "truncate -s0 FILE",
+			"ln -s FILE link; cat link", "mv ~ ~/../moved",
+		} {
+			l.cannot(strings.ReplaceAll(script, "FILE", outside))
+		}
+	}, ModeOn, ModePartial)
 }
 
 func TestSettingsThatOnlyTheirModeProtectsAreClosed(t *testing.T) {
-	dir := t.TempDir()
-	open, secret := write(t, dir+"/ssl/roots", "a"), write(t, dir+"/ssl/key", "b")
-	if err := errors.Join(os.Chmod(dir, 0o755), os.Chmod(secret, 0o640), os.Symlink(secret, dir+"/link")); err != nil {
-		t.Fatal(err)
-	}
-	defer func(system, settings []string) { systemPaths, settingsDirs = system, settings }(systemPaths, settingsDirs)
-	systemPaths, settingsDirs = append(systemPaths, dir), append(settingsDirs, dir)
-	l := newLab(t, Config{})
-	l.can("cat " + open)
-	l.cannot("cat " + secret)
-	l.cannot("cat " + dir + "/link")
-	for _, path := range l.host().read {
-		if path == "/etc/shadow" || (inside("/etc/shadow", path) && exists("/etc/shadow")) {
-			t.Errorf("%s is readable", path)
+	inModes(t, func(t *testing.T, mode Mode) {
+		dir := t.TempDir()
+		open, secret := write(t, dir+"/ssl/roots", "a"), write(t, dir+"/ssl/key", "b")
+		if err := errors.Join(os.Chmod(dir, 0o755), os.Chmod(secret, 0o640), os.Symlink(secret, dir+"/link")); err != nil {
+			t.Fatal(err)
 		}
-	}
+		defer func(system, settings []string) { systemPaths, settingsDirs = system, settings }(systemPaths, settingsDirs)
+		systemPaths, settingsDirs = append(systemPaths, dir), append(settingsDirs, dir)
+		l := newLab(t, Config{Mode: mode})
+		l.can("cat " + open)
+		l.can("! grep b " + secret + " " + dir + "/link")
+		for _, path := range l.host().read {
+			if path == "/etc/shadow" || (inside("/etc/shadow", path) && exists("/etc/shadow")) {
+				t.Errorf("%s is readable", path)
+			}
+		}
+	}, ModeOn, ModePartial)
 }
 
 func TestToolchainsInTheHomeAreOpenAndCredentialsAreNot(t *testing.T) {
-	home := t.TempDir()
-	t.Setenv("HOME", home)
-	t.Setenv("PATH", strings.Join([]string{home, home + "/bin", home + "/.local/bin", home + "/.cargo/bin", home + "/.nvm/v1/bin", os.Getenv("PATH")}, ":"))
-	for _, program := range []string{"bin/ruby", ".local/bin/php", ".cargo/bin/rustc"} {
-		write(t, filepath.Join(home, program), "#!/bin/sh\n")
-	}
-	write(t, home+"/.nvm/v1/bin/node", "#!/bin/sh\ncat "+write(t, home+"/.nvm/v1/lib/module", "x"))
-	secrets := strings.Fields(".npmrc .ssh/id .cargo/credentials.toml .nvm/v1/etc/npmrc .local/share/keyring lib/notes .harness/config.json")
-	for _, secret := range secrets {
-		write(t, filepath.Join(home, secret), "secret")
-	}
-	l := newLab(t, Config{})
-	l.can("ruby && php && rustc && node")
-	for _, secret := range secrets {
-		l.cannot("cat " + filepath.Join(home, secret))
-	}
+	inModes(t, func(t *testing.T, mode Mode) {
+		home := t.TempDir()
+		t.Setenv("HOME", home)
+		t.Setenv("PATH", strings.Join([]string{home, home + "/bin", home + "/.local/bin", home + "/.cargo/bin", home + "/.nvm/v1/bin", os.Getenv("PATH")}, ":"))
+		for _, program := range []string{"bin/ruby", ".local/bin/php", ".cargo/bin/rustc"} {
+			write(t, filepath.Join(home, program), "#!/bin/sh\n")
+		}
+		write(t, home+"/.nvm/v1/bin/node", "#!/bin/sh\ncat "+write(t, home+"/.nvm/v1/lib/module", "x"))
+		secrets := strings.Fields(".npmrc .ssh/id .cargo/credentials.toml .nvm/v1/etc/npmrc .local/share/keyring lib/notes .harness/config.json")
+		for _, secret := range secrets {
+			write(t, filepath.Join(home, secret), "secret")
+		}
+		l := newLab(t, Config{Mode: mode})
+		l.can("ruby && php && rustc && node")
+		for _, secret := range secrets {
+			l.cannot("cat " + filepath.Join(home, secret))
+		}
+	}, ModeOn, ModePartial)
 }
 
 func TestExtraPathsAreGrantedAroundProtectedOnes(t *testing.T) {
 	t.Parallel()
-	readable, writable := t.TempDir(), t.TempDir()
-	data, config := write(t, readable+"/app/data", "a"), write(t, readable+"/app/config.json", "b")
-	l := newLab(t, Config{Read: []string{readable}, Write: []string{writable}}, config)
-	l.can("cp " + data + " " + writable)
-	l.cannot("cat " + config)
-	l.cannot("echo x > " + data)
+	inModes(t, func(t *testing.T, mode Mode) {
+		readable, writable := t.TempDir(), t.TempDir()
+		data, config := write(t, readable+"/app/data", "a"), write(t, readable+"/app/config.json", "b")
+		l := newLab(t, Config{Mode: mode, Read: []string{readable}, Write: []string{writable}}, config)
+		l.can("cp " + data + " " + writable)
+		l.can("! grep b " + config)
+		l.cannot("echo x > " + data)
+	}, ModeOn, ModePartial)
 }
 
 func TestTheEnvironmentIsAnAllowList(t *testing.T) {
@@ -91,7 +100,10 @@ func TestTheEnvironmentIsAnAllowList(t *testing.T) {
 
 func TestNoThreadOfTheNodeCanBeSignalledOrRead(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, Config{})
+	l := newLab(t, Config{Mode: ModePartial})
+	if len(l.landlock.Gaps()) > 0 {
+		t.Skip("this kernel's Landlock does not stop signals")
+	}
 	// The thread that forked the command shared its confinement, so look at once, and often.
 	script := fmt.Sprintf(`for task in /proc/%d/task/*; do
 		kill -0 "${task##*/}" && echo signalled; : < $task/environ && echo read; : < $task/mem && echo traced
@@ -105,30 +117,31 @@ func TestNoThreadOfTheNodeCanBeSignalledOrRead(t *testing.T) {
 
 func TestSocketsOfOthersAreClosedAndTheNetworkIsOptional(t *testing.T) {
 	t.Parallel()
-	l, offline, older := newLab(t, Config{}), newLab(t, Config{Network: new(false)}), newLab(t, Config{})
-	older.jail.abi = abiScopes
-	tcp, named := listen(t, "tcp", "127.0.0.1:0"), listen(t, "unix", t.TempDir()+"/s")
-	abstract := listen(t, "unix", fmt.Sprint("@sandbox-test-", os.Getpid()))
-	if !l.connects(tcp) || !older.connects(tcp) || offline.connects(tcp) {
-		t.Error("sandbox.network does not decide whether TCP works")
-	}
-	if l.connects(named) || l.connects(abstract) || older.connects(named) {
-		t.Error("a command reached another process's Unix socket")
-	}
-	if l.jail.abi >= abiUnixSockets && !l.connects(listen(t, "unix", l.dir+"/s")) {
-		t.Error("a socket in the workspace is closed")
-	}
+	inModes(t, func(t *testing.T, mode Mode) {
+		online, offline := newLab(t, Config{Mode: mode, Network: new(true)}), newLab(t, Config{Mode: mode, Network: new(false)})
+		tcp, named := listen(t, "tcp", "127.0.0.1:0"), listen(t, "unix", t.TempDir()+"/s")
+		abstract := listen(t, "unix", fmt.Sprint("@sandbox-test-", os.Getpid()))
+		if !online.connects(tcp) || offline.connects(tcp) {
+			t.Error("sandbox.network does not decide whether TCP works")
+		}
+		if online.connects(named) || offline.connects(abstract) {
+			t.Error("a command reached another process's Unix socket")
+		}
+		if mode == ModeOn && !offline.connects(listen(t, "unix", offline.dir+"/s")) {
+			t.Error("a socket in the workspace is closed")
+		}
+	}, ModeOn, ModePartial)
 }
 
-func TestAnOlderKernelRefusesUntilTheOperatorChooses(t *testing.T) {
+func TestPartialNeedsLandlockAndSaysWhatItLacks(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		abi     int
+		abi     jail.Landlock
 		mode    Mode
 		refusal string
-	}{{0, ModeOn, "--sandbox off"}, {0, ModePartial, "--sandbox off"}, {4, ModeOn, "--sandbox partial"}, {abiRename, ModePartial, ""}, {0, ModeOff, ""}} {
+	}{{0, ModePartial, "--sandbox off"}, {1, ModePartial, "--sandbox off"}, {2, ModePartial, ""}, {0, ModeOff, ""}} {
 		l := newLab(t, Config{Mode: c.mode})
-		l.jail.abi = c.abi
+		l.landlock = c.abi
 		command, _ := l.command("true")
 		_, err := l.Run(t.Context(), command)
 		status := l.Status()
@@ -161,26 +174,28 @@ func TestEverydayToolsNeedNoSetUp(t *testing.T) {
 }
 
 func TestALinkInPlaceOfAFolderOnPathOpensNothing(t *testing.T) {
-	project, outside := t.TempDir(), t.TempDir()
-	secret := write(t, outside+"/keys/id", "secret")
-	write(t, project+"/.venv/bin/python", "#!/bin/sh\n")
-	t.Setenv("PATH", project+"/.venv/bin:"+project+"/bin:"+os.Getenv("PATH"))
-	start := func() *lab {
-		l := newLab(t, Config{})
-		l.dir = project
-		return l
-	}
-	l := start()
-	for _, change := range []string{
-		"ln -s " + secret + " .venv/bin/go",
-		"ln -s " + outside + "/keys .venv/lib",
-		"ln -s " + outside + "/keys bin",
-		"rm -r .venv/bin && ln -s " + outside + "/keys .venv/bin",
-	} {
-		l.can(change)
-		l.cannot("cat " + secret)
-		start().cannot("cat " + secret) // the next run finds the link already there
-	}
+	inModes(t, func(t *testing.T, mode Mode) {
+		project, outside := t.TempDir(), t.TempDir()
+		secret := write(t, outside+"/keys/id", "secret")
+		write(t, project+"/.venv/bin/python", "#!/bin/sh\n")
+		t.Setenv("PATH", project+"/.venv/bin:"+project+"/bin:"+os.Getenv("PATH"))
+		start := func() *lab {
+			l := newLab(t, Config{Mode: mode})
+			l.dir = project
+			return l
+		}
+		l := start()
+		for _, change := range []string{
+			"ln -s " + secret + " .venv/bin/go",
+			"ln -s " + outside + "/keys .venv/lib",
+			"ln -s " + outside + "/keys bin",
+			"rm -r .venv/bin && ln -s " + outside + "/keys .venv/bin",
+		} {
+			l.can(change)
+			l.cannot("cat " + secret)
+			start().cannot("cat " + secret) // the next run finds the link already there
+		}
+	}, ModeOn, ModePartial)
 }
 
 func TestAWorkspaceThatBecameALinkIsRefused(t *testing.T) {

@@ -14,69 +14,80 @@ import (
 
 func TestACommandReturnsThoughChildrenHoldItsOutputAndTheyDie(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, Config{})
-	output, result := l.run(family + "; cat; echo ok")
-	if output != "ok\n" || result != (Result{Leftovers: true}) {
-		t.Errorf("got %q, %+v", output, result)
-	}
-	l.awaitFamilyDead()
+	inModes(t, func(t *testing.T, mode Mode) {
+		l := newLab(t, Config{Mode: mode})
+		output, result := l.run(family + "; cat; echo ok")
+		if output != "ok\n" || result != (Result{Leftovers: true}) {
+			t.Errorf("got %q, %+v", output, result)
+		}
+		l.awaitFamilyDead()
+	}, ModeOn, ModePartial)
 }
 
 func TestCancellingKillsEveryChild(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, Config{})
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	command, _ := l.command(family + "; wait")
-	p, err := l.Start(ctx, command)
-	if err != nil {
-		t.Fatal(err)
-	}
-	l.awaitFamily()
-	cancel()
-	if _, err := p.Wait(); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v", err)
-	}
-	l.awaitFamilyDead()
+	inModes(t, func(t *testing.T, mode Mode) {
+		l := newLab(t, Config{Mode: mode})
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		command, _ := l.command(family + "; wait")
+		p, err := l.Start(ctx, command)
+		if err != nil {
+			t.Fatal(err)
+		}
+		l.awaitFamily()
+		cancel()
+		if _, err := p.Wait(); !errors.Is(err, context.Canceled) {
+			t.Errorf("got %v", err)
+		}
+		l.awaitFamilyDead()
+	}, ModeOn, ModePartial)
 }
 
 func TestKillingTheNodeKillsEveryChild(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, Config{})
-	node := exec.Command(os.Args[0], l.dir, l.private, family+"; wait")
-	node.Env = append(os.Environ(), "SANDBOX_TEST_ROLE=node")
-	node.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := node.Start(); err != nil {
-		t.Fatal(err)
-	}
-	l.awaitFamily()
-	if err := syscall.Kill(-node.Process.Pid, syscall.SIGKILL); err != nil {
-		t.Fatal(err)
-	}
-	_ = node.Wait()
-	l.awaitFamilyDead()
+	inModes(t, func(t *testing.T, mode Mode) {
+		l := newLab(t, Config{Mode: mode})
+		node := exec.Command(os.Args[0], l.dir, l.private, family+"; wait", string(mode))
+		node.Env = append(os.Environ(), "SANDBOX_TEST_ROLE=node")
+		node.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		if err := node.Start(); err != nil {
+			t.Fatal(err)
+		}
+		l.awaitFamily()
+		if err := syscall.Kill(-node.Process.Pid, syscall.SIGKILL); err != nil {
+			t.Fatal(err)
+		}
+		_ = node.Wait()
+		l.awaitFamilyDead()
+	}, ModeOn, ModePartial)
 }
 
 func TestCleaningUpAfterOneCommandSparesAnother(t *testing.T) {
 	t.Parallel()
-	running := newLab(t, Config{})
-	ended := &lab{t, running.Sandbox, t.TempDir(), t.TempDir()}
-	command, _ := running.command("until [ -e finish ]; do sleep 0.02; done")
-	p, err := running.Start(t.Context(), command)
-	if err != nil {
-		t.Fatal(err)
-	}
-	ended.can(family)
-	ended.awaitFamilyDead()
-	running.can("touch finish")
-	if result, err := p.Wait(); err != nil || result.ExitCode != 0 {
-		t.Errorf("got %+v, %v", result, err)
-	}
+	inModes(t, func(t *testing.T, mode Mode) {
+		running := newLab(t, Config{Mode: mode})
+		ended := &lab{t, running.Sandbox, t.TempDir(), t.TempDir()}
+		if mode == ModeOn {
+			ended = running // the same jail
+		}
+		command, _ := running.command("until [ -e finish ]; do sleep 0.02; done")
+		p, err := running.Start(t.Context(), command)
+		if err != nil {
+			t.Fatal(err)
+		}
+		ended.can(family)
+		ended.awaitFamilyDead()
+		running.can("touch finish")
+		if result, err := p.Wait(); err != nil || result.ExitCode != 0 {
+			t.Errorf("got %+v, %v", result, err)
+		}
+	}, ModeOn, ModePartial)
 }
 
 func TestALostWatchdogIsReplaced(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, Config{})
+	l := newLab(t, Config{Mode: ModeOff})
 	l.can("true")
 	l.reaper.watchdog.Close()
 	<-l.reaper.exited
@@ -95,12 +106,14 @@ func TestALostWatchdogIsReplaced(t *testing.T) {
 
 func TestATimeoutKillsACommandThatIgnoresSignals(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, Config{})
-	command, _ := l.command("trap '' TERM INT; sleep 120")
-	command.Timeout = 50 * time.Millisecond
-	if result, err := l.Run(t.Context(), command); err != nil || result != (Result{ExitCode: 137, TimedOut: true}) {
-		t.Errorf("got %+v, %v", result, err)
-	}
+	inModes(t, func(t *testing.T, mode Mode) {
+		l := newLab(t, Config{Mode: mode})
+		command, _ := l.command("trap '' TERM INT; sleep 120")
+		command.Timeout = 50 * time.Millisecond
+		if result, err := l.Run(t.Context(), command); err != nil || result != (Result{ExitCode: 137, TimedOut: true}) {
+			t.Errorf("got %+v, %v", result, err)
+		}
+	}, ModeOn, ModePartial)
 }
 
 type slowWriter struct{ io.Writer }
@@ -133,9 +146,16 @@ func BenchmarkBash(b *testing.B) {
 			}
 		}
 	})
-	b.Run("sandboxed", func(b *testing.B) {
-		for b.Loop() {
-			l.can("true")
-		}
-	})
+	for name, keep := range map[string]bool{"first": false, "later": true} {
+		b.Run(name, func(b *testing.B) {
+			defer l.Release(l.private)
+			for b.Loop() {
+				command, _ := l.command("true")
+				command.Keep = keep
+				if _, err := l.Run(b.Context(), command); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }

@@ -11,107 +11,173 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"harness-node/internal/sandbox/jail"
 )
 
 // drainTime is how long children may go on writing after their command has exited.
 const drainTime = 100 * time.Millisecond
 
-// gate holds a command back until the node writes a line to descriptor 3, which it does
-// once the reaper knows the group. If the node dies before that, the command never runs.
-var gate = []string{"-c", `read -r _ <&3 && exec "$@" 3<&-`, "sh"}
-
 // Process is a running command, the leader of its own session and process group.
 type Process struct {
 	ctx     context.Context
-	cmd     *exec.Cmd
 	timeout time.Duration
+	group   group
 	outputs []*output
-	reaper  *reaper
-	tag     string
+	// theirs are the command's ends of its pipes, which the node closes once it has started.
+	theirs []*os.File
+	// finish undoes the start.
+	finish []func()
 }
 
-// launch starts c, whose Env is complete, by means of start.
-func (s *Sandbox) launch(ctx context.Context, c Command, start func(*exec.Cmd) error) (*Process, error) {
+// group is a command and all that it starts, in a jail or on the host.
+type group interface {
+	// Wait returns how the command itself ended.
+	Wait() syscall.WaitStatus
+	// Kill reports whether there was anything to kill.
+	Kill() bool
+}
+
+// launch starts c, whose Env is complete, in a box, or unconfined if there is none.
+func (s *Sandbox) launch(ctx context.Context, c Command, b *box) (*Process, error) {
 	if len(c.Argv) == 0 {
 		return nil, errors.New("no program to run")
+	} else if err := ctx.Err(); err != nil {
+		return nil, err
 	}
+	p := &Process{ctx: ctx, timeout: c.Timeout}
+	defer func() {
+		for _, file := range p.theirs {
+			file.Close()
+		}
+	}()
+	files, err := p.connect(c)
+	if err != nil {
+		return nil, err
+	}
+	tag := s.reaper.newTag()
+	cmd := &exec.Cmd{Path: "/bin/sh", Dir: c.Dir, Env: append(c.Env, tag)}
+	switch {
+	case b != nil && b.jail != nil:
+		argv := append([]string{cmd.Path, "-c", `exec "$@"`, "sh"}, c.Argv...)
+		p.group, err = b.jail.Start(jail.Program{Argv: argv, Env: cmd.Environ(), Dir: c.Dir, Tag: tag}, files)
+	case b != nil && s.config.Mode == ModePartial:
+		p.group, err = s.startOnHost(cmd, c.Argv, tag, files, func() error { return s.landlock.Confine(b.view.rules, cmd.Start) })
+	default:
+		p.group, err = s.startOnHost(cmd, c.Argv, tag, files, cmd.Start)
+	}
+	if err != nil {
+		return nil, err
+	}
+	stop := context.AfterFunc(ctx, func() { p.group.Kill() })
+	p.finish = append(p.finish, func() { stop() })
+	if b == nil || b.jail == nil {
+		p.finish = append(p.finish, func() { s.reaper.forget(tag) })
+	}
+	if b != nil {
+		p.finish = append(p.finish, b.leave)
+	}
+	return p, nil
+}
+
+// gate holds a command back until the node writes a line to descriptor 3, which it does
+// once the reaper knows the group. If the node dies before that, the command never runs.
+var gate = []string{"sh", "-c", `read -r _ <&3 && exec "$@" 3<&-`, "sh"}
+
+// hostGroup is a command outside any jail, which the reaper has to watch.
+type hostGroup struct{ cmd *exec.Cmd }
+
+func (s *Sandbox) startOnHost(cmd *exec.Cmd, argv []string, tag string, files [3]*os.File, start func() error) (group, error) {
 	held, release, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer held.Close()
 	defer release.Close()
-
-	cmd := exec.CommandContext(ctx, "/bin/sh", slices.Concat(gate, c.Argv)...)
-	p := &Process{ctx: ctx, cmd: cmd, timeout: c.Timeout, reaper: s.reaper, tag: s.reaper.newTag()}
-	cmd.Dir, cmd.Env, cmd.Stdin = c.Dir, slices.Concat(c.Env, []string{p.tag}), c.Stdin
-	cmd.ExtraFiles = []*os.File{held}
+	cmd.Args, cmd.ExtraFiles = slices.Concat(gate, argv), []*os.File{held}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = files[0], files[1], files[2]
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // also parts it from the operator's terminal
-	cmd.Cancel = func() error { p.kill(); return nil }
-	cmd.WaitDelay = drainTime
-	defer func() {
-		for _, o := range p.outputs {
-			o.write.Close()
-		}
-	}()
-	if err := p.connect(c.Stdout, c.Stderr); err != nil {
+	if err := start(); err != nil {
 		return nil, err
 	}
-	if err := start(cmd); err != nil {
-		return nil, err
-	}
-	if err = s.reaper.watch(p.tag, cmd.Process.Pid); err == nil {
+	g := hostGroup{cmd}
+	if err = s.reaper.watch(tag, cmd.Process.Pid); err == nil {
 		_, err = release.WriteString("\n")
 	}
 	if err != nil {
-		p.kill()
-		_, _ = p.Wait()
-		return nil, err
+		g.Kill()
+		g.Wait()
+		s.reaper.forget(tag)
 	}
-	return p, nil
+	return g, err
 }
 
-func (p *Process) connect(stdout, stderr io.Writer) (err error) {
-	if p.cmd.Stdout, err = p.pipeTo(stdout); err != nil {
-		return err
+func (g hostGroup) Kill() bool { return syscall.Kill(-g.cmd.Process.Pid, syscall.SIGKILL) == nil }
+
+func (g hostGroup) Wait() syscall.WaitStatus {
+	if _ = g.cmd.Wait(); g.cmd.ProcessState == nil { // the state says all that the error does
+		return syscall.WaitStatus(syscall.SIGKILL)
 	}
-	if stderr == stdout {
-		p.cmd.Stderr = p.cmd.Stdout
-		return nil
-	}
-	p.cmd.Stderr, err = p.pipeTo(stderr)
-	return err
+	return g.cmd.ProcessState.Sys().(syscall.WaitStatus)
 }
 
-func (p *Process) pipeTo(w io.Writer) (io.Writer, error) {
-	if _, isFile := w.(*os.File); isFile || w == nil {
-		return w, nil
+// connect returns the command's stdin, stdout and stderr.
+func (p *Process) connect(c Command) (files [3]*os.File, err error) {
+	if files[0], err = p.pipeFrom(c.Stdin); err != nil {
+		return files, err
+	}
+	if files[1], err = p.pipeTo(c.Stdout); err != nil || c.Stderr == c.Stdout {
+		files[2] = files[1]
+		return files, err
+	}
+	files[2], err = p.pipeTo(c.Stderr)
+	return files, err
+}
+
+// pipeFrom gives an empty pipe for no input. The host's /dev/null would be a file whose mode root could change.
+func (p *Process) pipeFrom(r io.Reader) (*os.File, error) {
+	if file, isFile := r.(*os.File); isFile {
+		return file, nil
 	}
 	read, write, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	o := &output{read: read, write: write, done: make(chan struct{})}
-	p.outputs = append(p.outputs, o)
+	p.theirs = append(p.theirs, read)
+	p.finish = append(p.finish, func() { write.Close() })
+	go func() {
+		defer write.Close()
+		if r != nil {
+			_, _ = io.Copy(write, r) // a command need not read all of its input
+		}
+	}()
+	return read, nil
+}
+
+func (p *Process) pipeTo(w io.Writer) (*os.File, error) {
+	if file, isFile := w.(*os.File); isFile {
+		return file, nil
+	} else if w == nil {
+		w = io.Discard
+	}
+	read, write, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	o := &output{read: read, done: make(chan struct{})}
+	p.outputs, p.theirs = append(p.outputs, o), append(p.theirs, write)
 	go o.copyTo(w)
 	return write, nil
 }
 
-// kill kills the process group, and reports whether anything was in it.
-func (p *Process) kill() bool { return syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) == nil }
-
 // Wait returns once the command itself has exited, and kills what it left behind.
-func (p *Process) Wait() (Result, error) {
-	var result Result
+func (p *Process) Wait() (result Result, err error) {
 	var timer *time.Timer
 	if p.timeout > 0 {
-		timer = time.AfterFunc(p.timeout, func() { p.kill() })
+		timer = time.AfterFunc(p.timeout, func() { p.group.Kill() })
 	}
-	err := p.cmd.Wait()
+	status := p.group.Wait()
 	result.TimedOut = timer != nil && !timer.Stop()
-	if _, exited := errors.AsType[*exec.ExitError](err); exited || errors.Is(err, exec.ErrWaitDelay) {
-		err = nil
-	}
 	for _, o := range p.outputs {
 		_ = o.read.SetReadDeadline(time.Now().Add(drainTime)) // fails only if the copy has ended
 	}
@@ -119,12 +185,13 @@ func (p *Process) Wait() (Result, error) {
 		<-o.done
 		err = errors.Join(err, o.err)
 	}
-	result.Leftovers = p.kill() && !result.TimedOut
-	p.reaper.forget(p.tag)
+	result.Leftovers = p.group.Kill() && !result.TimedOut
+	for _, undo := range p.finish {
+		undo()
+	}
 
-	result.ExitCode = p.cmd.ProcessState.ExitCode()
-	if state := p.cmd.ProcessState; state != nil && !state.Exited() {
-		result.ExitCode = 128 + int(state.Sys().(syscall.WaitStatus).Signal())
+	if result.ExitCode = status.ExitStatus(); status.Signaled() {
+		result.ExitCode = 128 + int(status.Signal())
 	}
 	if p.ctx.Err() != nil {
 		return result, p.ctx.Err()
@@ -134,9 +201,9 @@ func (p *Process) Wait() (Result, error) {
 
 // output is a pipe from a command.
 type output struct {
-	read, write *os.File
-	done        chan struct{}
-	err         error
+	read *os.File
+	done chan struct{}
+	err  error
 }
 
 func (o *output) copyTo(w io.Writer) {

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"fmt"
-	"os/exec"
 )
 
 var errWindows = fmt.Errorf("%w: Windows has no process groups that end with the node; run it under WSL 2", ErrUnavailable)
@@ -14,7 +13,7 @@ type Process struct{}
 // Wait is never reached.
 func (*Process) Wait() (Result, error) { return Result{}, errWindows }
 
-func (*Sandbox) launch(context.Context, Command, func(*exec.Cmd) error) (*Process, error) {
+func (*Sandbox) launch(context.Context, Command, *box) (*Process, error) {
 	return nil, errWindows
 }
 

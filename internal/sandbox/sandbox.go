@@ -5,28 +5,25 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
-)
 
-// ErrUnavailable means that this machine cannot confine commands, so none is run.
-var ErrUnavailable = errors.New("commands are refused")
+	"harness-node/internal/sandbox/jail"
+)
 
 // Sandbox runs a node's commands. It is safe for concurrent use.
 type Sandbox struct {
-	config Config
-	jail   jail
+	config   Config
+	landlock jail.Landlock
 	// host is surveyed when the first command runs, which keeps start-up quick.
 	host   func() host
 	reaper *reaper
+	boxes  boxes
 }
 
 // New returns a sandbox. No folder that it opens to commands by default exposes
@@ -37,39 +34,18 @@ func New(config Config, protected ...string) (*Sandbox, error) {
 	}
 	config.Mode = cmp.Or(config.Mode, ModeOn)
 	return &Sandbox{
-		config: config,
-		jail:   newJail(config),
-		host:   sync.OnceValue(func() host { return survey(config, protected) }),
-		reaper: newReaper(),
+		config:   config,
+		landlock: jail.KernelLandlock(),
+		host:     sync.OnceValue(func() host { return survey(config, protected) }),
+		reaper:   newReaper(),
+		boxes:    boxes{open: map[string]*box{}},
 	}, nil
 }
 
 // Close kills whatever is still running.
-func (s *Sandbox) Close() { s.reaper.close() }
-
-// Status says how well commands are confined.
-type Status struct {
-	Mode Mode `json:"mode"`
-	// Landlock is the kernel's Landlock ABI version, or 0.
-	Landlock int  `json:"landlock_abi"`
-	Network  bool `json:"network"`
-	// Refusal is why no command will run. It is empty if they do.
-	Refusal string `json:"refusal,omitzero"`
-	// Gaps lists what commands can do here that a full sandbox would stop.
-	Gaps []string `json:"gaps,omitempty"`
-}
-
-// Status reports what the configuration comes to on this machine.
-func (s *Sandbox) Status() Status {
-	status := Status{Mode: s.config.Mode, Landlock: s.jail.abi, Network: s.config.network()}
-	if s.config.Mode == ModeOff {
-		status.Gaps = []string{"commands can do all that the node's user can"}
-	} else if err := s.jail.usable(); err != nil {
-		status.Refusal = err.Error()
-	} else {
-		status.Gaps = s.jail.gaps()
-	}
-	return status
+func (s *Sandbox) Close() {
+	s.boxes.closeAll()
+	s.reaper.close()
 }
 
 // Command is a program to run, and the files that it may use.
@@ -78,11 +54,24 @@ type Command struct {
 	Argv []string
 	// Dir is the workspace: the working folder, and writable. Like Read and Write, it holds no link.
 	Dir string
-	// Private holds the command's home and temp folders. It is made if need be.
+	// At, if set, is where Dir appears in a jail.
+	At string
+	// Workdir says that Dir is the user's own folder. The repository that it belongs to is
+	// opened to the command, and kept from running anything of the agent's.
+	Workdir bool
+	// Original, if set, is the workdir that Dir is a copy of. Its repository can be read.
+	Original string
+	// Private holds the command's home and temp folders. It is made if need be. Commands with the
+	// same Private share a box, which is laid out for the first of them.
 	Private string
+	// Keep leaves the box ready for the next command, until Release.
+	Keep bool
+	// NodeNetwork is for the node's own commands, which the operator's list of hosts does not bind.
+	NodeNetwork bool
+	Overlays    []jail.Overlay
 	// Cache, if set, is a writable folder for build caches, in place of one under Private.
 	Cache string
-	// Read and Write are further paths, for this command only.
+	// Read and Write are further paths.
 	Read, Write []string
 	// Env holds further variables: NAME passes on the node's value, NAME=VALUE sets one.
 	Env []string
@@ -115,88 +104,34 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 
 // Start starts a command, which is killed when ctx ends. The caller must call Wait.
 func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
-	if s.config.Mode != ModeOff {
-		if err := s.jail.usable(); err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
-		}
+	if err := s.usable(); err != nil {
+		return nil, err
 	}
 	if _, err := os.Stat(c.Dir); err != nil {
 		return nil, fmt.Errorf("workspace: %w", err)
 	}
-	own, err := makeFolders(c)
-	if err != nil {
-		return nil, fmt.Errorf("private folder: %w", err)
-	}
-	host := s.host()
-	c.Env = slices.Concat(host.env, host.goEnv, own.env(), resolveEnv(s.config.Env), resolveEnv(c.Env))
-	if s.config.Mode == ModeOff {
-		return s.launch(ctx, c, (*exec.Cmd).Start)
-	}
-	if real, _ := filepath.EvalSymlinks(c.Dir); real != c.Dir {
+	if real, _ := filepath.EvalSymlinks(c.Dir); real != c.Dir && s.config.Mode != ModeOff {
 		return nil, fmt.Errorf("workspace: %s now leads through a link", c.Dir)
 	}
-	read := slices.Concat(host.read, c.Read)
-	write := slices.Concat(host.write, c.Write, []string{c.Dir}, realPaths([]string{own.home, own.tmp, own.cache}))
-	return s.launch(ctx, c, func(cmd *exec.Cmd) error { return s.jail.start(cmd, read, write) })
+	if err := makeFolders(c); err != nil {
+		return nil, fmt.Errorf("private folder: %w", err)
+	}
+	b, err := s.enter(c)
+	if err != nil {
+		return nil, err
+	}
+	host := s.host()
+	c.Dir, c.Env = b.view.Workspace, slices.Concat(host.env, host.goEnv, b.view.own.env(), b.env, resolveEnv(s.config.Env), resolveEnv(c.Env))
+	p, err := s.launch(ctx, c, b)
+	if err != nil {
+		b.leave()
+	}
+	return p, err
 }
 
 // StartTrusted starts a program that the operator chose, unconfined and with the real
 // home folder. Its environment is still filtered, and it still dies with the node.
 func (s *Sandbox) StartTrusted(ctx context.Context, c Command) (*Process, error) {
 	c.Env = slices.Concat(s.host().env, resolveEnv([]string{"HOME", "TMPDIR"}), resolveEnv(c.Env))
-	return s.launch(ctx, c, (*exec.Cmd).Start)
-}
-
-// folders are a command's own. It can write in them, but cannot replace them.
-type folders struct{ home, tmp, cache string }
-
-// HomeDir is the home folder of commands whose Private folder is private.
-func HomeDir(private string) string { return filepath.Join(private, "home") }
-
-// TempDir is the temp folder of commands whose Private folder is private.
-func TempDir(private string) string { return filepath.Join(private, "tmp") }
-
-// CacheDir is the cache folder of commands whose Private folder is private, and that have no other.
-func CacheDir(private string) string { return filepath.Join(private, "cache") }
-
-// gitConfig keeps housekeeping in the foreground: a detached git would be killed with its locks held.
-const gitConfig = `[user]
-	name = harness-node agent
-	email = agent@harness-node.invalid
-[gc]
-	autoDetach = false
-[maintenance]
-	autoDetach = false
-`
-
-func makeFolders(c Command) (folders, error) {
-	if !filepath.IsAbs(c.Private) {
-		return folders{}, fmt.Errorf("%q is not an absolute path", c.Private)
-	}
-	f := folders{HomeDir(c.Private), TempDir(c.Private), cmp.Or(c.Cache, CacheDir(c.Private))}
-	for _, dir := range []string{f.home, f.tmp, f.cache} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return f, err
-		}
-	}
-	// O_EXCL follows no link that an earlier command may have left in the file's place.
-	file, err := os.OpenFile(filepath.Join(f.home, ".gitconfig"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return f, nil
-	} else if err != nil {
-		return f, err
-	}
-	_, err = file.WriteString(gitConfig)
-	return f, errors.Join(err, file.Close())
-}
-
-func (f folders) env() []string {
-	return []string{
-		"HOME=" + f.home,
-		"TMPDIR=" + f.tmp,
-		"XDG_CACHE_HOME=" + f.cache,
-		"GOCACHE=" + filepath.Join(f.cache, "go-build"),
-		"GOMODCACHE=" + filepath.Join(f.cache, "go-mod"),
-		"npm_config_cache=" + filepath.Join(f.cache, "npm"),
-	}
+	return s.launch(ctx, c, nil)
 }

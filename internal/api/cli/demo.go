@@ -49,13 +49,7 @@ func (a *app) demo(ctx context.Context, dir string) error {
 	cfg.Model, cfg.ContextWindowTokens = "scripted/demo", demo.Window
 	cfg.SessionDir, cfg.File, cfg.WorkdirRoots = filepath.Join(dir, "data"), filepath.Join(dir, "config.json"), []string{project}
 	cfg.DrainGraceS = 0
-	status, err := sandboxStatus(cfg)
-	if err != nil {
-		return err
-	}
-	if status.Refusal != "" {
-		cfg.Sandbox.Mode = sandbox.ModeOff
-	}
+	cfg.Sandbox.Mode = sandbox.Strongest()
 	model := scripted.Model{Script: demo.Script()}
 	if a.out.Terminal() {
 		model.Pace = demoPace

@@ -27,7 +27,7 @@ func (a *app) startNode(ctx context.Context, cfg config.Config, options node.Opt
 
 func sandboxFlag(cmd *cobra.Command, mode *string) {
 	modes := []string{string(sandbox.ModeOn), string(sandbox.ModePartial), string(sandbox.ModeOff)}
-	cmd.Flags().StringVar(mode, "sandbox", "", "sandbox `mode`: on, partial (as far as an old kernel can) or off (commands can do all that you can)")
+	cmd.Flags().StringVar(mode, "sandbox", "", "sandbox `mode`: on, partial (Landlock alone, for hosts that deny user namespaces) or off (commands can do all that you can)")
 	_ = cmd.RegisterFlagCompletionFunc("sandbox", cobra.FixedCompletions(modes, cobra.ShellCompDirectiveNoFileComp))
 }
 

@@ -77,17 +77,8 @@ func (r *Runner) startShell(ctx context.Context, script string, timeout time.Dur
 	case strings.ContainsRune(script, 0):
 		return nil, errors.New("command holds a NUL character")
 	}
-	command := sandbox.Command{
-		Argv: []string{"bash", "-c", "--", script},
-		Dir:  r.session.Dir, Private: r.session.Private,
-		Stdout: output, Stderr: output, Timeout: timeout,
-	}
-	for _, root := range r.box.skillRoots {
-		command.Read = append(command.Read, root.Name())
-	}
-	if r.session.Workdir {
-		command.Cache = r.box.caches.of(r.session.Dir)
-	}
+	command := r.command()
+	command.Argv, command.Stdout, command.Stderr, command.Timeout = []string{"bash", "-c", "--", script}, output, output, timeout
 	return r.box.sandbox.Start(ctx, command)
 }
 

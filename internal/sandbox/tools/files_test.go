@@ -60,9 +60,11 @@ func TestFileToolsStayInTheWorkspace(t *testing.T) {
 	must(t, os.Symlink(outside, l.path("absolute")))
 	must(t, os.Symlink(up, l.path("relative")))
 	must(t, os.Symlink(filepath.Dir(up), l.path("folder")))
-	for _, path := range []string{outside, up, "absolute", "relative", "folder/notes", l.session.Dir + "/" + up, "~/../x"} {
+	l.fails("write_file", args{"path": "~/../x", "content": "x"}, "sandbox.write")
+	for _, path := range []string{outside, up, "absolute", "relative", "folder/notes", l.session.Dir + "/" + up} {
 		l.fails("read_file", args{"path": path}, "")
-		l.fails("write_file", args{"path": path, "content": "x"}, "")
+		l.call("write_file", args{"path": path, "content": "x"}) // which may land in the private /tmp
+		must(t, os.RemoveAll(l.session.Private))
 		l.fails("edit_file", args{"path": path, "old": "mine", "new": "x"}, "")
 	}
 	l.holds(up, "mine")

@@ -25,10 +25,7 @@ type lab struct {
 
 func newLab(t testing.TB, config Config) lab {
 	t.Helper()
-	box, _ := sandbox.New(sandbox.Config{})
-	if box.Status().Refusal != "" {
-		box, _ = sandbox.New(sandbox.Config{Mode: sandbox.ModeOff})
-	}
+	box, _ := sandbox.New(sandbox.Config{Mode: sandbox.Strongest()})
 	toolbox, err := New(Options{Config: config, Sandbox: box, CacheDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)

@@ -6,17 +6,20 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"harness-node/internal/sandbox"
 	"harness-node/tool"
 )
 
-// Session says where a session's files are. Both paths are absolute.
+// Session says where a session's files are. All paths are absolute.
 type Session struct {
 	ID string
 	// Dir is the workspace.
 	Dir string
+	// At, if set, is the path at which the sandbox shows the workspace.
+	At string
+	// Original, if set, is the workdir that Dir is a copy of.
+	Original string
 	// Private is a folder for this session alone, outside Dir. It is made when first needed,
 	// and is the caller's to remove.
 	Private string
@@ -40,8 +43,11 @@ func (t *Toolbox) Open(s Session) (*Runner, error) {
 	return &Runner{t, s, root}, nil
 }
 
-// Close frees the runner. The session's background jobs go on.
-func (r *Runner) Close() { r.workspace.Close() }
+// Close frees the runner. The session's background jobs go on, and its sandbox ends with the last.
+func (r *Runner) Close() {
+	r.box.sandbox.Release(r.session.Private)
+	r.workspace.Close()
+}
 
 // Run runs a call. A failure is a result with IsError set. Read-only calls may overlap.
 func (r *Runner) Run(ctx context.Context, call tool.Call) tool.Result {
@@ -59,7 +65,7 @@ func (r *Runner) Run(ctx context.Context, call tool.Call) tool.Result {
 // PutFile stores a file outside the workspace, where the session's tools can read it,
 // and returns its absolute path.
 func (r *Runner) PutFile(name string, data []byte) (string, error) {
-	path := filepath.Join(sandbox.TempDir(r.session.Private), name)
+	path := filepath.Join(r.view().Temp, name)
 	return path, r.inRoot(path, forWriting, func(root *os.Root, name string) error { return replaceFile(root, name, data) })
 }
 
@@ -75,52 +81,31 @@ func (r *Runner) inRoot(path string, p purpose, use func(root *os.Root, name str
 	if path == "" {
 		return errors.New("path is required")
 	}
-	home, temp := sandbox.HomeDir(r.session.Private), sandbox.TempDir(r.session.Private)
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		path = filepath.Join(home, rest)
-	} else if rest, ok := strings.CutPrefix(path, "$TMPDIR/"); ok {
-		path = filepath.Join(temp, rest)
-	}
-	if !filepath.IsAbs(path) {
-		return use(r.workspace, path)
-	}
-	if name, ok := relative(r.session.Dir, path); ok {
-		return use(r.workspace, name)
-	}
-	for _, root := range r.box.skillRoots {
-		if name, err := filepath.Rel(root.Name(), path); p == forReading && err == nil && filepath.IsLocal(name) {
-			return use(root, name)
-		}
-	}
-	for _, dir := range []string{home, temp} {
-		if name, ok := relative(dir, path); ok {
-			return inFolder(dir, name, p, use)
-		}
-	}
-	return fmt.Errorf("%s is outside the workspace (%s) and $TMPDIR", path, r.session.Dir)
-}
-
-func inFolder(dir, name string, p purpose, use func(*os.Root, string) error) error {
-	if p == forWriting {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return err
-		}
-	}
-	root, err := os.OpenRoot(dir)
+	root, name, err := r.view().Open(path, p == forWriting)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
+	if root.Name() == r.workspace.Name() {
+		return use(r.workspace, name)
+	}
 	return use(root, name)
 }
 
-// relative also knows dir by its real path, which is what a shell prints.
-func relative(dir, path string) (name string, ok bool) {
-	if name, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(name) {
-		return name, true
+// command returns a command of this session, still without a program.
+func (r *Runner) command() sandbox.Command {
+	s := r.session
+	c := sandbox.Command{Dir: s.Dir, At: s.At, Workdir: s.Workdir, Original: s.Original, Private: s.Private, Keep: true}
+	for _, root := range r.box.skillRoots {
+		c.Read = append(c.Read, root.Name())
 	}
-	if real, err := filepath.EvalSymlinks(dir); err == nil && real != dir {
-		return relative(real, path)
+	if s.Workdir {
+		c.Cache = r.box.caches.of(s.Dir)
 	}
-	return "", false
+	return c
 }
+
+func (r *Runner) view() *sandbox.View { return r.box.sandbox.View(r.command()) }
+
+// Path is the workspace as commands and file tools see it.
+func (r *Runner) Path() string { return r.view().Workspace }

@@ -8,6 +8,7 @@ import (
 
 	"harness-node/actors"
 	"harness-node/events"
+	"harness-node/internal/sandbox"
 	"harness-node/internal/sandbox/tools"
 )
 
@@ -26,8 +27,9 @@ func (m *Manager) open(ctx context.Context, sessionID string, place events.Place
 		return nil, fmt.Errorf("%.80q is not a session ID", sessionID)
 	}
 	w := &workspace{manager: m, local: m.acquire(sessionID), managed: place.Workdir == "", reported: checkpoint}
-	dir, err := filesIn(w.local.dir), error(nil)
+	dir, at, err := filesIn(w.local.dir), "", error(nil)
 	if w.managed {
+		at = sandbox.ManagedPath
 		err = w.local.bringTo(ctx, m.blobs(sessionID), m.limits, checkpoint, func() { m.tools.StopJobs(sessionID) })
 	} else {
 		if dir, err = m.guard.check("workdir", place.Workdir); err == nil {
@@ -36,7 +38,7 @@ func (m *Manager) open(ctx context.Context, sessionID string, place events.Place
 	}
 	w.sessionID, w.dir, w.base = sessionID, dir, place.Base
 	if err == nil {
-		w.Runner, err = m.tools.Open(tools.Session{ID: sessionID, Dir: dir, Private: privateIn(w.local.dir), Workdir: !w.managed})
+		w.Runner, err = m.tools.Open(tools.Session{ID: sessionID, Dir: dir, At: at, Private: privateIn(w.local.dir), Workdir: !w.managed})
 	}
 	if err != nil {
 		m.release(w.local)

@@ -1,4 +1,4 @@
-package sandbox
+package jail
 
 import (
 	"fmt"
@@ -14,9 +14,12 @@ var auditArch = map[string]uint32{
 	"riscv64": unix.AUDIT_ARCH_RISCV64,
 }
 
-// filterSyscalls closes, for this thread, what Landlock leaves open: the user's kernel
-// keyrings, and the kinds of socket that it is told to. Where Landlock cannot tell one Unix
-// socket from another, all must go, because Docker's or D-Bus's is a way out.
+// Supported reports whether commands can be confined on this kind of machine.
+func Supported() bool { return auditArch[runtime.GOARCH] != 0 }
+
+// filterSyscalls closes, for this thread, what namespaces and Landlock leave open: the user's kernel
+// keyrings, a virtual machine's host, and the kinds of socket that it is told to. It also forbids
+// mounts, with which a nested namespace could get around the read-only ones.
 func filterSyscalls(unixSockets, network bool) error {
 	const (
 		numberOffset, archOffset, firstArgOffset = 0, 4, 16 // in struct seccomp_data
@@ -31,10 +34,16 @@ func filterSyscalls(unixSockets, network bool) error {
 		when(unix.BPF_JEQ, unix.SYS_ADD_KEY), answer(absent),
 		when(unix.BPF_JEQ, unix.SYS_REQUEST_KEY), answer(absent),
 		when(unix.BPF_JEQ, unix.SYS_IO_URING_SETUP), answer(absent), // a ring can open sockets unseen
+	}
+	for _, call := range []uint32{unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_OPEN_TREE, unix.SYS_OPEN_TREE_ATTR, unix.SYS_MOVE_MOUNT, unix.SYS_FSOPEN} {
+		program = append(program, when(unix.BPF_JEQ, call), answer(unix.SECCOMP_RET_ERRNO|uint32(unix.EPERM)))
+	}
+	program = append(program,
 		unless(unix.BPF_JEQ, unix.SYS_SOCKET), answer(verdict[true]),
 		load(firstArgOffset), when(unix.BPF_JEQ, unix.AF_UNIX), answer(verdict[unixSockets]),
+		when(unix.BPF_JEQ, unix.AF_VSOCK), answer(verdict[false]),
 		answer(verdict[network]),
-	}
+	)
 	filter := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
 	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&filter))); errno != 0 {
 		return fmt.Errorf("seccomp: %w", errno)

@@ -1,12 +1,10 @@
-package sandbox
+package jail
 
 import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"runtime"
-	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -27,95 +25,100 @@ const (
 		unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 )
 
-// jail confines processes with Landlock and seccomp.
-type jail struct {
-	abi    int
-	config Config
-}
+// rootCapabilities let root's commands own files and change user, as they expect to. They hold
+// only inside the jail's user namespace, and no read-only mount yields to them.
+const rootCapabilities = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_FSETID |
+	1<<unix.CAP_KILL | 1<<unix.CAP_SETGID | 1<<unix.CAP_SETUID
 
-func newJail(config Config) jail {
+// Landlock is a version of the kernel's Landlock ABI. Zero is none.
+type Landlock int
+
+// KernelLandlock returns the version that this kernel offers.
+func KernelLandlock() Landlock {
 	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
 	if errno != 0 {
-		abi = 0
+		return 0
 	}
-	return jail{int(abi), config}
+	return Landlock(abi)
 }
 
-func (j jail) usable() error {
-	switch {
-	case auditArch[runtime.GOARCH] == 0:
-		return fmt.Errorf("there is no sandbox for %s; pass --sandbox off to run commands unconfined", runtime.GOARCH)
-	case j.abi < abiRename:
-		return errors.New("the sandbox needs Linux 5.19 or later with Landlock enabled; pass --sandbox off to run commands unconfined")
-	case j.abi < abiScopes && j.config.Mode != ModePartial:
-		return errors.New("before Linux 6.12 the sandbox cannot stop commands from signalling your other processes; " +
-			"pass --sandbox partial to accept that, or --sandbox off to run commands unconfined")
-	}
-	return nil
-}
+// Usable is false for the first version, under which no file can move between folders.
+func (l Landlock) Usable() bool { return l >= abiRename }
 
-func (j jail) gaps() []string {
-	var gaps []string
-	if j.abi < abiTruncate {
+// Gaps lists what this version alone cannot stop, and later ones can.
+func (l Landlock) Gaps() (gaps []string) {
+	if l < abiTruncate {
 		gaps = append(gaps, "commands can truncate files outside the workspace")
 	}
-	if j.abi < abiScopes {
+	if l < abiScopes {
 		gaps = append(gaps, "commands can signal the user's other processes")
-	}
-	if os.Geteuid() == 0 {
-		gaps = append(gaps, "the node runs as root, so commands can change the modes and times of system files")
 	}
 	return gaps
 }
 
-// start starts cmd from a thread that is confined for the purpose, so that no helper
-// program has to be loaded. The child could signal or trace that thread, and through it
-// the node, so it must stay idle until start returns: by then the thread is gone.
-func (j jail) start(cmd *exec.Cmd, read, write []string) error {
-	ruleset, err := j.ruleset(read, write)
-	if err != nil {
-		return fmt.Errorf("sandbox rules: %w", err)
-	}
-	defer unix.Close(ruleset)
+// Confine calls start, which starts a process, on a thread that is confined for the purpose. This
+// needs no namespace. The child could signal or trace that thread, and through it the node, so it
+// must stay idle until Confine returns: by then the thread is gone.
+func (l Landlock) Confine(rules Rules, start func() error) error {
 	return onDisposableThread(func() error {
-		if err := j.confineThread(ruleset); err != nil {
+		// Where Landlock cannot tell one Unix socket from another, all must go, because Docker's or D-Bus's is a way out.
+		err := errors.Join(l.restrict(rules, nil), dropCapabilities(0), filterSyscalls(l >= abiUnixSockets, rules.Network))
+		if err != nil {
 			return fmt.Errorf("entering the sandbox: %w", err)
 		}
-		return cmd.Start()
+		return start()
 	})
 }
 
-// ruleset is built for each command, because a rule holds an inode and files get replaced.
-func (j jail) ruleset(read, write []string) (int, error) {
+// confineInJail is the second layer: it repeats for this thread what the mounts already say.
+func confineInJail(rules Rules) (err error) {
+	if l := KernelLandlock(); l.Usable() {
+		err = l.restrict(rules, []string{"/"})
+	}
+	keep := uint32(0)
+	if os.Geteuid() == 0 {
+		keep = rootCapabilities
+	}
+	return errors.Join(err, dropCapabilities(keep), filterSyscalls(true, true))
+}
+
+// restrict applies the rules to this thread, which may also list the folders under listable.
+func (l Landlock) restrict(rules Rules, listable []string) error {
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER<<1 - 1}
-	if j.abi >= abiTruncate {
+	if l >= abiTruncate {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
-	if j.abi >= abiScopes {
+	if l >= abiScopes {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 	}
-	if j.abi >= abiUnixSockets {
+	if l >= abiUnixSockets {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 	}
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
-		return 0, errno
+		return fmt.Errorf("landlock: %w", errno)
 	}
 	ruleset := int(fd)
-	if err := errors.Join(allow(ruleset, read, readAccess), allow(ruleset, write, attr.Handled_access_fs)); err != nil {
-		unix.Close(ruleset)
-		return 0, err
+	defer unix.Close(ruleset)
+	err := errors.Join(
+		allow(ruleset, listable, unix.LANDLOCK_ACCESS_FS_READ_DIR),
+		allow(ruleset, rules.Read, readAccess),
+		allow(ruleset, rules.Write, attr.Handled_access_fs),
+		unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+	if err != nil {
+		return fmt.Errorf("landlock: %w", err)
 	}
-	return ruleset, nil
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, fd, 0, 0); errno != 0 {
+		return fmt.Errorf("landlock: %w", errno)
+	}
+	return nil
 }
 
-// allow takes real paths, and leaves closed one that now leads through a link: it may lie
-// in a workspace, as a folder on PATH often does, where an agent chose the link's target.
+// allow leaves closed a path that leads through a link, as Mount does.
 func allow(ruleset int, paths []string, access uint64) error {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
 	for _, path := range paths {
-		fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
-		if slices.Contains([]error{unix.ENOENT, unix.EACCES, unix.ENOTDIR, unix.ELOOP}, err) {
+		fd, err := openReal(unix.AT_FDCWD, path)
+		if leftOut(err) {
 			continue
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
@@ -141,19 +144,23 @@ func addRule(ruleset, fd int, access uint64) error {
 	return nil
 }
 
-func (j jail) confineThread(ruleset int) error {
+func capabilities() unix.CapUserData {
+	var sets [2]unix.CapUserData
+	_ = unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) // a failure reads as none
+	return sets[0]
+}
+
+// dropCapabilities leaves this thread only those in keep, and no way to gain others.
+func dropCapabilities(keep uint32) error {
 	// This also keeps root from regaining its capabilities at the next exec.
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("no_new_privs: %w", err)
 	}
-	var none [2]unix.CapUserData
-	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
+	sets := [2]unix.CapUserData{{Effective: keep, Permitted: keep}}
+	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]); err != nil {
 		return fmt.Errorf("capset: %w", err)
 	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset), 0, 0); errno != 0 {
-		return fmt.Errorf("landlock: %w", errno)
-	}
-	return filterSyscalls(j.abi >= abiUnixSockets, j.config.network())
+	return nil
 }
 
 // onDisposableThread runs f on a thread of its own, and returns once that thread has ended.

@@ -1,0 +1,215 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"harness-node/internal/sandbox/jail"
+)
+
+// idleTime is how long a box that was kept waits for the next command.
+const idleTime = time.Minute
+
+// box is what the commands of one session share while it works: a view of the files and,
+// in mode on, a jail. It holds nothing that has to last, so a resting session has none.
+type box struct {
+	set     *boxes
+	private string
+
+	// ready is closed once the fields below it are set.
+	ready chan struct{}
+	err   error
+	view  *View
+	dir   os.FileInfo
+	jail  *jail.Jail
+	// env is added to the environment of each command.
+	env     []string
+	closers []func()
+
+	// These belong to set.mu.
+	users int
+	kept  bool
+	idle  *time.Timer
+
+	closing sync.Once
+}
+
+// boxes are those of a node, by their Private folders.
+type boxes struct {
+	mu     sync.Mutex
+	open   map[string]*box
+	closed bool
+}
+
+// enter returns the box for a command, which must leave it again.
+func (s *Sandbox) enter(c Command) (*box, error) {
+	b, isNew, err := s.boxes.join(c)
+	if err != nil {
+		return nil, err
+	}
+	if isNew {
+		b.err = s.build(b, c)
+		close(b.ready)
+	}
+	<-b.ready
+	if b.err == nil && (isNew || b.fits(c)) {
+		return b, nil
+	}
+	b.close()
+	if b.err != nil {
+		return nil, b.err
+	}
+	return s.enter(c)
+}
+
+// fits is false once the workspace has been replaced, or the jail's first process killed.
+func (b *box) fits(c Command) bool {
+	dir, err := os.Stat(c.Dir)
+	return err == nil && os.SameFile(dir, b.dir) && (b.jail == nil || b.jail.Alive())
+}
+
+func (s *Sandbox) build(b *box, c Command) (err error) {
+	if b.dir, err = os.Stat(c.Dir); err != nil {
+		return fmt.Errorf("workspace: %w", err)
+	}
+	if b.view = s.View(c); s.config.Mode != ModeOn {
+		return nil
+	}
+	if b.jail, err = s.newJail(jail.Plan{Mounts: b.view.mounts, Overlays: c.Overlays, Rules: b.view.rules}); err != nil {
+		return err
+	}
+	b.onClose(b.jail.Close)
+	return nil
+}
+
+// Jailed is a session whose commands have a jail now.
+type Jailed struct {
+	Private string
+	// PID is that of the jail's first process, from which all of the session's descend.
+	PID int
+}
+
+// Boxes lists the jails that are ready.
+func (s *Sandbox) Boxes() (all []Jailed) {
+	s.boxes.mu.Lock()
+	defer s.boxes.mu.Unlock()
+	for _, b := range s.boxes.open {
+		if j := b.readyJail(); j != nil {
+			all = append(all, Jailed{b.private, j.PID()})
+		}
+	}
+	return all
+}
+
+// Kill kills every command in the jail of a Private folder.
+func (s *Sandbox) Kill(private string) {
+	if b := s.boxes.find(private); b != nil && b.readyJail() != nil {
+		b.jail.KillAll()
+	}
+}
+
+func (b *box) readyJail() *jail.Jail {
+	select {
+	case <-b.ready:
+		return b.jail
+	default:
+		return nil
+	}
+}
+
+func (bs *boxes) join(c Command) (b *box, isNew bool, err error) {
+	bs.mu.Lock()
+	defer bs.mu.Unlock()
+	if bs.closed {
+		return nil, false, errors.New("the node is shutting down")
+	}
+	if b = bs.open[c.Private]; b == nil {
+		b, isNew = &box{set: bs, private: c.Private, ready: make(chan struct{})}, true
+		bs.open[c.Private] = b
+	}
+	b.users++
+	b.kept = b.kept || c.Keep
+	return b, isNew, nil
+}
+
+func (b *box) leave() { b.change(func() { b.users-- }) }
+
+// Release ends the box of a Private folder as soon as no command runs in it.
+func (s *Sandbox) Release(private string) {
+	if b := s.boxes.find(private); b != nil {
+		b.change(func() { b.kept = false })
+	}
+}
+
+// change closes the box if, after edit, nothing holds it.
+func (b *box) change(edit func()) {
+	b.set.mu.Lock()
+	edit()
+	if b.idle != nil {
+		b.idle.Stop()
+	}
+	unused := b.users == 0 && !b.kept
+	if unused {
+		b.unlist()
+	} else if b.users == 0 {
+		b.idle = time.AfterFunc(idleTime, func() { b.change(func() { b.kept = b.kept && b.users > 0 }) })
+	}
+	b.set.mu.Unlock()
+	if unused {
+		b.close()
+	}
+}
+
+func (b *box) unlist() {
+	if b.set.open[b.private] == b {
+		delete(b.set.open, b.private)
+	}
+}
+
+// onClose adds to what is undone, last first, when the box ends. Call it while the box is built.
+func (b *box) onClose(undo func()) { b.closers = append(b.closers, undo) }
+
+func (b *box) close() {
+	b.set.mu.Lock()
+	b.unlist()
+	b.set.mu.Unlock()
+	<-b.ready
+	b.closing.Do(func() {
+		for _, undo := range slices.Backward(b.closers) {
+			undo()
+		}
+	})
+}
+
+func (bs *boxes) find(private string) *box {
+	bs.mu.Lock()
+	defer bs.mu.Unlock()
+	return bs.open[private]
+}
+
+func (bs *boxes) closeAll() {
+	bs.mu.Lock()
+	bs.closed = true
+	all := slices.Collect(maps.Values(bs.open))
+	bs.mu.Unlock()
+	for _, b := range all {
+		b.close()
+	}
+}
+
+// listen opens a port on the jail's own loopback, whose connections the node accepts.
+func (b *box) listen(address netip.AddrPort) (net.Listener, error) {
+	file, err := b.jail.Listen(address.Addr().AsSlice(), int(address.Port()))
+	if err != nil {
+		return nil, fmt.Errorf("listening on %s in the sandbox: %w", address, err)
+	}
+	defer file.Close()
+	return net.FileListener(file)
+}

@@ -1,0 +1,207 @@
+package jail
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Jail is the node's hold on a set of namespaces. It is safe for concurrent use.
+type Jail struct {
+	first   *os.Process
+	control *os.File
+}
+
+// New makes a jail. It ends with Close, or when this process does.
+func New(plan Plan) (*Jail, error) {
+	ends, err := socketPair(unix.SOCK_SEQPACKET | unix.SOCK_NONBLOCK)
+	if err != nil {
+		return nil, err
+	}
+	j, theirs := &Jail{control: os.NewFile(uintptr(ends[0]), "sandbox")}, os.NewFile(uintptr(ends[1]), "sandbox")
+	j.first, err = os.StartProcess("/proc/self/exe", []string{processName}, &os.ProcAttr{
+		Dir:   "/",
+		Env:   []string{"GOMAXPROCS=1", "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH")},
+		Files: []*os.File{controlFD: theirs},
+		Sys:   namespaces(plan.Rules.Network),
+	})
+	theirs.Close()
+	if err != nil {
+		j.control.Close()
+		if denied(err) {
+			err = fmt.Errorf("%w (%w)", ErrDenied, errors.Unwrap(err))
+		}
+		return nil, err
+	}
+	if _, err := j.call(request{Build: &plan}); err != nil {
+		j.Close()
+		return nil, err
+	}
+	return j, nil
+}
+
+// denied tells a host that forbids something from one that is short of resources. A limit of
+// zero namespaces, the usual way to turn them off, gives ENOSPC.
+func denied(err error) bool {
+	return slices.ContainsFunc([]error{unix.EPERM, unix.EACCES, unix.ENOSPC, unix.ENOSYS, unix.EINVAL}, func(e error) bool { return errors.Is(err, e) })
+}
+
+func namespaces(nodeNetwork bool) *syscall.SysProcAttr {
+	attr := &syscall.SysProcAttr{
+		Setsid:      true, // parts it from the operator's terminal
+		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}},
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_CHOWN},
+	}
+	if !nodeNetwork {
+		attr.Cloneflags |= unix.CLONE_NEWNET
+	}
+	// Root's commands expect to unpack other users' files, and to work in their folders.
+	if os.Geteuid() == 0 && capabilities().Effective&rootCapabilities == rootCapabilities {
+		attr.UidMappings, attr.GidMappings, attr.GidMappingsEnableSetgroups = allIDs("uid_map"), allIDs("gid_map"), mayChangeGroups()
+	}
+	return attr
+}
+
+// allIDs maps every ID that this process knows to itself.
+func allIDs(file string) (ids []syscall.SysProcIDMap) {
+	text, _ := os.ReadFile("/proc/self/" + file) // without it the process does not start
+	for line := range strings.Lines(string(text)) {
+		var first, outside, size int
+		if _, err := fmt.Sscan(line, &first, &outside, &size); err == nil {
+			ids = append(ids, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
+		}
+	}
+	return ids
+}
+
+func mayChangeGroups() bool {
+	text, _ := os.ReadFile("/proc/self/setgroups")
+	return strings.HasPrefix(string(text), "allow")
+}
+
+// PID is that of the jail's first process, from which all the others descend.
+func (j *Jail) PID() int { return j.first.Pid }
+
+// Alive reports whether the first process is still there.
+func (j *Jail) Alive() bool {
+	var info unix.Siginfo
+	return unix.Waitid(unix.P_PID, j.first.Pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil && info.Signo == 0
+}
+
+// Close returns once every process in the jail is gone.
+func (j *Jail) Close() {
+	_ = j.first.Kill() // the kernel kills the rest
+	_, _ = j.first.Wait()
+	j.control.Close()
+}
+
+// Process is a command in a jail, the leader of its own session and process group.
+type Process struct {
+	jail   *Jail
+	target target
+	socket exchange
+}
+
+// Start starts a program with the three files as its input and output. The caller must call Wait.
+func (j *Jail) Start(p Program, files [3]*os.File) (*Process, error) {
+	socket, err := j.send(request{Start: &p}, int(files[0].Fd()), int(files[1].Fd()), int(files[2].Fd()))
+	if err != nil {
+		return nil, err
+	}
+	started, err := socket.answer()
+	if err != nil {
+		socket.Close()
+		return nil, err
+	}
+	return &Process{j, target{started.PID, p.Tag}, socket}, nil
+}
+
+// Wait returns how the program itself ended.
+func (p *Process) Wait() syscall.WaitStatus {
+	defer p.socket.Close()
+	ended, err := p.socket.answer()
+	if err != nil {
+		return syscall.WaitStatus(syscall.SIGKILL) // with its jail
+	}
+	return syscall.WaitStatus(ended.Status)
+}
+
+// Kill kills the program and all that it started, and reports whether there was anything to kill.
+func (p *Process) Kill() bool {
+	killed, _ := p.jail.call(request{Kill: &p.target}) // a jail that has ended holds nothing
+	return killed.Found
+}
+
+// KillAll kills every command, and leaves the jail ready for the next.
+func (j *Jail) KillAll() { _, _ = j.call(request{Kill: &target{Group: everyCommand}}) }
+
+// Listen returns a TCP socket that listens on the jail's network. The address has 4 or 16 bytes.
+func (j *Jail) Listen(ip []byte, port int) (*os.File, error) {
+	family, address := unix.AF_INET, unix.Sockaddr(&unix.SockaddrInet4{Port: port, Addr: [4]byte(ip)})
+	if len(ip) == 16 {
+		family, address = unix.AF_INET6, &unix.SockaddrInet6{Port: port, Addr: [16]byte(ip)}
+	}
+	socket, err := j.send(request{Socket: family})
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	fds, err := receiveFiles(socket.File)
+	if err != nil {
+		return nil, fmt.Errorf("the sandbox gave no socket: %w", err)
+	}
+	if err = unix.Bind(fds[0], address); err == nil {
+		err = unix.Listen(fds[0], unix.SOMAXCONN)
+	}
+	if err != nil {
+		closeAll(fds)
+		return nil, err
+	}
+	return os.NewFile(uintptr(fds[0]), "listener"), nil
+}
+
+func (j *Jail) call(r request) (reply, error) {
+	socket, err := j.send(r)
+	if err != nil {
+		return reply{}, err
+	}
+	defer socket.Close()
+	return socket.answer()
+}
+
+func (j *Jail) send(r request, fds ...int) (exchange, error) {
+	ends, err := socketPair(unix.SOCK_STREAM)
+	if err != nil {
+		return exchange{}, err
+	}
+	socket := newExchange(ends[0])
+	err = sendFiles(j.control, append([]int{ends[1]}, fds...)...)
+	unix.Close(ends[1])
+	if err == nil {
+		err = socket.encoder.Encode(r)
+	}
+	if err != nil {
+		socket.Close()
+		return exchange{}, fmt.Errorf("the sandbox has ended: %w", err)
+	}
+	return socket, nil
+}
+
+func (e exchange) answer() (r reply, err error) {
+	switch err = e.decoder.Decode(&r); {
+	case err != nil:
+		return r, fmt.Errorf("the sandbox has ended: %w", err)
+	case r.Denied:
+		return r, fmt.Errorf("%w (%s)", ErrDenied, r.Error)
+	case r.Error != "":
+		return r, errors.New(r.Error)
+	}
+	return r, nil
+}
