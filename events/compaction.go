@@ -109,3 +109,38 @@ func (*ReasoningDropped) Type() Type { return TypeReasoningDropped }
 var _ = declare(func(e *ReasoningDropped, _ Event) []Note {
 	return []Note{{Kind: NoteInfo, Title: "Reasoning dropped", Detail: e.Error, Minor: true}}
 })
+
+// Mend says how much of a request that was refused as invalid is rewritten for the next try.
+type Mend string
+
+// The mends. Those of messages are tried in this order.
+const (
+	// MendLastStep turns the last reply, and all that follows it, into plain text.
+	MendLastStep Mend = "last_step"
+	// MendAttachments drops images and reasoning from every message.
+	MendAttachments Mend = "attachments"
+	// MendAll turns every message into plain text.
+	MendAll Mend = "all"
+	// MendTools changes no message but for its reasoning, and only the tools that are named.
+	MendTools Mend = "tools"
+)
+
+// RequestRefused says that the provider found a request invalid, and what is tried next.
+// The mend becomes part of the history only if a reply follows it.
+type RequestRefused struct {
+	// Error is the provider's.
+	Error string `json:"error"`
+	// Mend is what the next request changes in the messages.
+	Mend Mend `json:"mend"`
+	// Tools are those whose schemas move into their descriptions.
+	Tools []string `json:"tools,omitempty"`
+}
+
+// TypeRequestRefused names [RequestRefused].
+const TypeRequestRefused Type = "request.refused"
+
+func (*RequestRefused) Type() Type { return TypeRequestRefused }
+
+var _ = declare(func(e *RequestRefused, _ Event) []Note {
+	return []Note{{Kind: NoteRetry, Title: "Mending a refused request", Detail: e.Error}}
+})

@@ -187,6 +187,7 @@ func samples() []Body {
 			TokensBefore: 165_000, TokensAfter: 24_000, Window: 200_000, Calls: 1, Usage: sampleUsage,
 		},
 		&ContextOverflowed{Model: sampleModel, Error: "the prompt is too long", Window: 128_000, Tokens: 131_000},
+		&RequestRefused{Error: "tools.0: the schema is not valid", Mend: MendTools, Tools: []string{"mcp__db__query"}},
 		&ReasoningDropped{Error: "the signature is not valid"},
 		&WaitStarted{CallID: sampleCall, Until: sampleLater, Signal: "review"},
 		&SignalReceived{Name: "review", Text: "Looks good."},

@@ -43,6 +43,11 @@ func CallID(seq uint64, index int) string {
 	return fmt.Sprintf("c%06s%02s", strconv.FormatUint(seq, 36), strconv.FormatInt(int64(index), 36))
 }
 
+var callID = regexp.MustCompile(`^c[0-9a-z]{8}$`)
+
+// IsCallID reports whether id has the form that CallID gives.
+func IsCallID(id string) bool { return callID.MatchString(id) }
+
 // ApprovalID names the approval of one call, across all sessions.
 func ApprovalID(sessionID, callID string) string { return sessionID + "-" + callID }
 

@@ -81,6 +81,8 @@ type Part struct {
 	Data      string `json:"data,omitzero"`
 	// CallID pairs a tool call with its result.
 	CallID string `json:"call_id,omitzero"`
+	// ProviderCallID is the ID that the server gave a call. Only the model that made it is sent that.
+	ProviderCallID string `json:"provider_call_id,omitzero"`
 	// Name and Arguments, always a JSON object, make a tool call.
 	Name      string         `json:"name,omitzero"`
 	Arguments jsontext.Value `json:"arguments,omitzero"`

@@ -28,6 +28,9 @@ func TestAReplyGoesBackAsItCame(t *testing.T) {
 		want := providertest.Message{Role: "assistant", Text: busy.Text, Reasoning: busy.Reasoning, Calls: []providertest.Call{
 			{ID: "c00000001", Name: "bash", Arguments: busy.Calls[0].Arguments}, {ID: "c00000002", Name: "bash", Arguments: "{}"},
 		}}
+		if c.wire == providertest.Chat {
+			want.Calls[0].ID, want.Calls[1].ID = "call_0", "call_1" // the server's own
+		}
 		if c.wire == providertest.Gemini {
 			want.Reasoning = "" // the signature on the call stands for it
 		}

@@ -40,6 +40,11 @@ type Request struct {
 	FlexUntil time.Time
 	// NoProgress leaves out the options that only keep a stream from falling silent, for a server that refuses them.
 	NoProgress bool
+	// NoEncryptedReasoning does not ask for reasoning that can be sent back, for a model that has none.
+	NoEncryptedReasoning bool
+	// ReasoningOnCalls and NoUserAfterTool are rules that some servers of chat completions have:
+	// every earlier call must come with reasoning, and the user may not speak straight after a result.
+	ReasoningOnCalls, NoUserAfterTool bool
 }
 
 // How long a cache that has to be asked for lasts, from the start of the last request that used it.

@@ -57,6 +57,11 @@ var oddStreams = []struct {
 			`{"type":"content_block_start","content_block":{"type":"thinking","thinking":"r"}}`,
 			`{"type":"content_block_start","index":1,"content_block":{"type":"tool_use","name":"a","input":{"x":1}}}`, `{"type":"content_block_stop","index":1}`,
 			`{"type":"message_delta","delta":{"stop_reason":"tool_use"},"usage":{"input_tokens":9,"output_tokens":4,"cache_read_input_tokens":null}}`, `{"type":"message_stop"}`)},
+	{name: "a signature on an empty text behind a call", wire: providertest.Gemini, want: `done|a{}|`, replayed: `},{"text":"","thoughtSignature":"skip_thought_signature_validator"}]`, body: sse(
+		`{"candidates":[{"content":{"parts":[{"functionCall":{"name":"a","args":{}}}]}}]}`,
+		`{"candidates":[{"content":{"parts":[{"text":"","thoughtSignature":"skip_thought_signature_validator"}]},"finishReason":"STOP"}]}`)},
+	{name: "Mistral's lists of content", wire: providertest.Chat, want: "done|r|a", body: sse(
+		delta(`"content":[{"type":"thinking","thinking":[{"type":"text","text":"r"}]},{"type":"text","text":"a"}]`), delta(`"content":null`), finish)},
 	{name: "items only in the response", wire: providertest.Responses, want: "refused|no", body: sse(
 		`{"type":"response.completed","response":{"usage":null,"output":[{"type":"message","content":[{"type":"refusal","refusal":"no"}]}]}}`)},
 	{name: "deltas only", wire: providertest.Responses, want: "cut_off|a", body: sse(
@@ -150,7 +155,7 @@ func TestTheSDKsReadOurRequests(t *testing.T) {
 				Contents []genai.Content `json:"contents"`
 			}](c).Contents[1].Parts[1].FunctionCall.ID
 		}
-		if id != "c00000001" {
+		if id != c.seen.Messages[1].Calls[0].ID {
 			t.Errorf("got call %q", id)
 		}
 	})

@@ -68,6 +68,8 @@ func (s *State) applyBody(e events.Event) error {
 		s.stalled(body.Stall)
 	case *events.GoalStalled:
 		s.stalled(body.Stall)
+	case *events.RequestRefused:
+		s.Retry.Mend = *body
 	case *events.TurnEnd:
 		return s.turnEnded(body)
 	case *events.UsageAdded:

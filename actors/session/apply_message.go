@@ -78,6 +78,7 @@ func (s *State) inputDelivered(e *events.MessageAdded) error {
 
 func (s *State) replyAdded(e *events.MessageAdded) {
 	m, turn := e.Message, s.Turn
+	s.keepMend()
 	s.History.Add(m, false)
 	s.History.RecordUsage(s.prefix(), e.Usage)
 	s.charge(1, e.Usage)

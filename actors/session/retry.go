@@ -31,6 +31,8 @@ type RetryState struct {
 	Slows     int `json:"slows,omitzero"`
 	Empties   int `json:"empties,omitzero"`
 	Overflows int `json:"overflows,omitzero"`
+	// Mend is on trial, after a request was refused as invalid.
+	Mend events.RequestRefused `json:"mend,omitzero"`
 	// Worker and Evaluator are fallback models, which serve until the next turn.
 	Worker    string `json:"worker,omitzero"`
 	Evaluator string `json:"evaluator,omitzero"`

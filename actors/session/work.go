@@ -37,8 +37,8 @@ func (s *State) request(w World, model string) providers.Request {
 
 func (s *State) callWorker(w World) CallWorker {
 	req := s.request(w, s.worker())
-	req.Purpose, req.System, req.Tools = events.PurposeWork, s.Setup.System, s.Setup.Tools
-	req.Messages = slices.Clip(s.History.Messages)
+	messages, tools := s.mended()
+	req.Purpose, req.System, req.Tools, req.Messages = events.PurposeWork, s.Setup.System, tools, slices.Clip(messages)
 	req.MaxOutput = s.budget(w, req.Model).Output(s.History.Tokens(s.prefix()))
 	return CallWorker{Request: &req}
 }
@@ -84,9 +84,11 @@ func (o WorkerReplied) settle(s *State, w World) []events.Body {
 	if fault == nil && stop != events.StopRefused && silent(parts) {
 		// A reply that stops far short of its limit, behind a large prompt, ran into the window.
 		starved := stop == events.StopCutOff && usage.Output < o.Request.MaxOutput/2 && usage.Prompt() > max(leastWindow, budget.Window)/2
-		switch {
+		switch noRoom := s.outOfRoomToThink(o.ModelCall, budget.Window); {
 		case usage.Measured() && (starved || usage.Prompt() > budget.Ceiling):
 			fault = &providers.Error{Class: providers.Overflow, Message: "the window left no room for a reply", PromptTokens: usage.Prompt()}
+		case noRoom != "":
+			fault = &providers.Error{Class: providers.Permanent, Message: noRoom}
 		case s.Retry.Empties < maxEmpties:
 			stall := s.stall(w, o.ModelCall, &providers.Error{Class: providers.Transient, Message: "the reply was empty"})
 			stall.Empty = true
@@ -109,7 +111,9 @@ func (o WorkerReplied) settle(s *State, w World) []events.Body {
 }
 
 func (o WorkerReplied) failed(s *State, w World, fault *providers.Error, budget compaction.Budget) []events.Body {
-	switch {
+	switch mend := s.nextMend(fault); {
+	case mend != nil:
+		return []events.Body{mend}
 	case fault.Class == providers.Overflow:
 		return []events.Body{o.overflow(s, fault, budget)}
 	case fault.Class == providers.TooLarge:

@@ -151,6 +151,15 @@ func (c *Config) resolvePaths() (err error) {
 			return fmt.Errorf("nats: %w", err)
 		}
 	}
+	for name, provider := range c.Registry.Providers {
+		if provider.APIKeyFile == "" {
+			continue
+		}
+		if provider.APIKeyFile, err = absolute(base, provider.APIKeyFile); err != nil {
+			return fmt.Errorf("providers.%s.api_key_file: %w", name, err)
+		}
+		c.Registry.Providers[name] = provider
+	}
 	if c.WorkdirRoots == nil {
 		base, c.WorkdirRoots = "", []string{"."}
 	}

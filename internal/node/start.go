@@ -74,7 +74,7 @@ func (n *Node) openFeeds(context.Context) error {
 
 func (n *Node) openWorkspaces(context.Context) error {
 	c := n.config
-	box, err := sandbox.New(c.Sandbox, c.File, c.SessionDir, n.options.DataDir, c.NATS.CredentialsFile, c.NATS.TLS.KeyFile)
+	box, err := sandbox.New(c.Sandbox, append(c.Registry.KeyFiles(), c.File, c.SessionDir, n.options.DataDir, c.NATS.CredentialsFile, c.NATS.TLS.KeyFile)...)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"net/url"
 
 	"harness-node/events"
 	"harness-node/providers"
@@ -26,27 +27,34 @@ type Provider struct {
 	url      string
 }
 
-// New sends Anthropic the key as its own SDK does. A gateway may know only the older header, so it gets both.
+// New returns the adapter for an endpoint.
 func New(e *wire.Endpoint) *Provider {
-	headers := map[string]string{"Authorization": e.Bearer(), "Anthropic-Version": apiVersion}
-	if e.Root() != HostedURL {
-		headers["X-Api-Key"] = e.Key
+	if e.Vertex() {
+		e.SetHeaders(nil)
+	} else {
+		e.SetHeaders(map[string]string{"Anthropic-Version": apiVersion})
 	}
-	e.SetHeaders(headers)
 	return &Provider{e, e.Root() + "/v1/messages"}
 }
 
-// Stream implements providers.Provider.
+// Stream implements providers.Provider. Vertex takes the model in the path, and the API's version in the body.
 func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
-	return p.endpoint.Stream(ctx, req, p.url, encode(req), new(decoder).decode, progress)
+	address, b := p.url, wire.NewBody(req)
+	if id := wire.ModelID(req); p.endpoint.Vertex() {
+		address = p.endpoint.BaseURL + "/publishers/anthropic/models/" + url.PathEscape(id) + ":streamRawPredict"
+		b.Add(`{"anthropic_version":`).String(apiVersion)
+	} else {
+		b.Add(`{"model":`).String(id)
+	}
+	return p.endpoint.Stream(ctx, req, address, encode(b, req), new(decoder).decode, progress)
 }
 
-func encode(req *providers.Request) *wire.Body {
-	b, mark := wire.NewBody(req), ""
+func encode(b *wire.Body, req *providers.Request) *wire.Body {
+	mark := ""
 	if wire.Cacheable(req) {
 		mark = "," + wire.CacheControl(req)
 	}
-	b.Add(`{"model":`).String(wire.ModelID(req)).Add(`,"stream":true`)
+	b.Add(`,"stream":true`)
 	if len(req.Tools) > 0 {
 		b.Add(`,"tools":[`)
 		for _, tool := range req.Tools {
@@ -95,6 +103,7 @@ func addTurn(b *wire.Body, turn wire.Turn) {
 	} else {
 		b.Next(`{"role":"user","content":[{`)
 	}
+	var displaced []events.Part
 	for i := 0; i < len(turn.Parts); i++ {
 		if i > 0 {
 			b.Add(`},{`)
@@ -113,9 +122,15 @@ func addTurn(b *wire.Body, turn wire.Turn) {
 			b.Add(`"type":"tool_use","id":`).String(p.CallID).Add(`,"name":`).String(p.Name).Add(`,"input":`).Value(p.Arguments)
 		case events.PartToolResult:
 			images := turn.Attached(i)
-			addResult(b, p, images)
 			i += len(images)
+			if p.IsError { // it may hold only text, so its images go behind all the results
+				displaced, images = append(displaced, images...), nil
+			}
+			addResult(b, p, images)
 		}
+	}
+	for i := range displaced {
+		addImage(b.Add(`},{`), &displaced[i])
 	}
 }
 

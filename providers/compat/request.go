@@ -22,10 +22,10 @@ type Provider struct {
 
 // New returns the adapter for an endpoint.
 func New(e *wire.Endpoint) *Provider {
-	e.SetHeaders(map[string]string{"Authorization": e.Bearer()})
+	e.SetHeaders(nil)
 	p := &Provider{endpoint: e, url: e.BaseURL + "/chat/completions", limitMember: `"max_tokens":`}
 	p.openRouter = e.Name == "openrouter" || strings.Contains(p.url, "openrouter.ai/")
-	if strings.Contains(p.url, "api.openai.com/") || strings.Contains(p.url, ".openai.azure.com/") {
+	if strings.Contains(p.url, "api.openai.com/") || e.Azure() {
 		p.limitMember = `"max_completion_tokens":`
 	}
 	return p
@@ -56,12 +56,11 @@ func (p *Provider) encode(req *providers.Request) *wire.Body {
 	if !wire.Blank(req.System) {
 		b.Add(`{"role":"system","content":`, req.System.JSON(), `}`)
 	}
-	deepSeek := !p.openRouter && strings.HasPrefix(id, "deepseek-")
 	for turn := range wire.Turns(req) {
 		if turn.Assistant {
-			addReply(b, turn.Parts, deepSeek)
+			p.addReply(b, turn.Parts, req.ReasoningOnCalls)
 		} else {
-			addInput(b, turn.Parts)
+			addInput(b, turn.Parts, req.NoUserAfterTool)
 		}
 	}
 	p.addOptions(b.Add(`]`), req)
@@ -79,6 +78,9 @@ func (p *Provider) addOptions(b *wire.Body, req *providers.Request) {
 		return
 	}
 	b.Next(`"plugins":[{"id":"context-compression","enabled":false}]`) // it would cut the history in silence
+	if req.SessionID != "" {                                           // it keeps a session with the upstream that has its cache
+		b.Next(`"session_id":`).String(req.SessionID)
+	}
 	if req.Effort != "" {
 		b.Next(`"reasoning":{"effort":`).String(req.Effort).Add(`}`)
 	}
@@ -87,8 +89,8 @@ func (p *Provider) addOptions(b *wire.Body, req *providers.Request) {
 	}
 }
 
-// addReply gives calls an empty reasoning if they have lost theirs and the server insists on one.
-func addReply(b *wire.Body, parts []events.Part, insists bool) {
+// addReply sends reasoning back in the member that it came in.
+func (p *Provider) addReply(b *wire.Body, parts []events.Part, reasoningOnCalls bool) {
 	addTexts(b.Next(`{"role":"assistant","content":`), parts)
 	calls := false
 	var reasoning *events.Part
@@ -108,10 +110,10 @@ func addReply(b *wire.Body, parts []events.Part, insists bool) {
 	if calls {
 		b.Add(`]`)
 	}
-	if reasoning != nil {
+	if calls && reasoningOnCalls && (reasoning == nil || p.openRouter) {
+		addReasoningContent(b, reasoning)
+	} else if reasoning != nil {
 		addReasoning(b, reasoning)
-	} else if calls && insists {
-		b.Add(`,"reasoning_content":""`)
 	}
 	b.Add(`}`)
 }
@@ -124,12 +126,28 @@ func addReasoning(b *wire.Body, p *events.Part) {
 	}
 }
 
+// addReasoningContent is for a model that refuses a call without reasoning_content, and counts
+// an empty one as missing. A call has none after a compaction, or if another model made it.
+func addReasoningContent(b *wire.Body, p *events.Part) {
+	text := `" "`
+	if p != nil {
+		b.Members(p.ProviderData)
+		if !p.Text.IsZero() {
+			text = p.Text.JSON()
+		}
+	}
+	b.Next(`"reasoning_content":`, text)
+}
+
 // addInput puts the images of results in the user's message, since a result holds only text.
-func addInput(b *wire.Body, parts []events.Part) {
+func addInput(b *wire.Body, parts []events.Part, noUserAfterTool bool) {
 	for i := range parts {
 		if p := &parts[i]; p.Type == events.PartToolResult {
 			b.Next(`{"role":"tool","tool_call_id":`).String(p.CallID).Add(`,"content":`, p.Content.JSON(), `}`)
 		}
+	}
+	if noUserAfterTool && has(parts, events.PartToolResult) && (has(parts, events.PartBlob) || has(parts, events.PartText)) {
+		b.Next(`{"role":"assistant","content":"I have the results."}`)
 	}
 	switch {
 	case has(parts, events.PartBlob):

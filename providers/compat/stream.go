@@ -30,7 +30,7 @@ type chunk struct {
 
 type choice struct {
 	Delta struct {
-		Content          string      `json:"content"`
+		Content          content     `json:"content"`
 		Refusal          string      `json:"refusal"`
 		ReasoningContent string      `json:"reasoning_content"`
 		Reasoning        string      `json:"reasoning"`
@@ -61,6 +61,32 @@ func (a *arguments) UnmarshalJSON(data []byte) error {
 		return nil
 	}
 	return wire.Unmarshal(data, (*string)(a))
+}
+
+// content is a piece of text or, from Mistral, a list of pieces of text and of reasoning.
+type content struct{ text, thinking string }
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		return wire.Unmarshal(data, &c.text)
+	}
+	type piece struct {
+		Text string `json:"text"`
+	}
+	var pieces []struct {
+		piece
+		Thinking []piece `json:"thinking"`
+	}
+	err := wire.Unmarshal(data, &pieces)
+	var text, thinking strings.Builder
+	for _, p := range pieces {
+		text.WriteString(p.Text)
+		for _, thought := range p.Thinking {
+			thinking.WriteString(thought.Text)
+		}
+	}
+	c.text, c.thinking = text.String(), thinking.String()
+	return err
 }
 
 type usage struct {
@@ -107,7 +133,6 @@ type detail map[string]jsontext.Value
 type call struct {
 	*wire.Block
 	index int
-	id    string
 }
 
 type decoder struct {
@@ -138,7 +163,7 @@ func (s *decoder) decode(d *wire.Draft, data []byte) error {
 		return wire.Reported(c.Error)
 	}
 	s.addReasoning(d, c)
-	if piece := c.Delta.Content + c.Delta.Refusal; piece != "" {
+	if piece := c.Delta.Content.text + c.Delta.Refusal; piece != "" {
 		if s.text == nil {
 			s.text = d.Open(events.PartText, "")
 		}
@@ -155,15 +180,17 @@ func (s *decoder) decode(d *wire.Draft, data []byte) error {
 }
 
 // addReasoning keeps as ProviderData the name of the member in which the reasoning came.
+// Reasoning from within the content gets none, and so is not sent back.
 func (s *decoder) addReasoning(d *wire.Draft, c *choice) {
-	piece := cmp.Or(c.Delta.ReasoningContent, c.Delta.Reasoning)
+	piece := cmp.Or(c.Delta.ReasoningContent, c.Delta.Reasoning, c.Delta.Content.thinking)
 	if piece == "" && len(c.Delta.Details) == 0 {
 		return
 	}
 	if s.reasoning == nil {
 		s.reasoning = d.Open(events.PartReasoning, "")
-		s.reasoning.Data = jsontext.Value(`"reasoning_content"`)
-		if c.Delta.ReasoningContent == "" {
+		if c.Delta.ReasoningContent != "" {
+			s.reasoning.Data = jsontext.Value(`"reasoning_content"`)
+		} else if c.Delta.Content.thinking == "" {
 			s.reasoning.Data = jsontext.Value(`"reasoning"`)
 		}
 	}
@@ -206,10 +233,10 @@ func (s *decoder) addCall(d *wire.Draft, delta *callDelta) {
 		}
 	}
 	if c.Block == nil || c.endsBefore(delta) {
-		c = call{d.Open(events.PartToolCall, name), delta.Index, delta.ID}
+		c = call{d.Open(events.PartToolCall, name), delta.Index}
 		s.calls = append(s.calls, c)
 	}
-	c.Name = cmp.Or(c.Name, name)
+	c.Name, c.CallID = cmp.Or(c.Name, name), cmp.Or(c.CallID, delta.ID)
 	d.Write(c.Block, string(delta.Function.Arguments))
 	if wire.Present(delta.Extra) {
 		c.Data = wire.Opaque(detail{"extra_content": delta.Extra})
@@ -221,7 +248,7 @@ func (c call) endsBefore(delta *callDelta) bool {
 	if delta.Function.Name == "" || c.Name == "" {
 		return false
 	}
-	return delta.ID != "" && delta.ID != c.id || strings.HasPrefix(string(delta.Function.Arguments), "{") && jsontext.Value(c.Content).IsValid()
+	return delta.ID != "" && delta.ID != c.CallID || strings.HasPrefix(string(delta.Function.Arguments), "{") && jsontext.Value(c.Content).IsValid()
 }
 
 // finish settles what only the whole reply shows.

@@ -2,9 +2,11 @@
 package gemini
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"net/url"
+	"slices"
 	"strings"
 
 	"harness-node/events"
@@ -26,13 +28,17 @@ type Provider struct{ endpoint *wire.Endpoint }
 
 // New returns the adapter for an endpoint.
 func New(e *wire.Endpoint) *Provider {
-	e.SetHeaders(map[string]string{"X-Goog-Api-Key": e.Key})
+	e.SetHeaders(nil)
 	return &Provider{e}
 }
 
 // ModelURL is where a model is described. It uses v1beta, since v1 lacks previews and aliases.
 func ModelURL(e *wire.Endpoint, id string) string {
-	return e.Root() + "/v1beta/models/" + url.PathEscape(strings.TrimPrefix(id, "models/"))
+	id = url.PathEscape(strings.TrimPrefix(id, "models/"))
+	if e.Vertex() {
+		return e.BaseURL + "/publishers/google/models/" + id
+	}
+	return e.Root() + "/v1beta/models/" + id
 }
 
 // Stream implements providers.Provider.
@@ -58,7 +64,7 @@ func encode(req *providers.Request) *wire.Body {
 	for turn := range wire.Turns(req) {
 		if turn.Assistant {
 			clear(called)
-			addReply(b, turn.Parts, called)
+			addReply(b, slices.Concat(turn.Parts, turn.Trailing), called)
 		} else {
 			addResults(b, turn.Parts, called)
 			addInput(b, turn.Parts)
@@ -91,7 +97,9 @@ func addReply(b *wire.Body, parts []events.Part, called map[string]string) {
 		case events.PartText:
 			b.Next(`{"text":`, p.Text.JSON())
 		case events.PartReasoning:
-			b.Next(`{"thought":true,"text":`, p.Text.JSON())
+			if b.Next(`{`); !bytes.HasPrefix(p.ProviderData, []byte(`{"text":`)) { // else it is a whole emptyText
+				b.Add(`"thought":true,"text":`, p.Text.JSON())
+			}
 		case events.PartToolCall:
 			b.Next(`{"functionCall":{"id":`).String(p.CallID).Add(`,"name":`).String(p.Name).Add(`,"args":`).Value(p.Arguments).Add(`}`)
 			if len(called) == 0 && len(p.ProviderData) == 0 {

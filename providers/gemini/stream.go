@@ -1,6 +1,8 @@
 package gemini
 
 import (
+	"bytes"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"harness-node/events"
@@ -44,11 +46,19 @@ type signed struct {
 	Signature string `json:"thoughtSignature"`
 }
 
+// emptyText is a part that carries only a signature, and ends no text. It is kept as
+// reasoning, since nobody can read it, and goes back as it came.
+type emptyText struct {
+	Text string `json:"text"`
+	signed
+}
+
 type part struct {
 	signed
 	Text    string `json:"text"`
 	Thought bool   `json:"thought"`
 	Call    *struct {
+		ID   string         `json:"id"`
 		Name string         `json:"name"`
 		Args jsontext.Value `json:"args"`
 	} `json:"functionCall"`
@@ -85,12 +95,13 @@ func decode(d *wire.Draft, data []byte) error {
 	return nil
 }
 
-// addPart gives a signature that comes on an empty part to the text that it ends.
+// addPart gives a signature that comes on an empty part to the text that it ends, if there is one.
 func addPart(d *wire.Draft, p part) {
 	var b *wire.Block
 	switch {
 	case p.Call != nil:
-		if b = d.Open(events.PartToolCall, p.Call.Name); wire.Present(p.Call.Args) {
+		b = d.Open(events.PartToolCall, p.Call.Name)
+		if b.CallID = p.Call.ID; wire.Present(p.Call.Args) {
 			d.Write(b, string(p.Call.Args))
 		}
 	case p.Text == "" && p.Signature == "":
@@ -98,7 +109,12 @@ func addPart(d *wire.Draft, p part) {
 	case p.Thought:
 		b = d.Current(events.PartReasoning)
 	default:
-		b = d.Current(events.PartText)
+		if b = d.Current(events.PartText); p.Text == "" && len(bytes.TrimSpace(b.Content)) == 0 {
+			b = d.Open(events.PartReasoning, "")
+			b.Data = wire.Opaque(emptyText{signed: p.signed})
+			d.Count(len(b.Data))
+			return
+		}
 	}
 	d.Write(b, p.Text)
 	if p.Signature != "" {

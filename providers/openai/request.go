@@ -27,17 +27,17 @@ type Provider struct {
 
 // New returns the adapter for an endpoint.
 func New(e *wire.Endpoint) *Provider {
-	e.SetHeaders(map[string]string{"Authorization": e.Bearer()})
+	e.SetHeaders(nil)
 	return &Provider{e, e.BaseURL + "/responses"}
 }
 
 // Stream implements providers.Provider.
 func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
-	reply, err := p.endpoint.Stream(ctx, req, p.url, encode(req), new(decoder).decode, progress)
+	reply, err := p.endpoint.Stream(ctx, req, p.url, p.encode(req), new(decoder).decode, progress)
 	return wire.MarkCutOffAtLimit(req, reply), err
 }
 
-func encode(req *providers.Request) *wire.Body {
+func (p *Provider) encode(req *providers.Request) *wire.Body {
 	b, id := wire.NewBody(req), wire.ModelID(req)
 	b.Add(`{"model":`).String(id).Add(`,"stream":true,"store":false`)
 	if len(req.Tools) > 0 {
@@ -64,6 +64,9 @@ func encode(req *providers.Request) *wire.Body {
 		b.Next(`"max_output_tokens":`).Int(max(req.MaxOutput, minOutput))
 	}
 	addReasoning(b, req)
+	if p.endpoint.Azure() && !req.NoEncryptedReasoning { // OpenAI itself sends it unasked
+		b.Next(`"include":["reasoning.encrypted_content"]`)
+	}
 	if req.Flex {
 		b.Next(`"service_tier":"flex"`)
 	}

@@ -59,6 +59,7 @@ func parseChat(r *Request) error {
 		Messages            []chatMessage   `json:"messages"`
 		// OpenRouter's additions.
 		Reasoning    effort         `json:"reasoning"`
+		SessionID    string         `json:"session_id"`
 		Plugins      jsontext.Value `json:"plugins"`
 		CacheControl *cacheControl  `json:"cache_control"`
 	}
@@ -78,8 +79,9 @@ func parseChat(r *Request) error {
 			if m.Role == previous && m.Role != "tool" || m.Role == "system" && previous != "" {
 				return fmt.Errorf("roles must alternate, and %s follows %s", m.Role, previous)
 			}
+			err := r.checkDialect(m, previous)
 			previous = m.Role
-			return r.addChatMessage(m)
+			return cmp.Or(err, r.addChatMessage(m))
 		}),
 	)
 }
@@ -109,14 +111,21 @@ func (r *Request) addChatMessage(m chatMessage) error {
 	)
 }
 
-func streamChat(s *stream, _ *Request, r Reply) {
+func streamChat(s *stream, req *Request, r Reply) {
 	const head = `{"id":"chatcmpl-1","object":"chat.completion.chunk","choices":`
 	delta := func(members string, args ...any) {
 		s.data(head+`[{"index":0,"delta":{`+members+`},"finish_reason":null}]}`, args...)
 	}
 	delta(`"role":"assistant","content":""`)
 	for piece := range pieces(r.Reasoning) {
-		delta(`"reasoning_content":%s`, piece)
+		if req.isMistral() {
+			delta(`"content":[{"type":"thinking","thinking":[{"type":"text","text":%s}]}]`, piece)
+		} else {
+			delta(`"reasoning_content":%s`, piece)
+		}
+	}
+	if req.isRoutedGemini() && len(r.Calls) > 0 {
+		delta(`"reasoning_details":[{"type":"reasoning.encrypted","id":%s,"data":%q}]`, r.Calls[0].id(0), req.modelSignature())
 	}
 	for piece := range pieces(r.Text) {
 		delta(`"content":%s`, piece)

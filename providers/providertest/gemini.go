@@ -122,7 +122,7 @@ func (r *Request) addGeminiPart(role string, p geminiPart) error {
 		return r.addResult(Result{p.Response.ID, failure + p.Response.Response["output"], failed})
 	case p.InlineData != nil:
 		return cmp.Or(require(p.InlineData.MimeType != "image/gif", "unsupported MIME type: image/gif"), r.addImage(p.InlineData.MimeType, p.InlineData.Data))
-	case p.Thought:
+	case p.Thought || p.Text == "" && p.Signature != "":
 		r.turn(role).Reasoning += p.Text
 		return nil
 	}

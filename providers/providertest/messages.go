@@ -76,6 +76,7 @@ func blocksOf(c content[messagesBlock]) []messagesBlock {
 func parseMessages(r *Request) error {
 	var body struct {
 		Model        string                 `json:"model"`
+		Version      string                 `json:"anthropic_version"`
 		MaxTokens    int                    `json:"max_tokens"`
 		Stream       bool                   `json:"stream"`
 		Tools        []messagesTool         `json:"tools"`
@@ -88,12 +89,17 @@ func parseMessages(r *Request) error {
 	if err := r.decode(&body); err != nil {
 		return err
 	}
-	r.Model, r.MaxOutput, r.Effort = body.Model, body.MaxTokens, body.OutputConfig.Effort
+	vertex := r.Model != ""
+	r.Model, r.MaxOutput, r.Effort = cmp.Or(r.Model, body.Model), body.MaxTokens, body.OutputConfig.Effort
 	return cmp.Or(
 		require(body.Stream && body.MaxTokens > 0, "stream and max_tokens are required"),
-		require(r.Header.Get("Anthropic-Version") != "", "the anthropic-version header is required"),
+		require(vertex != (r.Header.Get("Anthropic-Version") != ""), "the anthropic-version header is required, except on Vertex"),
+		require(vertex == (body.Version != "") && vertex == (body.Model == ""), "only Vertex takes anthropic_version, in place of model"),
 		each(body.Tools, func(t messagesTool) error {
 			r.Progress = t.Eager
+			if draft07Tuple.Match(t.Schema) {
+				return fmt.Errorf("tools.%d.custom.input_schema: JSON schema is invalid. It must match JSON Schema draft 2020-12", len(r.Tools))
+			}
 			return r.addTool(t.Name, t.Description, t.Schema)
 		}),
 		each(blocksOf(body.System), func(b messagesBlock) error { return r.addSystem(b.Text) }),
@@ -131,7 +137,7 @@ func (r *Request) addMessagesBlock(role string, b messagesBlock) error {
 		result := Result{CallID: b.ToolUseID, IsError: b.IsError}
 		err := each(blocksOf(b.Content), func(inner messagesBlock) error {
 			if inner.Type == "image" {
-				return r.addImage(inner.Source.MediaType, inner.Source.Data)
+				return cmp.Or(require(!b.IsError, "tool_result: all content must be type `text` if `is_error` is true"), r.addImage(inner.Source.MediaType, inner.Source.Data))
 			}
 			result.Text += inner.Text
 			return visible(inner.Text)

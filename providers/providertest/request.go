@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -31,7 +32,13 @@ const (
 // Wires lists every Wire.
 func Wires() []Wire { return []Wire{Messages, Chat, Responses, Gemini} }
 
+// vertexClaude ends the path of the Messages API on Vertex.
+const vertexClaude = ":streamRawPredict"
+
 func wireOf(path string) Wire {
+	if strings.HasSuffix(path, vertexClaude) {
+		return Messages
+	}
 	for wire, format := range formats {
 		if strings.HasSuffix(path, format.path) {
 			return wire
@@ -58,6 +65,7 @@ type Request struct {
 	// Purpose is the Harness-Purpose header.
 	Purpose string
 	Header  http.Header
+	URL     *url.URL
 	// Model is the ID on the wire, without a provider.
 	Model  string
 	System string
@@ -117,8 +125,8 @@ const (
 )
 
 func (r *Request) parse(path string) error {
-	if r.Wire == Gemini {
-		r.Model = strings.TrimSuffix(path[strings.LastIndex(path, "/")+1:], geminiFormat.path)
+	if name, _, inPath := strings.Cut(path[strings.LastIndex(path, "/")+1:], ":"); inPath {
+		r.Model = name
 	}
 	if err := formats[r.Wire].parse(r); err != nil {
 		return err
@@ -129,7 +137,7 @@ func (r *Request) parse(path string) error {
 	case len(r.Messages) == 0 || r.Messages[0].Role != user || r.Last().Role != user:
 		return errors.New("the conversation must start and end with a user message")
 	}
-	return checkPairing(r.Messages)
+	return r.checkPairing()
 }
 
 // decode refuses members that the API does not have.
@@ -142,15 +150,15 @@ var (
 	toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 )
 
-func checkPairing(messages []Message) error {
+func (r *Request) checkPairing() error {
 	seen := map[string]bool{}
 	var open []Call
-	for i, m := range messages {
-		if !slices.EqualFunc(open, m.Results, func(c Call, r Result) bool { return c.ID == r.CallID }) {
+	for i, m := range r.Messages {
+		if !slices.EqualFunc(open, m.Results, func(c Call, result Result) bool { return c.ID == result.CallID }) {
 			return fmt.Errorf("message %d: its %d results do not answer the %d calls before it, in order", i, len(m.Results), len(open))
 		}
 		for _, call := range m.Calls {
-			if seen[call.ID] || !callID.MatchString(call.ID) {
+			if seen[call.ID] || !r.validCallID(call.ID) {
 				return fmt.Errorf("message %d: call id %q is malformed or not unique", i, call.ID)
 			}
 			seen[call.ID] = true
@@ -220,8 +228,8 @@ func (r *Request) addImage(mediaType, data string) error {
 	return nil
 }
 
-func (r *Request) addImageURL(url string) error {
-	mediaType, data, _ := strings.Cut(strings.TrimPrefix(url, "data:"), ";base64,")
+func (r *Request) addImageURL(address string) error {
+	mediaType, data, _ := strings.Cut(strings.TrimPrefix(address, "data:"), ";base64,")
 	return r.addImage(mediaType, data)
 }
 

@@ -97,7 +97,7 @@ var cheapBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // RoundTrip answers in memory, whatever the URL's host.
 func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
-	req := Request{Wire: wireOf(r.URL.Path), Purpose: r.Header.Get("Harness-Purpose"), Header: r.Header}
+	req := Request{Wire: wireOf(r.URL.Path), Purpose: r.Header.Get("Harness-Purpose"), Header: r.Header, URL: r.URL}
 	if r.Method != http.MethodPost || req.Wire == "" {
 		return s.describe(r), nil
 	}

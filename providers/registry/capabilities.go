@@ -18,9 +18,15 @@ var (
 	effortRefused = regexp.MustCompile(`(?i)(effort|thinking|reasoning).*support|support.*(effort|thinking|reasoning)|` +
 		`'(none|minimal|low|medium|high|xhigh|max)' is not supported`)
 	// These name an option that a gateway, a model or an account may not have.
-	progressRefused  = regexp.MustCompile(`(?i)eager_input_streaming|reasoning.summar`)
-	flexRefused      = regexp.MustCompile(`(?i)service.?tier|\bflex\b`)
-	longCacheRefused = regexp.MustCompile(`(?i)\bttl\b`)
+	progressRefused   = regexp.MustCompile(`(?i)eager_input_streaming|reasoning.summar`)
+	flexRefused       = regexp.MustCompile(`(?i)service.?tier|\bflex\b`)
+	longCacheRefused  = regexp.MustCompile(`(?i)\bttl\b`)
+	encryptionRefused = regexp.MustCompile(`(?i)encrypted content is not supported`)
+	// Two rules of chat completions: the models that are known to have each, and its refusal from any other.
+	wantsReasoningOnCalls = regexp.MustCompile(`(?i)deepseek|kimi|mimo`)
+	reasoningMissing      = regexp.MustCompile(`(?i)reasoning_content.*(missing|passed back|required)|missing.*reasoning_content`)
+	wantsNoUserAfterTool  = regexp.MustCompile(`(?i)(mi[sx]|magis|minis|dev?s|codes|pix|vox)tral`)
+	userAfterToolRefused  = regexp.MustCompile(`(?i)role .user. after role .tool.`)
 	// nearerEffort leads to the levels that all reasoning models have. From those, the next is none at all.
 	nearerEffort = map[string]string{"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
 )
@@ -32,7 +38,13 @@ type capabilities struct {
 	textOnly       bool
 	refusedEfforts []string
 
-	noProgress, noFlex, noLongCache bool
+	noProgress, noFlex, noLongCache, noEncryption bool
+	reasoningOnCalls, noUserAfterTool             bool
+}
+
+// knownCapabilities saves the refusals that a model's name foretells.
+func knownCapabilities(id string) *capabilities {
+	return &capabilities{reasoningOnCalls: wantsReasoningOnCalls.MatchString(id), noUserAfterTool: wantsNoUserAfterTool.MatchString(id)}
 }
 
 // adapt returns the request without what the model is known to refuse.
@@ -43,6 +55,7 @@ func (a *capabilities) adapt(req providers.Request) providers.Request {
 		req.Effort = nearerEffort[req.Effort]
 	}
 	req.NoProgress, req.Flex, req.LongCache = a.noProgress, req.Flex && !a.noFlex, req.LongCache && !a.noLongCache
+	req.NoEncryptedReasoning, req.ReasoningOnCalls, req.NoUserAfterTool = a.noEncryption, a.reasoningOnCalls, a.noUserAfterTool
 	if a.textOnly {
 		req.Messages = withoutImages(req.Messages)
 	}
@@ -61,6 +74,12 @@ func (a *capabilities) learn(sent *providers.Request, err error) error {
 	switch {
 	case imagesRefused.MatchString(failed.Message) && slices.ContainsFunc(sent.Messages, hasImage):
 		a.textOnly, remedy = true, "images are left out from now on"
+	case !sent.NoEncryptedReasoning && encryptionRefused.MatchString(failed.Message):
+		a.noEncryption, remedy = true, "it is not asked for from now on"
+	case !sent.ReasoningOnCalls && reasoningMissing.MatchString(failed.Message):
+		a.reasoningOnCalls, remedy = true, "every call is sent with it from now on"
+	case !sent.NoUserAfterTool && userAfterToolRefused.MatchString(failed.Message):
+		a.noUserAfterTool, remedy = true, "a reply is put between them from now on"
 	case failed.Class != providers.Permanent:
 		return err
 	case !sent.NoProgress && progressRefused.MatchString(failed.Message):

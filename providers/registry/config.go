@@ -33,10 +33,13 @@ const (
 
 // ProviderConfig adjusts a built-in provider or describes a new one.
 type ProviderConfig struct {
-	Type         Type              `json:"type,omitzero"`
-	BaseURL      string            `json:"base_url,omitzero"`
-	APIKeyEnv    string            `json:"api_key_env,omitzero"`
-	ExtraHeaders map[string]string `json:"extra_headers,omitempty"`
+	Type      Type   `json:"type,omitzero"`
+	BaseURL   string `json:"base_url,omitzero"`
+	APIKeyEnv string `json:"api_key_env,omitzero"`
+	// APIKeyFile and APIKeyCommand are for keys that change while the node runs.
+	APIKeyFile    string            `json:"api_key_file,omitzero"`
+	APIKeyCommand string            `json:"api_key_command,omitzero"`
+	ExtraHeaders  map[string]string `json:"extra_headers,omitempty"`
 	// MaxConcurrent caps this node's calls in flight. Zero is no cap.
 	MaxConcurrent      int     `json:"max_concurrent,omitzero"`
 	FirstTokenTimeoutS float64 `json:"first_token_timeout_s,omitzero"`
@@ -58,8 +61,9 @@ const (
 )
 
 var (
-	providerName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	providerName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+	apiVersionQuery = regexp.MustCompile(`^api-version=[\w.-]+$`)
+	variableName    = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
 // Validate names the first key that has a bad value.
@@ -111,14 +115,14 @@ func (p ProviderConfig) withDefaults(name string) ProviderConfig {
 
 // validate never quotes a value that might be a key put in the wrong place.
 func (p ProviderConfig) validate() error {
-	u, err := url.Parse(p.BaseURL)
+	urlErr := validateURL(p.BaseURL)
 	switch {
 	case !slices.Contains([]Type{TypeAnthropic, TypeOpenAI, TypeCompat, TypeGemini}, p.Type):
 		return fmt.Errorf("type: must be openai-compat, openai, anthropic or gemini, not %q", p.Type)
-	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
-		return errors.New("base_url: must be an http or https URL, such as http://127.0.0.1:8080/v1")
-	case u.User != nil || strings.ContainsAny(p.BaseURL, "?#"):
-		return errors.New("base_url: must hold no password, query or fragment; use api_key_env or extra_headers")
+	case urlErr != nil:
+		return fmt.Errorf("base_url: %w", urlErr)
+	case len(slices.DeleteFunc([]string{p.APIKeyEnv, p.APIKeyFile, p.APIKeyCommand}, func(s string) bool { return s == "" })) > 1:
+		return errors.New("api_key_env: only one of api_key_env, api_key_file and api_key_command may be set")
 	case p.APIKeyEnv != "" && !variableName.MatchString(p.APIKeyEnv):
 		return errors.New("api_key_env: must be the name of an environment variable, not the key itself")
 	case p.MaxConcurrent < 0:
@@ -128,12 +132,40 @@ func (p ProviderConfig) validate() error {
 	case p.IdleTimeoutS < 0 || p.IdleTimeoutS > maxTimeoutS:
 		return fmt.Errorf("idle_timeout_s: must be between 0 and %d", maxTimeoutS)
 	}
-	for name, value := range p.ExtraHeaders {
+	if err := validateHeaders(p.ExtraHeaders); err != nil {
+		return fmt.Errorf("extra_headers: %w", err)
+	}
+	return nil
+}
+
+func validateURL(address string) error {
+	u, err := url.Parse(address)
+	switch {
+	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
+		return errors.New("must be an http or https URL, such as http://127.0.0.1:8080/v1")
+	case u.User != nil || strings.Contains(address, "#") || strings.Contains(address, "?") && !apiVersionQuery.MatchString(u.RawQuery):
+		return errors.New("must hold no password, no fragment and no query but api-version; use api_key_env or extra_headers")
+	}
+	return nil
+}
+
+func validateHeaders(headers map[string]string) error {
+	for name, value := range headers {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return fmt.Errorf("extra_headers: %q or its value is not valid in HTTP", name)
+			return fmt.Errorf("%q or its value is not valid in HTTP", name)
 		}
 	}
 	return nil
+}
+
+// KeyFiles lists the files that hold keys, which no agent may read.
+func (c Config) KeyFiles() (files []string) {
+	for _, p := range c.Providers {
+		if p.APIKeyFile != "" {
+			files = append(files, p.APIKeyFile)
+		}
+	}
+	return files
 }
 
 func (m ModelConfig) validate() error {

@@ -20,6 +20,9 @@ type discovery struct {
 // describe asks wherever a server of the provider's type may state a model's limits.
 // Local servers speak several wire formats, so the type does not say which one this is.
 func (p *provider) describe(ctx context.Context, id string) discovery {
+	if p.endpoint.Vertex() { // it states no limits
+		return discovery{}
+	}
 	var probes []func(context.Context, string) discovery
 	switch p.config.Type {
 	case TypeGemini:

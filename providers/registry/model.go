@@ -29,7 +29,7 @@ type model struct {
 	configured, listed facts
 	known              atomic.Pointer[modelInfo]
 	prompts            promptSizes
-	capabilities       capabilities
+	capabilities       *capabilities
 
 	mu sync.Mutex
 	// discovering is closed when the discovery under way has ended.
@@ -45,7 +45,7 @@ type modelInfo struct {
 }
 
 func newModel(p *provider, id string, config ModelConfig) *model {
-	m := &model{provider: p, id: id, configured: config.facts(), listed: listed(id)}
+	m := &model{provider: p, id: id, configured: config.facts(), listed: listed(id), capabilities: knownCapabilities(id)}
 	m.learn(discovery{}, time.Time{})
 	return m
 }
@@ -80,7 +80,7 @@ func firstKnown(configured, found, listed int) (int, providers.Source) {
 }
 
 func (m *model) discover(ctx context.Context) {
-	if p := m.provider; p.endpoint != nil && p.keyErr == nil && !time.Now().Before(m.known.Load().expires) {
+	if p := m.provider; p.endpoint != nil && p.unusable == nil && !time.Now().Before(m.known.Load().expires) {
 		m.awaitDiscovery(ctx)
 	}
 }

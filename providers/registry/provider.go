@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,8 +9,6 @@ import (
 	"regexp"
 	"strings"
 	"time"
-
-	"golang.org/x/net/http/httpguts"
 
 	"harness-node/providers"
 	"harness-node/providers/internal/wire"
@@ -29,12 +28,16 @@ type provider struct {
 	// endpoint is nil for a provider in this process.
 	endpoint     *wire.Endpoint
 	keyVariables []string
-	keyErr       error
-	limiter      limiter
+	key          *keySource
+	// unusable says why the provider cannot be called, such as a missing key.
+	unusable error
+	limiter  limiter
 }
 
-func connect(name string, config ProviderConfig, getenv func(string) string, transport http.RoundTripper) *provider {
+func connect(name string, config ProviderConfig, getenv func(string) string, options Options) *provider {
 	b := builtinNamed(name)
+	config, urlErr := config.withEnvironment(b, getenv)
+	config = config.withDefaults(name)
 	if name == "ollama" && !strings.HasSuffix(config.BaseURL, "/v1") {
 		config.BaseURL += "/v1" // Ollama's address is usually given without it
 	}
@@ -43,32 +46,18 @@ func connect(name string, config ProviderConfig, getenv func(string) string, tra
 	if config.APIKeyEnv != "" {
 		p.keyVariables = []string{config.APIKeyEnv}
 	}
-	key, err := readKey(p.keyVariables, getenv, config.APIKeyEnv != "" || b.hosted(config.BaseURL))
-	if err != nil {
-		p.keyErr = fmt.Errorf("provider %s: %w", name, err)
+	var keyErr error
+	p.key, keyErr = newKeySource(config, p.keyVariables, config.APIKeyEnv != "" || b.hosted(config.BaseURL), getenv, options.OnKey)
+	if err := cmp.Or(urlErr, keyErr); err != nil {
+		p.unusable = fmt.Errorf("provider %s: %w", name, err)
 	}
 	p.endpoint = &wire.Endpoint{
-		Name: name, BaseURL: config.BaseURL, Key: key, ExtraHeaders: config.ExtraHeaders,
-		Transport: transport, AllowUnterminated: config.AllowUnterminatedStream,
+		Name: name, Authorize: p.authorize, Secrets: p.key.secrets, ExtraHeaders: config.ExtraHeaders,
+		Transport: options.Transport, AllowUnterminated: config.AllowUnterminatedStream,
 	}
+	p.endpoint.SetURL(config.BaseURL)
 	p.adapter = newAdapter(config.Type, p.endpoint)
 	return p
-}
-
-func readKey(variables []string, getenv func(string) string, required bool) (string, error) {
-	for _, variable := range variables {
-		key := strings.TrimSpace(getenv(variable))
-		if !httpguts.ValidHeaderFieldValue(key) {
-			return "", fmt.Errorf("the key in %s holds a control character", variable)
-		}
-		if key != "" {
-			return key, nil
-		}
-	}
-	if required {
-		return "", fmt.Errorf("no key: set %s", variables[0])
-	}
-	return "", nil
 }
 
 // stream makes a call once the limiter lets it.
@@ -79,7 +68,15 @@ func (p *provider) stream(ctx context.Context, req *providers.Request, progress 
 	}
 	defer func() { permit.release(err) }()
 	var reply providers.Reply
+	key, err := p.key.get(ctx)
+	if err != nil { // the next try may find it
+		return reply, cmp.Or(ctx.Err(), error(p.errorf(providers.Transient, "%v", err)))
+	}
 	reply, err = p.streamWithTimeouts(ctx, req, permit.accepted, progress)
+	// A key that rotates can expire early. Only a new key that is refused too needs the operator.
+	if failed, ok := errors.AsType[*providers.Error](err); ok && failed.Status == http.StatusUnauthorized && p.key.replace(ctx, key) {
+		reply, err = p.streamWithTimeouts(ctx, req, permit.accepted, progress)
+	}
 	// A full flex tier is no reason for the limiter to hold back calls at the standard one.
 	if failed, ok := errors.AsType[*providers.Error](err); ok && req.Flex && lacksCapacity(failed) {
 		failed.Class = providers.NoCapacity

@@ -18,12 +18,14 @@ import (
 // maxRemembered bounds each cache whose keys users choose.
 const maxRemembered = 4096
 
-// Options replace the network.
+// Options connect a Registry to the rest of the program.
 type Options struct {
 	// Transport carries every HTTP request. Nil means a pool of real connections.
 	Transport http.RoundTripper
 	// InProcess adds providers by name, in place of any other of that name.
 	InProcess map[string]providers.Provider
+	// OnKey, if set, is told each key that a file or a command gives, so that it can be kept secret.
+	OnKey func(key string)
 }
 
 // Registry is safe for concurrent use.
@@ -44,12 +46,15 @@ func New(config Config, getenv func(string) string, options Options) (*Registry,
 	if options.Transport == nil {
 		options.Transport = newTransport()
 	}
+	if options.OnKey == nil {
+		options.OnKey = func(string) {}
+	}
 	r := &Registry{config: config, providers: map[string]*provider{}, models: map[string]*model{}}
 	for _, name := range config.providerNames() {
-		r.providers[name] = connect(name, config.Providers[name].withDefaults(name), getenv, options.Transport)
+		r.providers[name] = connect(name, config.Providers[name], getenv, options)
 	}
 	for name, adapter := range options.InProcess {
-		r.providers[name] = &provider{name: name, adapter: adapter, config: ProviderConfig{}.withDefaults(name)}
+		r.providers[name] = &provider{name: name, adapter: adapter, key: &keySource{}, config: ProviderConfig{}.withDefaults(name)}
 	}
 	return r, nil
 }
@@ -60,7 +65,18 @@ func (r *Registry) Check(model string) error {
 	if err != nil {
 		return err
 	}
-	return m.provider.keyErr
+	if p := m.provider; p.unusable == nil && p.config.APIKeyFile != "" {
+		if _, err := p.key.get(context.Background()); err != nil {
+			return fmt.Errorf("provider %s: %w", p.name, err)
+		}
+	}
+	return m.provider.unusable
+}
+
+// CheckName is Check for the name alone, whatever keys are set.
+func (r *Registry) CheckName(model string) error {
+	_, err := r.model(model)
+	return err
 }
 
 // DefaultModel picks a model of the first built-in provider that has a key.
@@ -71,7 +87,7 @@ func (r *Registry) DefaultModel() (string, error) {
 		if b.defaultModel == "" || p.endpoint == nil {
 			continue
 		}
-		if p.endpoint.Key != "" {
+		if p.key.configured() {
 			return b.defaultModel, nil
 		}
 		variables = append(variables, p.keyVariables[0])
@@ -109,7 +125,7 @@ func (r *Registry) Discover(ctx context.Context, model string) {
 func (r *Registry) Stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
 	m, err := r.model(req.Model)
 	if err == nil {
-		err = m.provider.keyErr
+		err = m.provider.unusable
 	}
 	if err != nil {
 		return providers.Reply{}, &providers.Error{Class: providers.Permanent, Message: err.Error()}

@@ -38,7 +38,7 @@ func always(reply providertest.Reply) site {
 
 func open(t *testing.T, config registry.Config, s site) *registry.Registry {
 	t.Helper()
-	r, err := registry.New(config, func(string) string { return "a-key" }, registry.Options{Transport: s})
+	r, err := registry.New(config, onlyKeys, registry.Options{Transport: s})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -216,4 +216,12 @@ func TestAMissingKeyNamesItsVariable(t *testing.T) {
 	if err := r.Check("ollama/m"); err != nil {
 		t.Error(err)
 	}
+}
+
+// onlyKeys is an environment with every provider's key, and no gateway.
+func onlyKeys(name string) string {
+	if strings.HasSuffix(name, "KEY") {
+		return "a-key"
+	}
+	return ""
 }

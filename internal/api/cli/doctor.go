@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -52,12 +53,13 @@ func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the configuration, keys, models, sandbox, tools, NATS and disk",
-		Long:  "Check the configuration, keys, models, sandbox, tools, NATS and disk. It makes no model call, and exits 1 if a check fails.",
+		Long:  "Check the configuration, keys, models, sandbox, tools, NATS and disk. It calls no model unless you pass --call, and exits 1 if a check fails.",
 	}
+	call := cmd.Flags().Bool("call", false, "make one tiny request of each configured model, which costs a fraction of a cent")
 	a.serverFlag(cmd)
 	natsFlags(cmd.Flags(), &given)
 	return a.withJSON(a.local(cmd, func(ctx context.Context, _ []string) error {
-		findings := a.examine(ctx, given)
+		findings := a.examine(ctx, given, *call)
 		for _, f := range findings {
 			if !a.json {
 				a.out.Printf("%s  %-8s %s\n", term.Pad(a.out.Paint(levelStyles[f.Level], string(f.Level)), 4), f.Check, term.Line(f.Detail))
@@ -72,7 +74,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	}))
 }
 
-func (a *app) examine(ctx context.Context, given natsd.Config) []finding {
+func (a *app) examine(ctx context.Context, given natsd.Config, call bool) []finding {
 	cfg, err := loadConfig()
 	if err := cmp.Or(err, overrideNATS(&cfg, given)); err != nil {
 		return []finding{{"config", levelFail, err.Error()}}
@@ -83,7 +85,7 @@ func (a *app) examine(ctx context.Context, given natsd.Config) []finding {
 	}
 	return slices.Concat(
 		[]finding{found, checkKeys(cfg)},
-		a.checkModels(ctx, cfg),
+		a.checkModels(ctx, cfg, call),
 		[]finding{checkPrices(time.Now()), checkSandbox(cfg), checkProgram("bash", levelFail, "commands and checks"), checkProgram("git", levelWarn, "--repo")},
 		checkMCP(ctx, cfg),
 		[]finding{checkDisk(cfg.SessionDir), checkNATS(ctx, cfg.NATS), a.checkNode(ctx)},
@@ -96,13 +98,18 @@ func checkKeys(cfg config.Config) finding {
 		return finding{"keys", levelFail, err.Error()}
 	}
 	set := slices.DeleteFunc(models.KeyVariables(), func(name string) bool { return os.Getenv(name) == "" })
+	for _, name := range slices.Sorted(maps.Keys(cfg.Registry.Providers)) {
+		if p := cfg.Registry.Providers[name]; p.APIKeyFile != "" || p.APIKeyCommand != "" {
+			set = append(set, "providers."+name)
+		}
+	}
 	if len(set) == 0 {
 		return finding{"keys", levelWarn, "none is set; only a local model can do without"}
 	}
 	return finding{"keys", levelOK, "set: " + strings.Join(set, ", ")}
 }
 
-func (a *app) checkModels(ctx context.Context, cfg config.Config) (findings []finding) {
+func (a *app) checkModels(ctx context.Context, cfg config.Config, call bool) (findings []finding) {
 	models, err := a.localModels(ctx, cfg)
 	switch {
 	case err != nil:
@@ -112,6 +119,9 @@ func (a *app) checkModels(ctx context.Context, cfg config.Config) (findings []fi
 	}
 	for _, m := range models {
 		findings = append(findings, checkModel(m))
+	}
+	if call {
+		findings = append(findings, callModels(ctx, cfg, slices.DeleteFunc(models, func(m client.Model) bool { return m.Error != "" }))...)
 	}
 	return findings
 }

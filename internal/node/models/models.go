@@ -29,18 +29,14 @@ type Catalog struct {
 // Open refuses a misspelt model in the configuration, but not a missing key:
 // a node without one can still show and manage its sessions.
 func Open(c config.Config, options registry.Options) (*Catalog, error) {
-	withAllKeys, err := registry.New(c.Registry, func(string) string { return "set" }, options)
+	models, err := registry.New(c.Registry, os.Getenv, options)
 	if err != nil {
 		return nil, request.Invalid("%s: %v", c.Source(), err)
 	}
 	for _, named := range config.ModelsOf(c.Settings) {
-		if err := withAllKeys.Check(named.Model); err != nil {
+		if err := models.CheckName(named.Model); err != nil {
 			return nil, request.Invalid("%s: %s: %v", c.Source(), named.Key, err)
 		}
-	}
-	models, err := registry.New(c.Registry, os.Getenv, options)
-	if err != nil {
-		return nil, err
 	}
 	return &Catalog{Registry: models, config: c}, nil
 }

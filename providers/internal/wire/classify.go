@@ -39,7 +39,7 @@ func Errorf(class providers.Class, format string, args ...any) *providers.Error 
 // errorf names the provider and hides credentials, which servers like to quote.
 func (e *Endpoint) errorf(class providers.Class, format string, args ...any) *providers.Error {
 	message := fmt.Sprintf(format, args...)
-	secrets := []string{e.Key}
+	secrets := e.Secrets()
 	for _, value := range e.ExtraHeaders {
 		secrets = append(secrets, strings.Fields(value)...)
 	}

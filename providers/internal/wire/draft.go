@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"cmp"
+	"regexp"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,6 +17,9 @@ const (
 	maxReplyBytes = 32 << 20
 	maxBlocks     = 1 << 14
 )
+
+// callID is any ID that is safe to send back.
+var callID = regexp.MustCompile(`^[!-~]{1,128}$`)
 
 // Draft is a reply while it arrives.
 type Draft struct {
@@ -37,6 +41,8 @@ type Draft struct {
 type Block struct {
 	Type events.PartType
 	Name string
+	// CallID is the server's ID of a call, on a wire that wants it back.
+	CallID string
 	// Content is text, or a call's arguments.
 	Content []byte
 	// Data becomes the part's ProviderData.
@@ -115,6 +121,9 @@ func (d *Draft) reply() providers.Reply {
 			}
 			continue
 		case b.Type == events.PartToolCall:
+			if callID.MatchString(b.CallID) {
+				part.ProviderCallID = b.CallID
+			}
 			if part.Arguments = bytes.Clone(bytes.TrimSpace(b.Content)); len(part.Arguments) == 0 {
 				part.Arguments = jsontext.Value("{}")
 			}

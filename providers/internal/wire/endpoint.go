@@ -31,13 +31,20 @@ const (
 // Endpoint is a model server.
 type Endpoint struct {
 	// Name is the provider's, for messages.
-	Name, BaseURL, Key string
-	ExtraHeaders       map[string]string
-	Transport          http.RoundTripper
+	Name string
+	// BaseURL is set by SetURL.
+	BaseURL string
+	// Authorize puts the key on a request, and Secrets lists the keys that an error must not quote.
+	Authorize    func(context.Context, http.Header) error
+	Secrets      func() []string
+	ExtraHeaders map[string]string
+	Transport    http.RoundTripper
 	// AllowUnterminated takes a clean EOF for the end of the reply.
 	AllowUnterminated bool
 
-	header http.Header
+	header        http.Header
+	query         string
+	azure, vertex bool
 	// closesAfterStream marks llama.cpp, which offers keep-alive and then closes after each stream.
 	closesAfterStream atomic.Bool
 }
@@ -54,25 +61,18 @@ func (e *Endpoint) SetHeaders(headers map[string]string) {
 	}
 }
 
-// Bearer is the key as an Authorization header, or empty without a key.
-func (e *Endpoint) Bearer() string {
-	if e.Key == "" {
-		return ""
-	}
-	return "Bearer " + e.Key
-}
-
-// Root is the base URL without an API version.
-func (e *Endpoint) Root() string {
-	return strings.TrimSuffix(strings.TrimSuffix(e.BaseURL, "/v1"), "/v1beta")
-}
-
 func (e *Endpoint) request(ctx context.Context, method, url string) (*http.Request, error) {
 	r, err := http.NewRequestWithContext(ctx, method, url, nil)
 	if err != nil {
-		return nil, err
+		return nil, e.errorf(providers.Permanent, "%v", err)
+	}
+	if e.query != "" {
+		r.URL.RawQuery = strings.TrimPrefix(r.URL.RawQuery+"&"+e.query, "&")
 	}
 	r.Header, r.Host = e.header.Clone(), e.header.Get("Host")
+	if err := e.Authorize(ctx, r.Header); err != nil { // the next try may find the key
+		return nil, e.errorf(providers.Transient, "%v", err)
+	}
 	return r, nil
 }
 
@@ -131,7 +131,7 @@ func (e *Endpoint) call(ctx context.Context, req *providers.Request, url string,
 	defer cancel()
 	r, err := e.request(ctx, http.MethodPost, url)
 	if err != nil {
-		return e.errorf(providers.Permanent, "%v", err)
+		return err
 	}
 	r.Header["Content-Type"] = []string{"application/json"}
 	r.Header["Harness-Purpose"] = []string{string(req.Purpose)}

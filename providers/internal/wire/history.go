@@ -22,14 +22,18 @@ type Turn struct {
 	// Parts are valid until the next turn. No text or result is blank, and no
 	// reasoning is last. ProviderData is the requested model's own, and all reasoning has some.
 	Parts []events.Part
+	// Trailing is the model's own reasoning from behind its last text or call, which most wires refuse.
+	Trailing []events.Part
 	// Following is how many turns come after this one.
 	Following int
+
+	ids *callIDs
 }
 
 // Turns yields a request's history as alternating turns.
 func Turns(req *providers.Request) iter.Seq[Turn] {
 	return func(yield func(Turn) bool) {
-		turn := Turn{Following: changesOfSpeaker(req.Messages)}
+		turn := Turn{Following: changesOfSpeaker(req.Messages), ids: new(callIDs)}
 		for i := range req.Messages {
 			m := &req.Messages[i]
 			assistant := m.Role == events.RoleAssistant
@@ -40,10 +44,10 @@ func Turns(req *providers.Request) iter.Seq[Turn] {
 				if !yield(turn) {
 					return
 				}
-				turn = Turn{assistant, turn.Parts[:0], turn.Following - 1}
+				turn = Turn{Assistant: assistant, Parts: turn.Parts[:0], Following: turn.Following - 1, ids: turn.ids}
 			}
 			if assistant {
-				turn.addReply(m.Parts[:visibleLength(m)], m.Model == req.Model)
+				turn.addReply(m, m.Model == req.Model)
 			} else {
 				turn.addInput(m.Parts)
 			}
@@ -76,12 +80,18 @@ func isVisible(p *events.Part) bool {
 	return p.Type == events.PartToolCall || p.Type == events.PartText && !Blank(p.Text)
 }
 
-func (t *Turn) addReply(parts []events.Part, own bool) {
-	for _, p := range parts {
+func (t *Turn) addReply(m *events.Message, own bool) {
+	visible := visibleLength(m)
+	for i, p := range m.Parts {
 		if !own {
 			p.ProviderData = nil
+		} else if p.Type == events.PartToolCall {
+			p.CallID = t.ids.forCall(&p)
 		}
-		if isVisible(&p) || p.Type == events.PartReasoning && len(p.ProviderData) > 0 {
+		switch signed := p.Type == events.PartReasoning && len(p.ProviderData) > 0; {
+		case signed && i >= visible:
+			t.Trailing = append(t.Trailing, p)
+		case signed || isVisible(&p):
 			t.Parts = append(t.Parts, p)
 		}
 	}
@@ -94,7 +104,7 @@ func (t *Turn) addInput(parts []events.Part) {
 			p.Content = blankResult
 		}
 		if p.Type != events.PartText || !Blank(p.Text) {
-			p.ProviderData = nil
+			p.ProviderData, p.CallID = nil, t.ids.forResult(p.CallID)
 			t.Parts = append(t.Parts, p)
 		}
 	}

@@ -24,7 +24,7 @@ var (
 func portableSchema(schema object) (jsontext.Value, error) {
 	delete(schema, "$schema") // it tells a model nothing, at a price in every request
 	maps.DeleteFunc(schema, func(_ string, value any) bool { return value == nil })
-	giveArraysItems(schema)
+	modernize(schema)
 	if refused := takeRefused(schema); len(refused) > 0 {
 		rules, err := json.Marshal(refused, json.Deterministic(true))
 		if err != nil {
@@ -80,18 +80,44 @@ func objectsAmong(values []any) (found []object) {
 	return found
 }
 
-// giveArraysItems says that an array may hold anything, where the schema leaves that unsaid.
-func giveArraysItems(schema object) {
+// modernize brings a schema and those within it to JSON Schema 2020-12, which Anthropic
+// demands. It also says that an array may hold anything, which OpenAI does not let go unsaid.
+func modernize(schema object) {
+	if tuple, ok := schema["items"].([]any); ok {
+		schema["prefixItems"], schema["items"] = tuple, schema["additionalItems"]
+		delete(schema, "additionalItems")
+		if len(tuple) == 0 {
+			delete(schema, "prefixItems")
+		}
+	}
 	types, _ := schema["type"].([]any)
 	if schema["items"] == nil && (schema["type"] == "array" || slices.Contains(types, "array")) {
 		schema["items"] = object{}
+	} else if schema["items"] == nil {
+		delete(schema, "items")
 	}
-	nested := []any{schema["items"], schema["additionalProperties"]}
-	for _, keyword := range []string{"properties", "$defs", "definitions"} {
+	for exclusive, bound := range map[string]string{"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"} {
+		if set, isFlag := schema[exclusive].(bool); isFlag { // draft 4 has a flag, where later ones have the bound
+			if delete(schema, exclusive); set && schema[bound] != nil {
+				schema[exclusive] = schema[bound]
+				delete(schema, bound)
+			}
+		}
+	}
+	for _, part := range subschemas(schema) {
+		modernize(part)
+	}
+}
+
+func subschemas(schema object) []object {
+	nested, _ := schema["prefixItems"].([]any)
+	nested = slices.Clone(nested)
+	for _, keyword := range []string{"items", "additionalProperties", "contains", "not", "if", "then", "else"} {
+		nested = append(nested, schema[keyword])
+	}
+	for _, keyword := range []string{"properties", "patternProperties", "$defs", "definitions"} {
 		named, _ := schema[keyword].(object)
 		nested = slices.AppendSeq(nested, maps.Values(named))
 	}
-	for _, part := range append(objectsAmong(nested), alternatives(schema)...) {
-		giveArraysItems(part)
-	}
+	return append(objectsAmong(nested), alternatives(schema)...)
 }

@@ -19,6 +19,8 @@ func TestSchemasLoseWhatAProviderWouldRefuse(t *testing.T) {
 
 		`{"type":"object","properties":{"f[n]":{}},"additionalProperties":false}`: `{"description":"Must also satisfy {\"properties\":{\"f[n]\":{}}}","properties":{},"type":"object"}`,
 
+		`{"type":"object","properties":{"p":{"type":"array","items":[{"type":"array","items":[{}],"additionalItems":false},{"minimum":0,"exclusiveMinimum":true}]}}}`: `{"properties":{"p":{"items":{},"prefixItems":[{"items":false,"prefixItems":[{}],"type":"array"},{"exclusiveMinimum":0}],"type":"array"}},"type":"object"}`,
+
 		`{"type":"string"}`: "",
 	} {
 		tool := &sdk.Tool{Name: "t"}
