@@ -44,14 +44,19 @@ var shop = tool.New("shop", "", func(context.Context, tool.Call, order) (tool.Re
 
 func TestFailuresNameTheirCause(t *testing.T) {
 	for arguments, want := range map[string]string{
-		`{"count":1}`:            "closed",
-		`{"cwd":"/"}`:            `there is no argument "cwd"`,
-		`{"count":"1"}`:          "count must be a whole number",
-		`{"count":1.5}`:          "count must be a whole number",
-		`{"items":{}}`:           "items must be an array",
-		`{"items":[{"name":1}]}`: "name must be a string",
-		`{"count":1,"count":2}`:  "the arguments must be a JSON object, with each name once",
-		`[]`:                     "the arguments must be a JSON object, with each name once",
+		`{"count":1}`:              "closed",
+		`{"cwd":"/"}`:              `there is no argument "cwd", only count, items`,
+		`{"count":"one"}`:          "count must be a whole number",
+		`{"count":1.5}`:            "count must be a whole number",
+		`{"items":{}}`:             "items must be an array",
+		`{"items":[{"name":1}]}`:   "name must be a string",
+		`{"count":1,"count":2}`:    "the arguments must be a JSON object, with each name once",
+		`{}`:                       "count is required",
+		`{"count":null}`:           "count is required",
+		`{"count":1,"items":[{}]}`: "items: name is required",
+		`{"count":1,"items":"[]"}`: "items must be an array",
+		`{"count":1,"items":[{"name":"a","description":"b"}]}`: `there is no argument "description"`,
+		`[]`: "the arguments must be a JSON object, with each name once",
 	} {
 		if got := tool.Run(t.Context(), shop, call("shop", arguments)); !got.IsError || got.Text != "shop: "+want {
 			t.Errorf("%s: got %+v, want %q", arguments, got, want)
@@ -84,4 +89,31 @@ func TestArgumentsMustBeAStruct(t *testing.T) {
 		}
 	}()
 	tool.New("echo", "", func(context.Context, tool.Call, string) (tool.Result, error) { return tool.Result{}, nil })
+}
+
+func TestSlipsWithOneMeaningAreForgiven(t *testing.T) {
+	type arguments struct {
+		Count  int64   `json:"count"`
+		Share  float64 `json:"share,omitzero"`
+		Urgent bool    `json:"urgent,omitzero"`
+		Reason string  `json:"reason,omitzero"`
+		Sizes  []int   `json:"sizes,omitzero"`
+	}
+	echo := tool.New("echo", "", func(_ context.Context, _ tool.Call, a arguments) (tool.Result, error) {
+		return tool.Textf("%v", a), nil
+	})
+	for arguments, want := range map[string]string{
+		`{"count":" 2","share":"0.5","urgent":"True"}`:    "{2 0.5 true  []}",
+		`{"count":2.0,"urgent":"false","sizes":["1",2]}`:  "{2 0 false  [1 2]}",
+		`{"count":"9007199254740993"}`:                    "{9007199254740993 0 false  []}",
+		`{"count":0,"description":"Count","reason":"12"}`: "{0 0 false 12 []}",
+		`{"count":1,"share":"","urgent":null,"cwd":null}`: "{1 0 false  []}",
+	} {
+		if got := tool.Run(t.Context(), echo, call("echo", arguments)); got.Text != want {
+			t.Errorf("%s: got %q, want %q", arguments, got.Text, want)
+		}
+	}
+	if got := tool.Run(t.Context(), echo.WithSchema(`{"type":"object"}`), call("echo", `{}`)); got.IsError {
+		t.Errorf("a schema that requires nothing: %s", got.Text)
+	}
 }
