@@ -134,7 +134,9 @@ func TestAPanicCostsOnlyItsSession(t *testing.T) {
 		toolOf("slow", func(tool.Call) tool.Result { <-proceed; return tool.Textf("unharmed") }),
 	)).Client()
 	bystander := ask(t, c, "slow")
-	t.Log(answer(t, c, ask(t, c, "boom")))
+	if got := answer(t, c, ask(t, c, "boom")); !strings.Contains(got, "the tool crashed") {
+		t.Errorf("the model read %q", got)
+	}
 	close(proceed)
 	if got := answer(t, c, bystander); got != "unharmed" || entered.Load() != 1 {
 		t.Errorf("the other session read %q, and the tool was entered %d times", got, entered.Load())

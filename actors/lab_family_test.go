@@ -36,8 +36,8 @@ func (f *family) StartChild(ctx context.Context, _ string, setup events.SessionC
 	return f.send(ctx, child.SessionID, "opening", session.PursueGoal{Goal: child.Goal})
 }
 
-func (f *family) FetchPatch(_ context.Context, _, childID string) (string, error) {
-	return childID + ".patch", nil
+func (f *family) FetchWork(_ context.Context, _, childID string) (actors.ChildWork, error) {
+	return actors.ChildWork{Files: []string{"modified notes"}, Patch: childID + ".patch", MergeScript: "merge.sh"}, nil
 }
 
 // subGoal is one of the goals in a call to delegate.
@@ -90,6 +90,7 @@ func TestSubGoalsReportToTheirParent(t *testing.T) {
 			child.achieved()
 			equal(child, "requests", len(child.asked(events.PurposeWork)), 1)
 			l.require(l.lastWork().Has(child.id+".patch"), "the parent was not given the patch of %s", child.id)
+			l.require(child.lastWork().Has("Both halves."), "%s was not told its parent's goal", child.id)
 			l.require(child.jobsStopped() > 0, "the jobs of %s outlive its goal", child.id)
 		}
 	})

@@ -132,7 +132,7 @@ func (l *lab) boot() {
 	kin := &family{ready: make(chan struct{})}
 	defer close(kin.ready)
 	l.supervisor = actors.NewSupervisor(actors.Config{
-		Node: events.NodeID(fmt.Sprint("lab~", l.boots)), Store: m, Models: labModels{models, m}, Workspaces: &tools{l, m}, Family: kin,
+		Node: events.NodeID(fmt.Sprint("lab~", l.boots)), Store: m, Models: labModels{models, m}, Workspaces: &tools{lab: l, mount: m}, Family: kin,
 		Peers: actors.NoPeers{}, Settings: l.settings, Gate: l.gate, SnapshotEvery: l.snapshotEvery,
 		Live: func(d events.Delta) {
 			l.mu.Lock()

@@ -34,7 +34,8 @@ func growTree(l *lab, limits events.Limits) (quick, slow *lab) {
 
 func (l *lab) requireBothReports() {
 	l.t.Helper()
-	for _, want := range []string{"quick is done", "slow is done", l.children()[0].id + ".patch", l.children()[1].id + ".patch"} {
+	for _, want := range []string{"quick is done", "slow is done", l.children()[0].id + ".patch", l.children()[1].id + ".patch",
+		"sh 'merge.sh' " + l.children()[0].id + " " + l.children()[1].id} {
 		equal(l, "mentions of "+want, strings.Count(string(l.lastWork().Body), want), 1)
 	}
 }

@@ -119,9 +119,16 @@ type Family interface {
 	StartChild(ctx context.Context, parentID string, parent events.SessionCreated, child events.Child) error
 	// Send gives a command to another session.
 	Send(ctx context.Context, sessionID string, command session.Command) error
-	// FetchPatch puts a child's changes in a file that the parent's tools can read.
-	// The path is empty if the child changed nothing.
-	FetchPatch(ctx context.Context, parentID, childID string) (path string, err error)
+	// FetchWork puts a child's changes in files that the parent's tools can read.
+	FetchWork(ctx context.Context, parentID, childID string) (ChildWork, error)
+}
+
+// ChildWork is what a sub-goal changed. It is zero if that is nothing.
+type ChildWork struct {
+	// Files are paths, each behind the kind of its change.
+	Files []string
+	// Patch and MergeScript are paths. The script merges the children whose IDs it is given.
+	Patch, MergeScript string
 }
 
 // Config is what a Supervisor works with.

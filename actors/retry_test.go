@@ -230,7 +230,7 @@ func TestRestartsWithProgressAreForgivenAndACrashLoopIsNot(t *testing.T) {
 		step := 0
 		l.worker = func(request) reply {
 			step++
-			return calls(callTo("bash", effect{Say: fmt.Sprint(step), Seconds: 2, Panic: step > 30}))
+			return calls(callTo("bash", effect{Say: fmt.Sprint(step), Seconds: 2, Wreck: step > 30}))
 		}
 		l.start()
 		l.send(goalOf("anything"))

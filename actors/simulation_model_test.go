@@ -64,7 +64,7 @@ func (a *agent) nextStep() reply {
 		r.Usage = &providertest.Usage{}
 	}
 	if a.work <= 0 || d.oneIn(6) {
-		r.Text = "That is all for now."
+		r.Text = pick(d, "That is all for now.", "That is all for now.", "That is all for now.", `<function=bash>ls</function>`)
 		return r
 	}
 	a.work--
@@ -88,6 +88,7 @@ func (a *agent) nextCall() providertest.Call {
 	}
 	e.Bytes = pick(d, 0, 100, 2000, 6000, 6000, min(a.window*5, 60_000))
 	e.Filler = pick(d, "", "", "\x01\n", "日本語", `"\`)
+	e.Note, e.Panic = pick(d, "", "", "", "", "A folder has rules.\nUse tabs."), d.oneIn(30)
 	if d.oneIn(12) {
 		e.Image = 45_000
 	}

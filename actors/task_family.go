@@ -65,18 +65,27 @@ func (env taskEnv) stopChildren(ctx context.Context, t session.StopChildren) ses
 func (env taskEnv) collectChildren(ctx context.Context, t session.CollectChildren) (session.Outcome, error) {
 	var out strings.Builder
 	out.WriteString(t.Output)
+	var merge []string
 	for i, child := range t.Children {
-		patch := "It changed no file."
-		if path, err := env.Family.FetchPatch(ctx, env.sessionID, child.SessionID); err != nil {
-			patch = "Its patch could not be fetched: " + session.ErrorText(err)
-		} else if path != "" {
-			patch = "Its changes are not applied. To take them: git apply " + path
+		work, err := env.Family.FetchWork(ctx, env.sessionID, child.SessionID)
+		changes := describeWork(work)
+		if err != nil {
+			changes = "Its changes could not be fetched: " + session.ErrorText(err)
+		} else if len(work.Files) > 0 {
+			if merge == nil {
+				merge = []string{"sh", shellWord(work.MergeScript)}
+			}
+			merge = append(merge, child.SessionID)
 		}
 		state := "not achieved"
 		if child.Report.Achieved {
 			state = "achieved"
 		}
-		fmt.Fprintf(&out, "Sub-goal %d (%s): %s. %s\n%s\n\n", i+1, child.SessionID, state, patch, excerpt.Quote(child.Report.Report))
+		fmt.Fprintf(&out, "Sub-goal %d (%s): %s. %s\nIts report:\n%s\n\n", i+1, child.SessionID, state, changes, excerpt.Quote(child.Report.Report))
+	}
+	if merge != nil {
+		out.WriteString("None of this is in your files yet. This command merges it three ways, marks any conflicts, and leaves git's index alone. " +
+			"Leave out the sub-goals that you do not want.\n" + strings.Join(merge, " "))
 	}
 	ran, err := env.finishCall(ctx, t.CallID, tool.Result{Text: out.String()}, t.Allowance)
 	if err != nil || t.CallID != "" {
@@ -84,6 +93,22 @@ func (env taskEnv) collectChildren(ctx context.Context, t session.CollectChildre
 	}
 	return session.HeldCollected{Reports: ran.Results[0].Parts[0].Content.String(), Checkpoint: ran.Checkpoint}, nil
 }
+
+// maxListedFiles is how many of a child's files its parent is shown. The patch names them all.
+const maxListedFiles = 50
+
+func describeWork(work ChildWork) string {
+	if work.Patch == "" {
+		return "It changed no file."
+	}
+	files := strings.Join(work.Files[:min(len(work.Files), maxListedFiles)], "\n")
+	if more := len(work.Files) - maxListedFiles; more > 0 {
+		files += fmt.Sprintf("\nand %d more", more)
+	}
+	return fmt.Sprintf("Its patch is %s, with these files:\n%s", work.Patch, excerpt.Quote(files))
+}
+
+func shellWord(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 
 func (env taskEnv) notifyParent(ctx context.Context, t session.NotifyParent) session.Outcome {
 	// A parent that refuses has been deleted.

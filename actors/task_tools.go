@@ -3,7 +3,9 @@ package actors
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"runtime/debug"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,27 +18,58 @@ import (
 // maxParallelCalls bounds the read-only calls of one session that run at once.
 const maxParallelCalls = 8
 
+// errPanicked leaves the panic's value to the log, since nothing has masked the secrets in it.
+var errPanicked = errors.New("the tool crashed on a bug of its own, and may have done part of its work; the same call will probably fail again")
+
 func (env taskEnv) runTools(ctx context.Context, t session.RunTools) (session.Outcome, error) {
+	room := t.Allowance.Room(len(t.Calls))
 	if !t.ReadOnly {
-		return env.finishCall(ctx, t.Calls[0].ID, env.runTool(ctx, t.Calls[0], t.Allowance), t.Allowance)
+		return env.finishCall(ctx, t.Calls[0].ID, env.runTool(ctx, t.Calls[0], room), t.Allowance)
 	}
-	results := make([]session.CallResult, len(t.Calls))
+	results, demands := make([]tool.Result, len(t.Calls)), make([]compaction.Demand, len(t.Calls))
+	if err := inParallel(len(t.Calls), func(i int) error {
+		results[i] = env.runTool(ctx, t.Calls[i], room)
+		demands[i] = compaction.Demand{Text: results[i].Text, Paged: results[i].Paged}
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	rooms, fitted := t.Allowance.Divide(demands), make([]session.CallResult, len(t.Calls))
+	err := inParallel(len(t.Calls), func(i int) (err error) {
+		result := results[i]
+		if result.Paged && rooms[i] < room && events.NewText(result.Text).Len() > rooms[i] {
+			result = env.runTool(ctx, t.Calls[i], rooms[i])
+			result.Notes = append(results[i].Notes, result.Notes...)
+		}
+		fitted[i], err = env.fit(ctx, t.Calls[i].ID, result, t.Allowance, rooms[i])
+		return err
+	})
+	return session.ToolsRan{Results: fitted}, err
+}
+
+// inParallel does the first of n pieces of work itself, so that a lone one costs no goroutine.
+func inParallel(n int, work func(i int) error) error {
 	run := func(i int) (err error) {
 		defer recoverAsError(&err)
-		results[i], err = env.fit(ctx, t.Calls[i].ID, env.runTool(ctx, t.Calls[i], t.Allowance), t.Allowance)
-		return err
+		return work(i)
 	}
 	var others errgroup.Group
 	others.SetLimit(maxParallelCalls)
-	for i := 1; i < len(t.Calls); i++ {
+	for i := 1; i < n; i++ {
 		others.Go(func() error { return run(i) })
 	}
-	err := cmp.Or(run(0), others.Wait())
-	return session.ToolsRan{Results: results}, err
+	return cmp.Or(run(0), others.Wait())
 }
 
-func (env taskEnv) runTool(ctx context.Context, request events.ToolCall, allowance compaction.Allowance) tool.Result {
-	call := tool.Call{ToolCall: request, SessionID: env.sessionID, Room: allowance.Chars}
+// runTool makes a tool's panic the call's result: the tool is at fault, and the session is sound.
+func (env taskEnv) runTool(ctx context.Context, request events.ToolCall, room int) (result tool.Result) {
+	call := tool.Call{ToolCall: request, SessionID: env.sessionID, Room: room}
+	defer func() {
+		if p := recover(); p != nil {
+			env.Logger.Error("a tool panicked", "session", env.sessionID, "tool", call.Name, "error", p, "stack", string(debug.Stack()))
+			result = tool.Failure(call, errPanicked)
+		}
+	}()
 	if own, ok := env.ownTools[call.Name]; ok {
 		return tool.Run(ctx, own, call)
 	}
@@ -67,20 +100,20 @@ func (env taskEnv) finishCall(ctx context.Context, callID string, result tool.Re
 	if note != "" {
 		result.Text += "\n" + note
 	}
-	fitted, err := env.fit(ctx, callID, result, allowance)
+	fitted, err := env.fit(ctx, callID, result, allowance, allowance.Divide([]compaction.Demand{{Text: result.Text}})[0])
 	return session.ToolsRan{Results: []session.CallResult{fitted}, Checkpoint: checkpoint}, err
 }
 
-// fit cuts a result to the allowance, and stores the whole text if it was cut.
-func (env taskEnv) fit(ctx context.Context, callID string, result tool.Result, allowance compaction.Allowance) (session.CallResult, error) {
+// fit cuts a result to its room, and stores the whole text if it was cut.
+func (env taskEnv) fit(ctx context.Context, callID string, result tool.Result, allowance compaction.Allowance, room int) (session.CallResult, error) {
 	if result.Parks() { // the rest is for what ends the wait
-		allowance.Chars /= 2
+		room = allowance.Chars / 2
 	}
-	parts := allowance.Cap(callID, events.ToolOutput{Text: result.Text, Blobs: result.Images, IsError: result.IsError})
+	parts := allowance.Cap(callID, events.ToolOutput{Text: result.Text, Blobs: result.Images, IsError: result.IsError}, room)
 	if handle := parts[0].Handle; handle != "" {
 		if err := env.Store.PutObject(ctx, env.sessionID, handle, []byte(result.Text)); err != nil {
 			return session.CallResult{}, fmt.Errorf("storing a tool's output: %w", err)
 		}
 	}
-	return session.CallResult{Parts: parts, Wait: result.Wait, SubGoals: result.SubGoals}, nil
+	return session.CallResult{Parts: parts, Notes: result.Notes, Wait: result.Wait, SubGoals: result.SubGoals}, nil
 }

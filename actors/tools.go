@@ -66,7 +66,7 @@ type delegateArguments struct {
 }
 
 var delegateTool = tool.New(session.DelegateTool,
-	"Run independent sub-goals in parallel, each by a new agent on a copy of the workspace, from your budget. Returns their reports and patches to apply.",
+	"Run independent sub-goals in parallel, each by a new agent on a copy of the workspace, from your budget. They are told your goal. Returns their reports and changes to merge.",
 	func(_ context.Context, _ tool.Call, args delegateArguments) (tool.Result, error) {
 		if len(args.Goals) == 0 {
 			return tool.Result{}, errors.New("goals must name at least one sub-goal")

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -26,13 +27,19 @@ type effect struct {
 	Clock   bool `json:"clock,omitzero"`
 	Image   int  `json:"image,omitzero"`
 	Seconds int  `json:"seconds,omitzero"`
-	Panic   bool `json:"panic,omitzero"`
+	// Panic is a bug in the tool, and Wreck one in saving the workspace after it.
+	Panic bool   `json:"panic,omitzero"`
+	Wreck bool   `json:"wreck,omitzero"`
+	Note  string `json:"note,omitzero"`
+	// Paged keeps the output within the call's room.
+	Paged bool `json:"paged,omitzero"`
 }
 
 // tools is one node's workspaces.
 type tools struct {
-	lab   *lab
-	mount *mount
+	lab     *lab
+	mount   *mount
+	wrecked atomic.Bool
 }
 
 func (w *tools) Open(_ context.Context, id string, _ events.Place, _ string) (actors.Workspace, error) {
@@ -58,9 +65,15 @@ func (l *lab) jobsStopped() int {
 	return l.jobStops[l.id]
 }
 
-func (w *tools) HasJobs(string) bool                                { return false }
-func (w *tools) Close()                                             {}
-func (w *tools) Checkpoint(context.Context) (string, string, error) { return "", "", nil }
+func (w *tools) HasJobs(string) bool { return false }
+func (w *tools) Close()              {}
+
+func (w *tools) Checkpoint(context.Context) (string, string, error) {
+	if w.wrecked.Swap(false) {
+		panic("a bug in a workspace")
+	}
+	return "", "", nil
+}
 
 func (w labWorkspace) Run(ctx context.Context, call tool.Call) tool.Result {
 	var e effect
@@ -73,6 +86,9 @@ func (w labWorkspace) Run(ctx context.Context, call tool.Call) tool.Result {
 		w.lab.mu.Unlock()
 	}
 	defer w.mount.begin(ctx, &task{session: w.session, kind: toolTask, call: call.ToolCall})(func() {})
+	if e.Wreck {
+		w.wrecked.Store(true)
+	}
 	if e.Panic {
 		panic("a bug in a tool")
 	}
@@ -83,6 +99,12 @@ func (w labWorkspace) Run(ctx context.Context, call tool.Call) tool.Result {
 	hidden, half := []rune(e.Hidden), strings.Repeat(e.Filler, e.Bytes/2/len(e.Filler))
 	slices.Reverse(hidden)
 	out := tool.Result{Text: e.Say + half + string(hidden) + half}
+	if e.Paged {
+		out.Text, out.Paged = out.Text[:min(len(out.Text), call.Room)], true
+	}
+	if e.Note != "" {
+		out.Notes = []string{e.Note}
+	}
 	if e.Clock {
 		out.Text += time.Now().String()
 	}

@@ -12,6 +12,9 @@ import (
 // Opening begins every summary message.
 const Opening = "The earlier conversation was compacted. This summary replaces it:"
 
+// keptAreNewer keeps a model from doing again what a summary lists as its next step.
+const keptAreNewer = "The messages below are newer than this summary, so its next steps may be done already. "
+
 // Pin is an operator's message that has to outlast every fold.
 type Pin struct {
 	MessageID string `json:"message_id"`
@@ -99,6 +102,9 @@ func (h *History) DigestWithoutModel(b Budget, plan Plan, pinned Pinned) Digest 
 }
 
 func (h *History) buildDigest(b Budget, plan Plan, pinned Pinned, summary, note string) Digest {
+	if plan.Cut < len(h.Messages) {
+		note = keptAreNewer + note
+	}
 	parts := []events.Part{events.TextPart(Opening + "\n\n" + excerpt.Disarm(summary) + "\n\n" + excerpt.Marker + " " + note)}
 	if restated := pinned.restate(h.Messages[plan.Cut:], h.pinRoom(b)); restated != "" {
 		parts = append(parts, events.TextPart(restated))

@@ -43,6 +43,8 @@ type MessageAdded struct {
 	Signal string `json:"signal,omitzero"`
 	// Checkpoint is the managed workspace after this tool result, if it changed.
 	Checkpoint string `json:"checkpoint,omitzero"`
+	// Notes come with tool results. The model is told them once all its calls have a result.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // TypeMessage names [MessageAdded].

@@ -17,8 +17,8 @@ const (
 	DefaultMaxSteps = 2000
 )
 
-// maxTermsBytes bounds a condition and a check together, which are restated after every fold.
-const maxTermsBytes = 64 << 10
+// MaxTermsBytes bounds a condition and a check together, which are restated after every fold.
+const MaxTermsBytes = 64 << 10
 
 // Defaults fill in what a new goal leaves out.
 var Defaults = events.Goal{Limits: events.Limits{MaxTurns: DefaultMaxTurns, MaxSteps: DefaultMaxSteps}}
@@ -47,8 +47,8 @@ func Validate(terms events.Goal, now time.Time) error {
 		return errors.New("check: must not be blank, since a blank command always passes")
 	case strings.ContainsRune(terms.Check, 0):
 		return errors.New("check: must not hold a NUL byte")
-	case len(terms.Condition)+len(terms.Check) > maxTermsBytes:
-		return fmt.Errorf("condition: with the check, it must be at most %d bytes; put the rest in a file", maxTermsBytes)
+	case len(terms.Condition)+len(terms.Check) > MaxTermsBytes:
+		return fmt.Errorf("condition: with the check, it must be at most %d bytes; put the rest in a file", MaxTermsBytes)
 	case terms.Evaluator == events.NoEvaluator && terms.Check == "":
 		return fmt.Errorf("evaluator: %q needs a check", events.NoEvaluator)
 	case terms.MaxTurns < 0:

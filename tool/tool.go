@@ -25,8 +25,8 @@ type Call struct {
 	SessionID string
 	// Dir is where the session's workspace lies on this node.
 	Dir string
-	// Room is how many characters of the result the model will be shown. A longer
-	// text is stored whole, and the model sees its ends and a handle for the rest.
+	// Room is the most characters of the result that the model can be shown. A text that
+	// does not fit is stored whole, and the model sees its ends and a handle for the rest.
 	Room int
 }
 
@@ -40,6 +40,12 @@ type Result struct {
 	// Images are parts of type events.PartBlob. A call that parks has none.
 	Images  []events.Part
 	IsError bool
+	// Paged says that the tool keeps its text within the call's Room, and tells the model how to
+	// get the rest. If other calls need some of that room, a read-only call is run again with less.
+	Paged bool
+	// Notes are told to the model in the runtime's name, once all its calls have their results.
+	// A note is left out while one with the same first line is in view. A call that parks has none.
+	Notes []string
 
 	Wait *Wait
 	// SubGoals each run in a session of their own, from this session's budget.

@@ -128,6 +128,7 @@ func (s *State) resultsAdded(e *events.MessageAdded) error {
 		turn.Calls, parts = turn.Calls[1:], parts[n:]
 	}
 	turn.Wait, turn.Approval = nil, nil
+	turn.Notes = append(turn.Notes, e.Notes...)
 	turn.Answered += compaction.SizeOf(e.Message.Parts).Chars
 	s.History.Add(e.Message, false)
 	if i := s.signalIndex(e.Signal); i >= 0 {

@@ -132,7 +132,8 @@ type ToolsRan struct {
 type CallResult struct {
 	// Parts are the call's result, cut to its allowance, and then its images.
 	Parts []events.Part
-	// Wait and SubGoals are those of the tool's result.
+	// Notes, Wait and SubGoals are those of the tool's result.
+	Notes    []string
 	Wait     *tool.Wait
 	SubGoals []tool.SubGoal
 }
@@ -141,6 +142,7 @@ type CallResult struct {
 // meant to see what the wait brings. They only read, so they are run again when it is over.
 func (o ToolsRan) settle(s *State, w World) []events.Body {
 	var parts []events.Part
+	var notes []string
 	var parking events.Body
 	for _, result := range o.Results {
 		var err error
@@ -150,12 +152,12 @@ func (o ToolsRan) settle(s *State, w World) []events.Body {
 		if first := result.Parts[0]; err != nil {
 			result.Parts = []events.Part{resultPart(first.CallID, OpenCall{Output: first.Content.String()}.resultText(err.Error()), true)}
 		}
-		parts = append(parts, result.Parts...)
+		parts, notes = append(parts, result.Parts...), s.withNewNotes(notes, result.Notes)
 	}
 	var bodies []events.Body
 	if len(parts) > 0 {
 		added := s.message(w, events.RoleTool, "", parts)
-		added.Checkpoint = o.Checkpoint
+		added.Checkpoint, added.Notes = o.Checkpoint, notes
 		bodies = append(bodies, added)
 	}
 	if parking != nil {

@@ -82,6 +82,8 @@ func (s *State) nextForTurn(w World) Action {
 	switch last := s.History.Last(); {
 	case s.Turn.ForGoal && s.Goal.Instructing():
 		return s.instruct(w)
+	case last.Stop == events.StopDone && s.wroteCallAsText() && s.exhausted(w) == "":
+		return s.addWhenRoom(w, s.userMessage(w, events.OriginRuntime, askForRealCall))
 	case last.Stop == events.StopDone:
 		return Record{&events.TurnEnd{Outcome: events.OutcomeCompleted}}
 	case last.Stop == events.StopRefused:

@@ -52,20 +52,29 @@ func (s *State) planChildren(w World, callID string, goals []tool.SubGoal, parke
 		if err := goal.Validate(terms, w.Now); err != nil {
 			return nil, fmt.Errorf("goals[%d]: %w", i, err)
 		}
-		terms.Condition += s.inheritedRules()
+		terms.Condition += s.inheritedRules(goal.MaxTermsBytes - len(terms.Condition) - len(terms.Check))
 		id := events.SessionIDFor(fmt.Sprintf("%s/%s/%d", s.ID, callID, i))
 		planned.Children = append(planned.Children, events.Child{SessionID: id, Goal: terms, Lineage: lineage})
 	}
 	return planned, nil
 }
 
-// inheritedRules passes on what the operator has said during the goal, which binds its sub-goals too.
-func (s *State) inheritedRules() string {
-	if !s.forGoal() || len(s.Pins) == 0 {
+// inheritedRules passes on the session's own goal and what the operator has said, since
+// their rules bind its sub-goals too. It takes at most room bytes.
+func (s *State) inheritedRules(room int) string {
+	const heading = "\n\nThat is the whole of this goal. It is one part of the larger task below, whose other parts " +
+		"are done by others. Keep to every rule in the larger task, but do not work on the rest of it.\n\n"
+	var task []string
+	if s.forGoal() {
+		task = append(task, s.Goal.Terms.Condition)
+	}
+	if len(s.Pins) > 0 {
+		task = append(task, "The operator said:\n"+excerpt.Ends(strings.Join(s.operatorMessages(), "\n\n"), maxReport, ""))
+	}
+	if room -= len(heading); len(task) == 0 || room < len(heading) {
 		return ""
 	}
-	return "\n\nThis is part of a larger goal, during which the operator said the following. Keep to any rule in it.\n" +
-		excerpt.Tail(strings.Join(s.operatorMessages(), "\n\n"), maxReport)
+	return heading + excerpt.Ends(strings.Join(task, "\n\n"), room, "")
 }
 
 // nextForChildren goes on with a call that has planned its sub-goals.

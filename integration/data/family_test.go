@@ -29,9 +29,9 @@ func delegate(conditions ...string) reply {
 // asked reports whether the session's own goal holds text.
 func asked(r request, text string) bool { return strings.Contains(r.Messages[0].Text, text) }
 
-var applyCommand = regexp.MustCompile(`git apply \S+`)
+var mergeCommand = regexp.MustCompile(`(?m)^sh .*$`)
 
-// foreman has two children each make a file from its own, and applies their patches.
+// foreman has two children each make a file from its own, and merges their work.
 func foreman(r request) reply {
 	for _, side := range []string{"left", "right"} {
 		if asked(r, "Make "+side) {
@@ -39,7 +39,7 @@ func foreman(r request) reply {
 		}
 	}
 	if step(r) == 2 {
-		return bash(strings.Join(applyCommand.FindAllString(r.Last().Results[0].Text, -1), " && "))
+		return bash(mergeCommand.FindString(r.Last().Results[0].Text))
 	}
 	return inOrder(bash("echo sown >seed"), delegate("Make left", "Make right"))(r)
 }
@@ -151,4 +151,19 @@ func TestDeletedChildReleasesItsParent(t *testing.T) {
 	id := l.submit(checked("Hand it on.", "true"), "")
 	must.Do(l.Delete(t.Context(), l.waitingChildren(id, 1)[0].ID))
 	equal(t, "steps, the child's included", l.reaches(id, events.StatusAchieved).Goal.Steps, 3)
+}
+
+// Every request pays for the system prompt and the tools, of which a root with a goal has the most.
+func TestTheFirstRequestIsSmall(t *testing.T) {
+	t.Parallel()
+	var size atomic.Int64
+	l := newLab(t, func(r request) reply {
+		size.CompareAndSwap(0, int64(len(r.Body)))
+		return reply{Text: "done"}
+	})
+	l.reaches(l.submit(checked("Make the tests pass.", "true"), ""), events.StatusAchieved)
+	const bytesPerToken, most = 4, 1500
+	if t.Logf("it has %d bytes", size.Load()); size.Load() > most*bytesPerToken {
+		t.Errorf("it has more than %d tokens", most)
+	}
 }

@@ -100,19 +100,31 @@ func (s *Service) copyFiles(ctx context.Context, parentID, childID string) (even
 	return events.Place{Repo: parent.Setup.Repo, Base: parent.Checkpoint}, s.Workspaces.Copy(ctx, parentID, childID, parent.Checkpoint)
 }
 
-// FetchPatch puts a sub-goal's patch where its parent can read it, and returns the path.
-// The path is empty if the sub-goal changed nothing.
-func (f *Family) FetchPatch(ctx context.Context, parentID, childID string) (string, error) {
+// FetchWork gives a parent its sub-goal's patch to read, and what it takes to merge that.
+func (f *Family) FetchWork(ctx context.Context, parentID, childID string) (work actors.ChildWork, err error) {
 	s := f.service()
-	var patch patchBuffer
+	var patch, mergeable patchBuffer
 	if err := s.Diff(ctx, childID, &patch); err != nil || len(patch.data) == 0 {
-		return "", err
+		return work, err
+	}
+	child, err := actors.Load(ctx, s.Store, childID)
+	if err != nil {
+		return work, err
+	}
+	if work.Files, err = s.Workspaces.Mergeable(ctx, childID, child.Setup.Base, child.Checkpoint, &mergeable); err != nil {
+		return work, err
 	}
 	parent, err := actors.Load(ctx, s.Store, parentID)
-	if err != nil {
-		return "", err
+	deliver := func(name string, data []byte) (path string) {
+		if err == nil {
+			path, err = s.Workspaces.Deliver(ctx, parentID, parent.Setup.Place, parent.Checkpoint, name, data)
+		}
+		return path
 	}
-	return s.Workspaces.Deliver(ctx, parentID, parent.Setup.Place, parent.Checkpoint, childID+".patch", patch.data)
+	deliver(childID+".changes", mergeable.data)
+	work.Patch = deliver(childID+".patch", patch.data)
+	work.MergeScript = deliver("merge.sh", workspace.MergeScript)
+	return work, err
 }
 
 type patchBuffer struct{ data []byte }

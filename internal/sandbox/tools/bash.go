@@ -35,7 +35,7 @@ func (r *Runner) bash(ctx context.Context, args bashArguments) (tool.Result, err
 	}
 	timeout := time.Duration(args.Timeout * float64(time.Second))
 	if args.Background {
-		return r.startJob(args.Command, cmp.Or(timeout, maxTimeout))
+		return r.startJob(ctx, args.Command, cmp.Or(timeout, maxTimeout))
 	}
 	timeout = cmp.Or(timeout, defaultTimeout)
 	output := &capture{limit: maxOutputBytes}

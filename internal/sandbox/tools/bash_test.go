@@ -86,11 +86,11 @@ func TestJobsAreBoundedAndCanBeStopped(t *testing.T) {
 	l := newLab(t, Config{})
 	var id string
 	for range maxSessionJobs {
-		id = l.background("sleep 600")
+		id = l.background("echo up; sleep 600")
 	}
 	l.fails("bash", args{"command": "true", "background": true}, "stop one first")
 	l.gives("job", args{"id": id, "action": "stop"}, "["+id+" ended: stopped]")
-	id = l.background("sleep 600")
+	id = l.background("echo up; sleep 600")
 	l.box.StopJobs(l.session.ID)
 	if output := l.AwaitJob(t.Context(), id); !output.IsError || len(l.box.jobs.all) > 0 {
 		t.Errorf("got %+v", output)

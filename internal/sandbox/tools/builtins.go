@@ -12,12 +12,12 @@ var builtins = []tool.Tool{
 	tool.New("bash", "Run a command in a fresh shell, without stdin. timeout_s defaults to 600. "+
 		"Its children die when it exits: for a server or long task set background, which returns a job ID.",
 		onRunner((*Runner).bash)),
-	tool.New("edit_file", "Replace old, which must occur exactly once in the file, with new.",
+	tool.New("edit_file", "Replace old with new. old must occur once in the file, unless replace_all.",
 		onRunner((*Runner).editFile)),
 	tool.New("job", "Read a background job's new output, or stop it.",
 		onRunner((*Runner).job)).WithSchema(jobSchema),
 	tool.New("read_file", "Read a text file or image. offset is the first line, from 1; limit counts lines.",
-		onRunner((*Runner).readFile)).ReadOnly(),
+		readFile).ReadOnly(),
 	tool.New("write_file", "Create or replace a file, and its folders.",
 		onRunner((*Runner).writeFile)),
 }
@@ -28,9 +28,11 @@ const jobSchema = `{"type":"object","properties":{"id":{"type":"string"},"action
 // serves all sessions, and tool.Call is public, so it cannot carry a Runner.
 type runnerKey struct{}
 
+func runnerOf(ctx context.Context) *Runner { return ctx.Value(runnerKey{}).(*Runner) }
+
 func onRunner[A any](method func(*Runner, context.Context, A) (tool.Result, error)) func(context.Context, tool.Call, A) (tool.Result, error) {
 	return func(ctx context.Context, _ tool.Call, args A) (tool.Result, error) {
-		return method(ctx.Value(runnerKey{}).(*Runner), ctx, args)
+		return method(runnerOf(ctx), ctx, args)
 	}
 }
 

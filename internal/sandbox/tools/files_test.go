@@ -12,6 +12,9 @@ import (
 	"syscall"
 	"testing"
 
+	"harness-node/events"
+	"harness-node/tool"
+
 	"pgregory.net/rapid"
 )
 
@@ -112,17 +115,46 @@ func TestAnEditChangesOnlyItsMatch(t *testing.T) {
 	l.holds("f", "aaa")
 }
 
-func TestAnEditIsTheSameUnderEitherLineEnding(t *testing.T) {
-	text := rapid.StringOfN(rapid.SampledFrom([]rune("ab\n")), 0, 8, -1)
-	crlf := strings.NewReplacer("\n", "\r\n").Replace
+func TestEditsSayWhatTheyDid(t *testing.T) {
+	l := newLab(t, Config{})
+	put(t, l.path("f"), "\ta a\n")
+	l.gives("edit_file", args{"path": "f", "old": "a", "new": "b", "replace_all": "true"}, "Edited f in 2 places.")
+	l.gives("edit_file", args{"path": "f", "old": "    b b", "new": "    c"}, "Edited f. old differed in its whitespace or quotes, and the file's style was kept.")
+	l.holds("f", "\tc\n")
+}
+
+func TestWritingBackWhatWasReadDestroysNoLegacyText(t *testing.T) {
+	l := newLab(t, Config{})
+	put(t, l.path("f"), "caf\xe9\n")
+	l.fails("write_file", args{"path": "f", "content": l.ok("read_file", args{"path": "f"}) + "more\n"}, "not UTF-8")
+	l.holds("f", "caf\xe9\n")
+}
+
+func TestALongFileIsReadInWholeLinesThatFit(t *testing.T) {
+	l := newLab(t, Config{})
 	rapid.Check(t, func(t *rapid.T) {
-		before, old, after, replacement := text.Draw(t, "before"), text.Draw(t, "old"), text.Draw(t, "after"), text.Draw(t, "new")
-		old = old + "X" + old
-		got, err := replaceOnce(crlf("\n"+before+old+after), old, replacement)
-		if want := crlf("\n" + before + replacement + after); err != nil || got != want {
-			t.Fatalf("got %q, %v, want %q", got, err, want)
+		file := strings.Join(rapid.SliceOfN(rapid.StringMatching(`[a"\t日]{0,20}`), 1, 60).Draw(t, "lines"), "\n") + "\n"
+		put(l, l.path("f"), file)
+		room, read := rapid.IntRange(240, 600).Draw(t, "room"), ""
+		for offset := "1"; offset != ""; {
+			call := events.ToolCall{Name: "read_file", Arguments: []byte(`{"path":"f","offset":` + offset + `}`)}
+			page := l.Run(l.Context(), tool.Call{ToolCall: call, Room: room})
+			lines, next, _ := strings.Cut(page.Text, "[the file goes on at offset ")
+			if !page.Paged || events.NewText(page.Text).Len() > room {
+				t.Fatalf("got %+v", page)
+			}
+			read, offset = read+lines, strings.TrimSuffix(next, "]")
+		}
+		if read != file {
+			t.Fatalf("the pages add up to %q", read)
 		}
 	})
+	long := strings.Repeat("x", maxOutputBytes+1)
+	put(t, l.path("f"), long+"\nlast")
+	if got := l.ok("read_file", args{"path": "f"}); !strings.HasSuffix(got, "x\n[the rest of this line is left out]\n[the file goes on at offset 2]") {
+		t.Errorf("a line that does not fit ends in %q", got[len(got)-100:])
+	}
+	l.gives("read_file", args{"path": "f", "offset": 2}, "last")
 }
 
 func BenchmarkReadFile(b *testing.B) {

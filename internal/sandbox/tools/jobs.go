@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"harness-node/internal/util/excerpt"
 	"harness-node/tool"
 )
 
@@ -17,6 +19,11 @@ const (
 	maxNodeJobs    = 1024
 	// maxJobOutputBytes bounds a job's unread output.
 	maxJobOutputBytes = 1 << 20
+	// A job's start waits for its first output for at most firstOutputWait, in steps of quietTime.
+	firstOutputWait = time.Second
+	quietTime       = 100 * time.Millisecond
+	// lastOutputChars is how much of its output the note of a job's end holds.
+	lastOutputChars = 1000
 )
 
 // job is a command that runs in the background.
@@ -28,6 +35,8 @@ type job struct {
 	done   chan struct{}
 	ending string
 	failed bool
+	// told says that the model has been given the job's end.
+	told atomic.Bool
 }
 
 func (j *job) ended() bool {
@@ -44,7 +53,43 @@ func (j *job) report(output func() string) tool.Result {
 	if !j.ended() {
 		return tool.Result{Text: withNote(output(), j.id+" is running")}
 	}
+	j.told.Store(true)
 	return tool.Result{Text: withNote(output(), j.id+" ended: "+j.ending), IsError: j.failed}
+}
+
+// awaitFirstOutput returns once the job has printed something and fallen quiet, or has ended.
+// So the model learns a server's address, or that it could not start, without another step.
+func (j *job) awaitFirstOutput(ctx context.Context) {
+	seen := 0
+	for range firstOutputWait / quietTime {
+		select {
+		case <-j.done:
+			return
+		case <-ctx.Done():
+			return
+		case <-time.After(quietTime):
+		}
+		printed := len(j.output.peek())
+		if printed > 0 && printed == seen {
+			return
+		}
+		seen = printed
+	}
+}
+
+// news words the end of each of a session's jobs that the model has not been given yet.
+func (js *jobs) news(session string) (notes []string) {
+	js.mu.Lock()
+	ended := js.where(func(j *job) bool { return j.session == session && j.ended() && !j.told.Swap(true) })
+	js.mu.Unlock()
+	for _, j := range ended {
+		note := fmt.Sprintf("Background job %s has ended: %s.", j.id, j.ending)
+		if output := j.output.peek(); output != "" {
+			note += "\nIts last output:\n" + excerpt.Quote(excerpt.Tail(output, lastOutputChars))
+		}
+		notes = append(notes, note)
+	}
+	return notes
 }
 
 // jobs holds a node's jobs, oldest first. One that has ended stays until its place is needed.
@@ -109,7 +154,7 @@ func (js *jobs) stop(match func(*job) bool) {
 	}
 }
 
-func (r *Runner) startJob(script string, timeout time.Duration) (tool.Result, error) {
+func (r *Runner) startJob(call context.Context, script string, timeout time.Duration) (tool.Result, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	j := &job{
 		id:      "job_" + strings.ToLower(rand.Text()[:10]), // random, so that none recurs after a restart
@@ -134,7 +179,10 @@ func (r *Runner) startJob(script string, timeout time.Duration) (tool.Result, er
 		}
 		close(j.done)
 	}()
-	return say("Started %s.", j.id)
+	j.awaitFirstOutput(call)
+	result := j.report(j.output.take)
+	result.Text = "Started " + j.id + ".\n" + result.Text
+	return result, nil
 }
 
 type jobArguments struct {

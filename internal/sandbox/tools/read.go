@@ -3,6 +3,7 @@ package tools
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ const (
 	sniffBytes       = 8 << 10
 	maxImageBytes    = 64 << 20
 	maxListedEntries = 1000
+	// noteRoom is kept free for the note that says where the file goes on.
+	noteRoom = 60
 )
 
 type readArguments struct {
@@ -33,11 +36,11 @@ type readArguments struct {
 	Limit  int    `json:"limit,omitzero"`
 }
 
-func (r *Runner) readFile(ctx context.Context, args readArguments) (output tool.Result, err error) {
+func readFile(ctx context.Context, call tool.Call, args readArguments) (output tool.Result, err error) {
 	if args.Offset < 0 || args.Limit < 0 {
 		return refuse("offset and limit cannot be negative")
 	}
-	err = r.inRoot(args.Path, forReading, func(root *os.Root, name string) error {
+	err = runnerOf(ctx).inRoot(args.Path, forReading, func(root *os.Root, name string) error {
 		file, size, err := openRegular(root, name)
 		if errors.Is(err, errFolder) {
 			output, err = listFolder(root, name)
@@ -46,29 +49,21 @@ func (r *Runner) readFile(ctx context.Context, args readArguments) (output tool.
 			return err
 		}
 		defer file.Close()
-		output, err = readOpenFile(ctx, file, size, args)
+		output, err = readOpenFile(ctx, file, size, args, cmp.Or(call.Room, maxOutputBytes))
 		return err
 	})
 	return output, err
 }
 
-func readOpenFile(ctx context.Context, file *os.File, size int64, args readArguments) (tool.Result, error) {
-	whole, first := args.Offset <= 1 && args.Limit == 0 && size <= maxOutputBytes, min(size, sniffBytes)
-	if whole {
-		first = size
-	}
-	data, err := readStart(file, first)
+func readOpenFile(ctx context.Context, file *os.File, size int64, args readArguments, room int) (tool.Result, error) {
+	data, err := readStart(file, min(size, sniffBytes))
 	switch {
 	case err != nil:
 		return tool.Result{}, named(args.Path, err)
 	case isBinary(data):
 		return readImage(file, size, args.Path, http.DetectContentType(data))
-	case size == 0:
-		return say("[the file is empty]")
-	case whole:
-		return tool.Result{Text: textfile.Decode(data)}, nil
 	}
-	return readLines(ctx, textfile.NewReader(file), max(args.Offset, 1), args.Limit)
+	return readLines(ctx, textfile.NewReader(file), max(args.Offset, 1), cmp.Or(args.Limit, math.MaxInt), room-noteRoom)
 }
 
 // isBinary looks for NUL characters. NUL bytes alone may be UTF-16.
@@ -92,41 +87,57 @@ func readImage(file *os.File, size int64, path, mediaType string) (tool.Result, 
 	return tool.Result{Text: caption, Images: []events.Part{blob}}, nil
 }
 
-// readLines returns limit lines, or all for 0, from the one numbered first. It holds no more than it returns.
-func readLines(ctx context.Context, r io.Reader, first, limit int) (tool.Result, error) {
-	if limit == 0 {
-		limit = math.MaxInt
+// readLines returns whole lines from the one numbered first: at most limit, and as many as
+// fit in room. The first is given even if it does not fit, so that reading always gets on.
+func readLines(ctx context.Context, r io.Reader, first, limit, room int) (tool.Result, error) {
+	var text strings.Builder
+	in := bufio.NewReader(r)
+	for number := 1; ; number++ {
+		line, err := nextLine(ctx, in)
+		switch {
+		case err != nil:
+			return tool.Result{}, err
+		case line == "" && number <= first && first > 1:
+			return refuse("offset %d is past the end: the file has %d lines", first, number-1)
+		case line == "":
+			return tool.Result{Text: cmp.Or(text.String(), "[the file is empty]"), Paged: true}, nil
+		case number < first:
+			continue
+		}
+		room -= events.NewText(line).Len()
+		if number-first == limit || room < 0 && number > first {
+			return tool.Result{Text: withNote(text.String(), fmt.Sprintf("the file goes on at offset %d", number)), Paged: true}, nil
+		}
+		text.WriteString(line)
+		if room < 0 { // the session cuts this line, and keeps the whole of it for recall
+			if _, err := in.Peek(1); err == nil {
+				line = withNote(line, fmt.Sprintf("the file goes on at offset %d", number+1))
+			}
+			return tool.Result{Text: line}, nil
+		}
 	}
-	var text []byte
-	in, line, lines := bufio.NewReader(r), 1, 0
-	for line-first < limit && len(text) < maxOutputBytes {
+}
+
+// nextLine returns a line with LF as its ending, or "" at the end of the file. Of a line
+// longer than maxOutputBytes it keeps the start.
+func nextLine(ctx context.Context, in *bufio.Reader) (string, error) {
+	var line []byte
+	for cut := false; ctx.Err() == nil; {
 		piece, err := in.ReadSlice('\n')
-		if len(piece) > 0 {
-			lines = line
+		if cut = cut || len(line)+len(piece) > maxOutputBytes; !cut {
+			line = append(line, piece...)
 		}
-		if line >= first {
-			text = append(text, piece...)
-		}
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err == nil {
-			line++
-		} else if !errors.Is(err, bufio.ErrBufferFull) {
-			return tool.Result{}, err
-		}
-		if err := ctx.Err(); err != nil {
-			return tool.Result{}, err
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+		case err != nil && !errors.Is(err, io.EOF):
+			return "", err
+		case cut:
+			return withNote(string(line), "the rest of this line is left out") + "\n", nil
+		default:
+			return strings.Replace(string(line), "\r\n", "\n", 1), nil
 		}
 	}
-	if lines < first {
-		return refuse("offset %d is past the end: the file has %d lines", first, lines)
-	}
-	output := tool.Result{Text: textfile.Decode(text)}
-	if _, err := in.Peek(1); err == nil {
-		output.Text = withNote(output.Text, fmt.Sprintf("the file goes on at offset %d", line))
-	}
-	return output, nil
+	return "", ctx.Err()
 }
 
 func listFolder(root *os.Root, name string) (tool.Result, error) {

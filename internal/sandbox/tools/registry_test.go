@@ -13,7 +13,7 @@ import (
 func TestBuiltinSchemasStaySmall(t *testing.T) {
 	want := map[string]string{
 		"bash":       `{"command":{"type":"string"},"timeout_s":{"type":"number"},"background":{"type":"boolean"}},"required":["command"]}`,
-		"edit_file":  `{"path":{"type":"string"},"old":{"type":"string"},"new":{"type":"string"}},"required":["path","old","new"]}`,
+		"edit_file":  `{"path":{"type":"string"},"old":{"type":"string"},"new":{"type":"string"},"replace_all":{"type":"boolean"}},"required":["path","old","new"]}`,
 		"job":        `{"id":{"type":"string"},"action":{"type":"string","enum":["read","stop"]}},"required":["id","action"]}`,
 		"read_file":  `{"path":{"type":"string"},"offset":{"type":"integer"},"limit":{"type":"integer"}},"required":["path"]}`,
 		"write_file": `{"path":{"type":"string"},"content":{"type":"string"}},"required":["path","content"]}`,

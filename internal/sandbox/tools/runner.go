@@ -59,7 +59,7 @@ func (r *Runner) Run(ctx context.Context, call tool.Call) tool.Result {
 		return tool.Failure(call, errors.New("there is no such tool"))
 	}
 	call.SessionID, call.Dir = r.session.ID, r.session.Dir
-	return tool.Run(context.WithValue(ctx, runnerKey{}, r), found, call)
+	return r.withNotes(call, tool.Run(context.WithValue(ctx, runnerKey{}, r), found, call))
 }
 
 // PutFile stores a file outside the workspace, where the session's tools can read it,

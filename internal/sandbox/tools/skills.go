@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -22,7 +23,11 @@ const (
 var workspaceSkillDirs = []string{".agents/skills", ".claude/skills", ".harness/skills"}
 
 // skill is what the model is told of a skill: when to use it, and which file to read.
-type skill struct{ file, description string }
+type skill struct {
+	file, description string
+	// manual keeps the skill out of the prompt. Its files can still be read when a goal names them.
+	manual bool
+}
 
 // loadSkills finds the operator's skills, whose folders may be links to anywhere.
 func (t *Toolbox) loadSkills(dirs []string) error {
@@ -41,12 +46,13 @@ func (t *Toolbox) loadSkills(dirs []string) error {
 			if err != nil {
 				continue // a stray file or a broken link
 			}
-			description, ok := t.describeSkill(root, skillFile)
+			found, ok := t.readSkill(root, skillFile)
 			if !ok {
 				root.Close()
 				continue
 			}
-			t.skills = append(t.skills, skill{filepath.Join(folder, skillFile), description})
+			found.file = filepath.Join(folder, skillFile)
+			t.skills = append(t.skills, found)
 			t.skillRoots = append(t.skillRoots, root)
 		}
 	}
@@ -67,39 +73,48 @@ func (t *Toolbox) workspaceSkills(root *os.Root) []skill {
 			if info, err := root.Stat(folder); err != nil || !info.IsDir() || seen[name] {
 				continue
 			}
-			if description, ok := t.describeSkill(root, file); ok {
-				skills, seen[name] = append(skills, skill{file, description}), true
+			if found, ok := t.readSkill(root, file); ok {
+				skills, seen[name] = append(skills, found), true
 			}
 		}
 	}
 	return skills
 }
 
-// describeSkill leaves out a broken skill, which is no reason to refuse a session.
-func (t *Toolbox) describeSkill(root *os.Root, file string) (description string, ok bool) {
+// readSkill leaves out a skill that cannot be read, which is no reason to refuse a session.
+func (t *Toolbox) readSkill(root *os.Root, file string) (found skill, ok bool) {
 	text, err := readText(root, file, maxInstructionBytes)
-	if err == nil {
-		description, err = skillDescription(text)
+	if err != nil {
+		if !errors.Is(err, fs.ErrNotExist) {
+			t.logger.Warn("skill left out", "file", filepath.Join(root.Name(), file), "error", err)
+		}
+		return found, false
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		t.logger.Warn("skill left out", "file", filepath.Join(root.Name(), file), "error", err)
+	front, body := "", strings.TrimSpace(text)
+	if rest, opened := strings.CutPrefix(body, "---"); opened {
+		front, body, _ = strings.Cut(rest, "\n---")
 	}
-	return description, err == nil
+	description := frontField(front, "description")
+	if description == "" {
+		t.logger.Warn("skill has no description, so its first line is used", "file", filepath.Join(root.Name(), file))
+		description, _, _ = strings.Cut(strings.TrimLeft(body, "-# \n"), "\n")
+	}
+	manual := strings.ToLower(frontField(front, "disable-model-invocation"))
+	return skill{file, fmt.Sprintf("%.*s", maxDescriptionRunes, description), manual == "true" || manual == "yes"}, true
 }
 
-func skillDescription(text string) (string, error) {
-	rest, opened := strings.CutPrefix(strings.TrimSpace(text), "---")
-	front, _, closed := strings.Cut(rest, "\n---")
-	if !opened || !closed {
-		return "", errors.New(`it must begin with front matter between "---" lines`)
+// frontField returns a value of the front matter, on one line. People write front matter
+// that is not YAML, most often with a colon in a plain value. The field is then parsed
+// by itself, and is taken as it stands if that fails too.
+func frontField(front, name string) string {
+	field := regexp.MustCompile(`(?m)^` + name + `[ \t]*:(.*(?:\n+[ \t].*)*)`).FindStringSubmatch(front)
+	var whole map[string]yaml.Node
+	var value string
+	switch {
+	case yaml.Unmarshal([]byte(front), &whole) == nil && whole[name].Kind == yaml.ScalarNode:
+		value = whole[name].Value
+	case field != nil && yaml.Unmarshal([]byte(field[1]), &value) != nil:
+		value = field[1]
 	}
-	var fields struct{ Description string }
-	if err := yaml.Unmarshal([]byte(front), &fields); err != nil {
-		return "", err
-	}
-	description := strings.Join(strings.Fields(fields.Description), " ")
-	if description == "" {
-		return "", errors.New("description is missing")
-	}
-	return fmt.Sprintf("%.*s", maxDescriptionRunes, description), nil
+	return strings.Join(strings.Fields(value), " ")
 }

@@ -5,7 +5,6 @@ package tools
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -86,19 +85,21 @@ func New(o Options) (*Toolbox, error) {
 // Describe returns the system prompt and the tools, sorted by name, for a session that
 // works in dir. An empty dir stands for an empty workspace.
 func (t *Toolbox) Describe(ctx context.Context, dir string) (system string, specs []events.ToolSpec, err error) {
-	instructions, skills := "", t.skills
+	var instructions []section
+	skills := t.skills
 	if dir != "" {
 		root, err := os.OpenRoot(dir)
 		if err != nil {
 			return "", nil, fmt.Errorf("workspace: %w", err)
 		}
 		defer root.Close()
-		if instructions, err = readText(root, "AGENTS.md", maxInstructionBytes); err != nil && !errors.Is(err, os.ErrNotExist) {
+		if instructions, err = t.projectInstructions(root); err != nil {
 			return "", nil, err
 		}
 		skills = slices.Concat(skills, t.workspaceSkills(root))
 	}
-	return systemPrompt(instructions, skills), t.specs(ctx), ctx.Err()
+	specs = t.specs(ctx) // which waits for the MCP servers
+	return systemPrompt(append(instructions, t.serverSections()...), skills), specs, ctx.Err()
 }
 
 // MCPStatus connects to each MCP server, and says how that went.

@@ -36,7 +36,7 @@ func TestThePromptAndToolsFitASmallWindow(t *testing.T) {
 
 func TestThePromptIsTheSameHoweverFilesWereSaved(t *testing.T) {
 	want := basePrompt + "\n\n# AGENTS.md\nUse tabs.\nBe brief.\n\n# Skills\nWhen one fits the task, read its file first.\n" +
-		"- .agents/skills/ship/SKILL.md: Cut a release"
+		"- .agents/skills/broken/SKILL.md: No front matter.\n- .agents/skills/ship/SKILL.md: Cut a release"
 	for _, save := range []func(string) string{
 		func(s string) string { return s },
 		func(s string) string { return "\xef\xbb\xbf" + strings.ReplaceAll(s+"\n\n", "\n", "\r\n") },

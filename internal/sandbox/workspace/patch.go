@@ -24,15 +24,23 @@ type sides struct {
 // Patch writes what changed between two checkpoints of a session, for git apply.
 // It needs no local copy, and fetches only the files that differ.
 func (m *Manager) Patch(ctx context.Context, sessionID, base, checkpoint string, w io.Writer) error {
-	before, err := m.load(ctx, sessionID, base)
+	s, err := m.between(ctx, sessionID, base, checkpoint)
 	if err != nil {
 		return err
+	}
+	return s.patch(ctx, m.limits, w)
+}
+
+func (m *Manager) between(ctx context.Context, sessionID, base, checkpoint string) (sides, error) {
+	before, err := m.load(ctx, sessionID, base)
+	if err != nil {
+		return sides{}, err
 	}
 	after, err := m.load(ctx, sessionID, checkpoint)
 	if err != nil {
-		return err
+		return sides{}, err
 	}
-	return sides{m, m.blobs(sessionID), before.files, after.files}.patch(ctx, m.limits, w)
+	return sides{m, m.blobs(sessionID), before.files, after.files}, nil
 }
 
 // patch ends with comments on the changes that it does not hold. git apply passes over them,

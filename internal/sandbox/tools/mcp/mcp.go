@@ -4,6 +4,7 @@ package mcp
 
 import (
 	"context"
+	"iter"
 	"log/slog"
 	"maps"
 	"slices"
@@ -53,6 +54,20 @@ func (ss *Servers) Tools(ctx context.Context) []tool.Tool {
 		}
 	}
 	return tools
+}
+
+// Instructions yields, by name, what each server that has answered says about the use of its tools.
+func (ss *Servers) Instructions() iter.Seq2[string, string] {
+	return func(yield func(name, text string) bool) {
+		for _, s := range ss.all {
+			s.mu.Lock()
+			text := s.instructions
+			s.mu.Unlock()
+			if !yield(s.name, text) {
+				return
+			}
+		}
+	}
 }
 
 // Status is how connecting to a server went.

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -45,7 +46,7 @@ func testServer() *sdk.Server {
 	type input struct {
 		Text string `json:"text,omitempty"`
 	}
-	server := sdk.NewServer(&sdk.Implementation{Name: "test"}, nil)
+	server := sdk.NewServer(&sdk.Implementation{Name: "test"}, &sdk.ServerOptions{Instructions: "Echo first."})
 	for name, run := range map[string]func(context.Context, string) string{
 		"echo":      func(_ context.Context, text string) string { return text },
 		"odd.name/": func(context.Context, string) string { return "odd" },
@@ -254,5 +255,13 @@ func TestTheReferenceServer(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAServersInstructionsAreKept(t *testing.T) {
+	l := newLab(t, stdio())
+	l.Tools(t.Context())
+	if got := maps.Collect(l.Instructions()); got["s"] != "Echo first." {
+		t.Errorf("got %q", got)
 	}
 }

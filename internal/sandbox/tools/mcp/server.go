@@ -40,6 +40,8 @@ type server struct {
 	session *sdk.ClientSession
 	tools   map[string]remoteTool // by the name that models use; replaced whole, never changed
 	calls   map[*call]bool
+	// instructions are what the server last said about the use of its tools.
+	instructions string
 }
 
 // call is a call under way.
@@ -183,7 +185,7 @@ func (s *server) dial() (*sdk.ClientSession, error) {
 		return nil, fmt.Errorf("listing tools: %w", err)
 	}
 	s.mu.Lock()
-	s.session, s.tools = session, tools
+	s.session, s.tools, s.instructions = session, tools, session.InitializeResult().Instructions
 	s.mu.Unlock()
 	go func() {
 		_ = session.Wait() // the calls that it cut short report the cause

@@ -1,0 +1,131 @@
+package tools
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"harness-node/internal/util/excerpt"
+	"harness-node/tool"
+)
+
+const (
+	agentsFile = "AGENTS.md"
+	// maxCommandWords is how many words of a command are tried as paths.
+	maxCommandWords = 64
+)
+
+// foreignFolders hold other people's code, whose instructions are not the project's.
+var foreignFolders = []string{"node_modules", "vendor", "site-packages", ".git"}
+
+// readInstructions returns the instructions of one folder under root, titled by their file.
+// Those that cannot be read are logged, and the error is returned too.
+func (t *Toolbox) readInstructions(root *os.Root, dir string) (section, error) {
+	for _, name := range []string{agentsFile, "CLAUDE.md"} {
+		file := path.Join(dir, name)
+		text, err := readText(root, file, maxInstructionBytes)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			t.logger.Warn("instructions left out", "file", filepath.Join(root.Name(), file), "error", err)
+		}
+		return section{file, text}, err
+	}
+	return section{}, nil
+}
+
+// projectInstructions returns those of the workspace and of the folders above it in its
+// repository, the outermost first. Only the workspace's own AGENTS.md has to be readable.
+func (t *Toolbox) projectInstructions(workspace *os.Root) ([]section, error) {
+	own, err := t.readInstructions(workspace, ".")
+	if err != nil && own.title == agentsFile {
+		return nil, err
+	}
+	sections := []section{own}
+	top, err := os.OpenRoot(repositoryOf(workspace.Name()))
+	if err != nil {
+		return sections, nil //nolint:nilerr // there is no repository, or none that can be read
+	}
+	defer top.Close()
+	dir, _ := filepath.Rel(top.Name(), workspace.Name()) // top is one of its parents
+	for up := "../"; dir != "."; up += "../" {
+		dir = filepath.Dir(dir)
+		above, _ := t.readInstructions(top, filepath.ToSlash(dir))
+		sections = slices.Insert(sections, 0, section{up + path.Base(above.title), above.text})
+	}
+	return sections, nil
+}
+
+// repositoryOf returns the top of the git checkout that dir lies in, or "". A home folder
+// that is kept in git is no project.
+func repositoryOf(dir string) string {
+	home, _ := os.UserHomeDir()
+	home, _ = filepath.EvalSymlinks(home)
+	for ; dir != home && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return dir
+		}
+	}
+	return ""
+}
+
+// withNotes adds what the model should know beside a call's result: which of its jobs have
+// ended, and the instructions of the folders that the call touched. Those are given every
+// time, since only the session knows whether the model still sees them.
+func (r *Runner) withNotes(call tool.Call, result tool.Result) tool.Result {
+	if result.Parks() {
+		return result
+	}
+	result.Notes = append(result.Notes, r.box.jobs.news(r.session.ID)...)
+	for _, dir := range r.foldersOf(call) {
+		if found, _ := r.box.readInstructions(r.workspace, dir); strings.TrimSpace(found.text) != "" {
+			result.Notes = append(result.Notes, "Follow these instructions when you work in their folder. They are from "+
+				excerpt.Disarm(strings.Join(strings.Fields(found.title), " ")+":\n"+strings.TrimSpace(found.text)))
+		}
+	}
+	return result
+}
+
+// foldersOf lists the folders below the workspace's top that lie on the paths which a call names.
+func (r *Runner) foldersOf(call tool.Call) (folders []string) {
+	for _, named := range pathsOf(call) {
+		_ = r.inRoot(named, forReading, func(root *os.Root, name string) error { // a path elsewhere has no instructions
+			dir := ""
+			for part := range strings.SplitSeq(filepath.ToSlash(filepath.Clean(name)), "/") {
+				if dir = path.Join(dir, part); root != r.workspace || dir == "." || slices.Contains(foreignFolders, part) {
+					break
+				} else if info, err := root.Lstat(dir); err != nil || !info.IsDir() {
+					break
+				}
+				if !slices.Contains(folders, dir) {
+					folders = append(folders, dir)
+				}
+			}
+			return nil
+		})
+	}
+	return folders
+}
+
+// pathsOf returns a file tool's path, or the words of a command, any of which may be one.
+func pathsOf(call tool.Call) []string {
+	var args struct {
+		Path    string `json:"path"`
+		Command string `json:"command"`
+	}
+	switch call.Name {
+	case "read_file", "edit_file", "write_file":
+		_ = json.Unmarshal(call.Arguments, &args) // the tool has refused what does not decode
+		return []string{args.Path}
+	case "bash":
+		_ = json.Unmarshal(call.Arguments, &args)
+	}
+	words := strings.FieldsFunc(args.Command, func(r rune) bool { return strings.ContainsRune(" \t\n'\"`;&|<>()=", r) })
+	return words[:min(len(words), maxCommandWords)]
+}
