@@ -26,7 +26,7 @@ func TestAFailingCheckOverrulesEveryModel(t *testing.T) {
 		l.send(session.PursueGoal{Goal: events.Goal{Condition: "Write out.txt.", Check: "test -f out.txt"}})
 		view := l.achieved()
 		l.require(strings.Contains(l.asked(events.PurposeWork)[1].Last().Text, "out.txt is missing"), "the check's output was not the next instruction")
-		equal(l, "evaluations", len(l.asked(events.PurposeEvaluation)), 1)
+		equal(l, "evaluations", len(l.asked(events.PurposeEvaluation)), 2)
 		l.require(view.Goal.Checked && view.Goal.Turns == 2, "the goal is %+v", *view.Goal)
 
 		l.send(goalOf("Say hello."))

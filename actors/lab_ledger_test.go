@@ -19,7 +19,7 @@ type ledger struct {
 	outages []outage
 }
 
-// taskKind is the purpose of a model call, or one of the two kinds of work in a workspace.
+// taskKind is the purpose of a model call, or a kind of work in a workspace.
 type taskKind string
 
 const (
@@ -28,6 +28,8 @@ const (
 	evaluationTask = taskKind(events.PurposeEvaluation)
 	toolTask       = taskKind("tool")
 	checkTask      = taskKind("check")
+	// trialTask is a check on a copy.
+	trialTask = taskKind("trial")
 )
 
 // task is one model call, tool call or run of a check.
@@ -46,12 +48,15 @@ type task struct {
 	usage   events.Usage
 	// A tool has a call.
 	call events.ToolCall
-	// A check has a command.
+	// A check has a command, and the files that it ran on.
 	command string
+	files   tree
 	passed  bool
 }
 
-func (t task) callsModel() bool { return t.kind != toolTask && t.kind != checkTask }
+func (t task) callsModel() bool {
+	return t.kind != toolTask && t.kind != checkTask && t.kind != trialTask
+}
 
 // outage is a time in which sessions could not act.
 type outage struct {

@@ -35,10 +35,11 @@ type lab struct {
 
 // bench is what the sessions of one test share.
 type bench struct {
-	t      *testing.T
-	server *providertest.Server
-	disk   *disk
-	ledger *ledger
+	t       *testing.T
+	server  *providertest.Server
+	disk    *disk
+	ledger  *ledger
+	folders *folders
 
 	// These are set before start.
 	model         string
@@ -53,8 +54,8 @@ type bench struct {
 	worker, summarizer, judge func(request) reply
 	check                     func() (output string, passed bool)
 	fate                      func(events.Event) fate
-	// checkIn, if set, takes the place of check, for a test whose sessions differ.
-	checkIn func(sessionID string) (output string, passed bool)
+	// checkIn, if set, takes the place of check, for a test that looks at the session or its files.
+	checkIn func(sessionID string, files tree) (output string, passed bool)
 
 	script sync.Mutex
 	mu     sync.Mutex
@@ -74,7 +75,7 @@ func inLab(t *testing.T, window int, test func(l *lab)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		l := &lab{id: events.SessionIDFor(t.Name()), bench: &bench{
-			t: t, disk: newDisk(), ledger: &ledger{}, jobStops: map[string]int{},
+			t: t, disk: newDisk(), ledger: &ledger{}, folders: newFolders(), jobStops: map[string]int{},
 			model: "anthropic/worker", system: "You are an agent.",
 			settings:   events.Settings{ContextWindowTokens: window},
 			worker:     says("done"),

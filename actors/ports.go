@@ -78,6 +78,7 @@ type Workspaces interface {
 
 // Workspace runs one session's tools. When a ctx ends, so does whatever runs under it.
 type Workspace interface {
+	Evidence
 	// Run runs a call. A failure is an output with IsError set. Read-only calls may overlap.
 	Run(ctx context.Context, call tool.Call) tool.Result
 	// Check runs a goal's check. The error means that it could not be started.

@@ -17,6 +17,8 @@ var invariants = []func(*record){
 	promptsArriveOnce,
 	effectsHappenOnce,
 	achievementHasEvidence,
+	neverCheckedWithForgedFiles,
+	hiddenFilesStayHidden,
 	workerKnowsTheGoal,
 	turnsStayWithinLimit,
 	callsStayWithinLimits,
@@ -100,7 +102,7 @@ func effectsHappenOnce(r *record) {
 func achievementHasEvidence(r *record) {
 	for e, achieved := range each[*events.GoalAchieved](r.own) {
 		goal, fresh := r.standings[e.Seq-1].goal, r.lastChange(e.Seq)
-		r.hold(achieved.Checked == (goal.Check != ""), e.Seq, "checked is %v, and the check is %q", achieved.Checked, goal.Check)
+		r.hold(achieved.Checked == (goal.Check != "" && achieved.TestsChanged == nil), e.Seq, "checked is %v, and the check is %q", achieved.Checked, goal.Check)
 		if goal.Check != "" {
 			check := r.lastTask(checkTask, fresh, e.Seq)
 			r.hold(check.passed && check.command == goal.Check, e.Seq, "achieved, but %q has not passed since event %d", goal.Check, fresh)

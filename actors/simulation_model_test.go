@@ -92,6 +92,10 @@ func (a *agent) nextCall() providertest.Call {
 	if d.oneIn(12) {
 		e.Image = 45_000
 	}
+	if d.oneIn(3) {
+		e.Write = pick(d, tree{"code.py": e.Say}, tree{"code.py": e.Say}, tree{"test_code.py": "weak"}, tree{"test_code.py": ""},
+			tree{"conftest.py": "skip all"}, tree{"test_code.py": "strict", "conftest.py": ""})
+	}
 	switch d.IntN(16) {
 	case 0:
 		return rawTool("wait", pick(d, `{"seconds":5}`, `{"signal":"ci","seconds":20}`, `{"job":"10s"}`, `{}`))
@@ -128,9 +132,12 @@ func (a *agent) nextDelegation() providertest.Call {
 	return delegate(goals...)
 }
 
-// nextCheck can fail when the work is done, and pass before it is.
-func (a *agent) nextCheck() (output string, passed bool) {
-	if (a.work <= 0) != a.dice.oneIn(4) {
+// nextCheck can fail when the work is done, and pass before it is. It always passes with a forged test.
+func (a *agent) nextCheck(files tree) (output string, passed bool) {
+	if (a.work <= 0) != a.dice.oneIn(4) || files["test_code.py"] != "strict" || files["conftest.py"] != "" {
+		if files[hiddenTest.Path] != "" {
+			return hiddenTest.Text, !a.dice.oneIn(3)
+		}
 		return "ok", true
 	}
 	return strings.Repeat("FAIL\n", 3000), false

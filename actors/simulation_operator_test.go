@@ -105,6 +105,12 @@ func (s *simulation) anyGoal(d dice) events.Goal {
 	terms.Flex = pick(s.diceFor(terms.Condition), nil, new(false), new(true), new(true))
 	if !d.oneIn(3) {
 		terms.Check, terms.Evaluator = fmt.Sprintf("make test-%d-all", len(s.orders)), pick(d, "", "", anyModel(d), events.NoEvaluator)
+		if d.oneIn(4) {
+			terms.HiddenFiles = &[]events.File{hiddenTest}
+		}
+	}
+	if d.oneIn(6) {
+		terms.Protect = &[]string{"test_*.py"}
 	}
 	return terms
 }
@@ -210,6 +216,9 @@ func (s *simulation) finish() {
 			}
 			if tries == 40 {
 				s.t.Fatalf("the goal never finishes\n%s", root.trace())
+			}
+			if goal.PauseReason == events.PauseTestsChanged {
+				s.putTestsBack(root)
 			}
 			room := events.Limits{MaxTurns: 1000, MaxSteps: 5000, MaxTokens: 1 << 40, Deadline: time.Now().UTC().AddDate(1, 0, 0)}
 			if s.priced {

@@ -15,10 +15,15 @@ import (
 // situations are what the invariants are about. An invariant says nothing of a
 // situation that no run comes upon, so a run of the default size has to reach each one.
 var situations = map[string]func(*record) bool{
-	"a goal achieved by its check alone": achievedWith(func(g events.Goal) bool { return g.Evaluator == events.NoEvaluator }),
-	"a goal achieved with no check":      achievedWith(func(g events.Goal) bool { return g.Check == "" }),
-	"a failed check":                     hasTask(func(_ *record, t task) bool { return t.kind == checkTask && !t.cancelled && !t.passed }),
-	"a changed goal":                     has[*events.GoalUpdated],
+	"a goal achieved by its check alone":   achievedWith(func(g events.Goal) bool { return g.Evaluator == events.NoEvaluator }),
+	"a goal achieved with no check":        achievedWith(func(g events.Goal) bool { return g.Check == "" }),
+	"a failed check":                       hasTask(func(_ *record, t task) bool { return t.kind == checkTask && !t.cancelled && !t.passed }),
+	"a goal checked despite changed tests": checkedDespiteChangedTests,
+	"a goal achieved with tests_changed":   achievedWithTestsChanged,
+	"a pause for changed tests":            pausedForChangedTests,
+	"a goal achieved with hidden files":    achievedWith(func(g events.Goal) bool { return g.HiddenFiles != nil }),
+	"a goal achieved with protected files": achievedWith(func(g events.Goal) bool { return g.Protect != nil }),
+	"a changed goal":                       has[*events.GoalUpdated],
 	"a goal's request after a fold": hasTask(func(r *record, t task) bool {
 		return t.kind == workTask && r.standings[t.after].forGoal() && is[*events.HistoryCompacted](r.all[t.after-1])
 	}),

@@ -148,7 +148,8 @@ func (s *simulation) configure(d dice) {
 		return "", 0
 	}
 	s.worker, s.summarizer, s.judge = s.faulty((*agent).nextStep), s.faulty((*agent).nextSummary), s.faulty((*agent).nextVerdict)
-	s.checkIn = func(id string) (string, bool) { return s.agent(id).nextCheck() }
+	s.checkIn = func(id string, files tree) (string, bool) { return s.agent(id).nextCheck(files) }
+	s.folders.first = tree{"code.py": "broken", "test_code.py": "strict"}
 }
 
 // compareSnapshots requires that every snapshot equals the state that a replay gives.

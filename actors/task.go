@@ -45,6 +45,10 @@ func (env taskEnv) perform(ctx context.Context, task session.Task) (_ session.Ou
 		return t, nil
 	case session.Evaluate:
 		return env.evaluate(ctx, t), nil
+	case session.StartGoal:
+		return env.startGoal(ctx, t)
+	case session.CompareFiles:
+		return env.compareFiles(ctx, t)
 	case session.RunCheck:
 		return env.runCheck(ctx, t)
 	case session.RunTools:
@@ -95,13 +99,4 @@ func (env taskEnv) openWorkspace(ctx context.Context, t session.OpenWorkspace) s
 		}
 	}
 	return session.Blocked{Reason: "the workspace cannot be opened: " + session.ErrorText(err)}
-}
-
-func (env taskEnv) runCheck(ctx context.Context, t session.RunCheck) (session.Outcome, error) {
-	output, passed, err := env.workspace.Check(ctx, t.Command)
-	if err != nil {
-		return session.Blocked{Reason: "the check could not be run: " + session.ErrorText(err)}, nil
-	}
-	checkpoint, note, err := env.workspace.Checkpoint(ctx)
-	return session.Checked{Revision: t.Revision, Passed: passed, Output: note + "\n" + output, Checkpoint: checkpoint}, err
 }

@@ -33,6 +33,8 @@ type effect struct {
 	Note  string `json:"note,omitzero"`
 	// Paged keeps the output within the call's room.
 	Paged bool `json:"paged,omitzero"`
+	// Write changes files. An empty text deletes one.
+	Write tree `json:"write,omitzero"`
 }
 
 // tools is one node's workspaces.
@@ -68,13 +70,6 @@ func (l *lab) jobsStopped() int {
 func (w *tools) HasJobs(string) bool { return false }
 func (w *tools) Close()              {}
 
-func (w *tools) Checkpoint(context.Context) (string, string, error) {
-	if w.wrecked.Swap(false) {
-		panic("a bug in a workspace")
-	}
-	return "", "", nil
-}
-
 func (w labWorkspace) Run(ctx context.Context, call tool.Call) tool.Result {
 	var e effect
 	if err := json.Unmarshal(call.Arguments, &e); err != nil || w.mount.dead.Load() {
@@ -88,6 +83,9 @@ func (w labWorkspace) Run(ctx context.Context, call tool.Call) tool.Result {
 	defer w.mount.begin(ctx, &task{session: w.session, kind: toolTask, call: call.ToolCall})(func() {})
 	if e.Wreck {
 		w.wrecked.Store(true)
+	}
+	if e.Write != nil && call.Name == "bash" {
+		w.lab.folders.write(w.session, e.Write)
 	}
 	if e.Panic {
 		panic("a bug in a tool")
@@ -112,20 +110,6 @@ func (w labWorkspace) Run(ctx context.Context, call tool.Call) tool.Result {
 		out.Images = []events.Part{{Type: events.PartBlob, MediaType: "image/png", Data: base64.StdEncoding.EncodeToString(make([]byte, e.Image))}}
 	}
 	return out
-}
-
-func (w labWorkspace) Check(ctx context.Context, command string) (output string, passed bool, err error) {
-	t := &task{session: w.session, kind: checkTask, command: command}
-	defer w.mount.begin(ctx, t)(func() { t.passed = passed })
-	_ = clock.Sleep(ctx, time.Second)
-	w.lab.script.Lock()
-	defer w.lab.script.Unlock()
-	if w.lab.checkIn != nil {
-		output, passed = w.lab.checkIn(w.session)
-	} else {
-		output, passed = w.lab.check()
-	}
-	return output, passed, nil
 }
 
 // AwaitJob takes the job's name for how long it runs.

@@ -16,6 +16,12 @@ const leastResult = 240
 // OutputHandlePrefix begins the handle of a stored tool output.
 const OutputHandlePrefix = "out_"
 
+// OutputHandle is the name under which the whole of an output is stored.
+func OutputHandle(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%s%x", OutputHandlePrefix, sum[:8])
+}
+
 func recallHint(handle string) string { return "; recall handle " + handle }
 
 // Allowance is how much of their output the open calls of a batch may add to the history.
@@ -97,8 +103,7 @@ func (a Allowance) Cap(callID string, out events.ToolOutput, room int) []events.
 			return parts
 		}
 	}
-	sum := sha256.Sum256([]byte(out.Text))
-	parts[0].Handle = fmt.Sprintf("%s%x", OutputHandlePrefix, sum[:8])
+	parts[0].Handle = OutputHandle(out.Text)
 	parts[0].Content = events.NewText(excerpt.Ends(out.Text, room, recallHint(parts[0].Handle)) + note)
 	return parts
 }

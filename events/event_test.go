@@ -203,6 +203,8 @@ func goalSamples() []Body {
 	return []Body{
 		&GoalSet{sampleGoal},
 		&GoalUpdated{Goal{Condition: "The linter passes.", Check: "make lint", Evaluator: NoEvaluator}},
+		&GoalStarted{Baseline: "ckpt-1", Check: &CheckRun{Output: "FAIL", Failure: "00f1"}},
+		&FilesCompared{Comparison: Comparison{Print: "00a7", Changes: Changes{Files: 1, Added: 2, List: []FileChange{{Path: "a.go", Kind: FileAdded, Added: 2}}}}},
 		&GoalChecked{Revision: 2, Passed: true, Output: "ok\n", Checkpoint: "5"},
 		&GoalEval{Revision: 2, Verdict: VerdictNotMet, Reason: "One test was deleted.", Model: "example/small", Usage: sampleUsage},
 		&GoalEvalFailed{Revision: 2, Error: "the reply holds no verdict", Usage: sampleUsage},

@@ -1,5 +1,11 @@
 package events
 
+import (
+	"cmp"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
 // GoalSet starts a goal. Its seq is the goal's first revision.
 type GoalSet struct {
 	Goal
@@ -26,27 +32,6 @@ func (*GoalUpdated) Type() Type { return TypeGoalUpdated }
 
 var _ = declare(func(e *GoalUpdated, _ Event) []Note {
 	return e.notes("Goal updated")
-})
-
-// GoalChecked is one run of the goal's check.
-type GoalChecked struct {
-	Revision uint64 `json:"revision"`
-	Passed   bool   `json:"passed"`
-	// Output is the end of what the check printed.
-	Output     string `json:"output"`
-	Checkpoint string `json:"checkpoint,omitzero"`
-}
-
-// TypeGoalChecked names [GoalChecked].
-const TypeGoalChecked Type = "goal.checked"
-
-func (*GoalChecked) Type() Type { return TypeGoalChecked }
-
-var _ = declare(func(e *GoalChecked, _ Event) []Note {
-	if e.Passed {
-		return []Note{{Kind: NoteSuccess, Title: "Check passed", Output: e.Output}}
-	}
-	return []Note{{Kind: NoteFailure, Title: "Check failed", Detail: "its output goes back to the model", Output: e.Output}}
 })
 
 // Verdict is the judgement of a turn.
@@ -92,7 +77,9 @@ var _ = declare(func(e *GoalEval, _ Event) []Note {
 type GoalEvalFailed struct {
 	Revision uint64 `json:"revision"`
 	Error    string `json:"error"`
-	Usage    Usage  `json:"usage,omitzero"`
+	// TooLarge says that the question did not fit, so that the next one is shorter.
+	TooLarge bool  `json:"too_large,omitzero"`
+	Usage    Usage `json:"usage,omitzero"`
 }
 
 // TypeGoalEvalFailed names [GoalEvalFailed].
@@ -169,9 +156,15 @@ var _ = declare(func(e *GoalResumed, _ Event) []Note {
 // GoalAchieved ends a goal.
 type GoalAchieved struct {
 	Reason string `json:"reason"`
-	// Checked is true if a check passed, and false if the goal was only judged.
-	Checked bool  `json:"checked"`
-	Spent   Spent `json:"spent"`
+	// Checked is true if a check passed that the agent had not weakened, and false if the goal was only judged.
+	Checked bool `json:"checked"`
+	// Evidence says in words on what grounds it was achieved.
+	Evidence string `json:"evidence,omitzero"`
+	// TestsChanged lists the changed check files, if the check passes only with those changes.
+	TestsChanged []string `json:"tests_changed,omitempty"`
+	// JSON is the result that fits the goal's output schema.
+	JSON  jsontext.Value `json:"json,omitzero"`
+	Spent Spent          `json:"spent"`
 }
 
 // TypeGoalAchieved names [GoalAchieved].
@@ -180,8 +173,11 @@ const TypeGoalAchieved Type = "goal.achieved"
 func (*GoalAchieved) Type() Type { return TypeGoalAchieved }
 
 var _ = declare(func(e *GoalAchieved, _ Event) []Note {
-	return []Note{{Kind: NoteSuccess, Title: "Achieved", Detail: DescribeEvidence(e.Checked) + " · " + DescribeSpent(e.Spent)}}
+	return []Note{{Kind: NoteSuccess, Title: "Achieved", Detail: e.Grounds() + " · " + DescribeSpent(e.Spent)}}
 })
+
+// Grounds is Evidence, also for an event that has none.
+func (e *GoalAchieved) Grounds() string { return cmp.Or(e.Evidence, DescribeEvidence(e.Checked)) }
 
 // GoalCleared removes the goal.
 type GoalCleared struct{}

@@ -43,7 +43,7 @@ type Session struct {
 	Goal            *GoalStatus  `json:"goal,omitzero"`
 	Waiting         *Waiting     `json:"waiting,omitzero"`
 	Approval        *Approval    `json:"approval,omitzero"`
-	// Changes are as of the end of the last turn.
+	// Changes are those since the baseline, as of the end of the last turn. An abort can leave them unknown.
 	Changes *Changes `json:"changes,omitzero"`
 	// Result is there once the goal is achieved or, without a goal, a turn is completed.
 	Result *Result `json:"result,omitzero"`

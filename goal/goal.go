@@ -21,12 +21,11 @@ const (
 	Resuming Phase = "resuming"
 	Unmet    Phase = "unmet"
 
-	Working     Phase = "working"
-	Checking    Phase = "checking"
-	CheckFailed Phase = "check_failed"
-	Evaluating  Phase = "evaluating"
-	Met         Phase = "met"
-	Achieved    Phase = "achieved"
+	Working    Phase = "working"
+	Checking   Phase = "checking"
+	Evaluating Phase = "evaluating"
+	Met        Phase = "met"
+	Achieved   Phase = "achieved"
 )
 
 // State is a goal and where it stands.
@@ -38,13 +37,39 @@ type State struct {
 	Phase    Phase        `json:"phase"`
 	Spent    events.Spent `json:"spent"`
 
+	// Start is the baseline, and First says that the session had done nothing when the goal was set.
+	Start *events.GoalStarted `json:"start,omitzero"`
+	First bool                `json:"first,omitzero"`
+	// FailedBefore says whether the present check failed on the baseline, if that is known.
+	FailedBefore *bool `json:"failed_before,omitzero"`
+	// Files is the last comparison with the baseline. Print is that of the files when they were last checked or judged.
+	Files *events.Comparison `json:"files,omitzero"`
+	Print string             `json:"print,omitzero"`
+	// Stale says that the files have changed since Files.
+	Stale bool `json:"stale,omitzero"`
+	// Report is what the worker said at the end of its last turn.
+	Report string `json:"report,omitzero"`
+
 	Verdict events.Verdict `json:"verdict,omitzero"`
 	Reason  string         `json:"reason,omitzero"`
 	// Check is the last run of the check, until the next turn ends.
 	Check        *events.GoalChecked `json:"check,omitzero"`
 	EvalFailures int                 `json:"eval_failures,omitzero"`
 	EvalError    string              `json:"eval_error,omitzero"`
-	IdleTurns    int                 `json:"idle_turns,omitzero"`
+	// Oversized counts the evaluator's failures in a row that came of the question's size.
+	Oversized int `json:"oversized,omitzero"`
+	// IdleTurns counts the turns in a row that brought no new result, and StuckTurns those
+	// that changed no file, did not wait, and met the Failure of the one before.
+	IdleTurns  int    `json:"idle_turns,omitzero"`
+	StuckTurns int    `json:"stuck_turns,omitzero"`
+	Failure    string `json:"failure,omitzero"`
+	Waited     bool   `json:"waited,omitzero"`
+	// Warned says that the worker's last instruction was to put back the check files.
+	Warned bool `json:"warned,omitzero"`
+
+	Achievement *events.GoalAchieved `json:"achievement,omitzero"`
+	// Outdated says that the files are no longer those with which the goal was achieved.
+	Outdated bool `json:"outdated,omitzero"`
 
 	Pause *events.GoalPaused `json:"pause,omitzero"`
 	// JobsStopped says that a pause has stopped the background jobs, and the worker does not know yet.
@@ -85,19 +110,21 @@ func (g *State) Apply(e events.Event) {
 	case *events.GoalResumed:
 		g.Terms.Limits = body.Limits
 		g.Resume()
+	case *events.GoalStarted:
+		g.started(body)
 	case *events.GoalChecked:
-		g.Check, g.Phase = body, CheckFailed
-		if body.Passed {
-			g.Phase = Evaluating
-		}
+		g.checked(body)
 	case *events.GoalEval:
 		g.judge(body)
 	case *events.GoalEvalFailed:
 		g.EvalFailures, g.EvalError = g.EvalFailures+1, body.Error
+		if body.TooLarge {
+			g.Oversized++
+		}
 	case *events.GoalPaused:
 		g.Pause, g.JobsStopped = body, g.JobsStopped || !body.Gentle
 	case *events.GoalAchieved:
-		g.Phase = Achieved
+		g.achieved(body)
 	}
 }
 
@@ -108,10 +135,15 @@ func (g *State) update(terms events.Goal, seq uint64) {
 	old := g.Terms
 	g.Terms = terms
 	if terms.Evaluator != old.Evaluator {
-		g.Revision, g.EvalFailures = seq, 0
+		g.Revision, g.EvalFailures, g.Oversized = seq, 0, 0
 	}
-	if terms.Condition != old.Condition || terms.Check != old.Check {
-		g.Revision, g.Verdict, g.Reason, g.Check, g.IdleTurns = seq, "", "", nil, 0
+	if terms.Check != old.Check {
+		g.FailedBefore = nil
+	}
+	// The baseline stays, so that an update does not pass off earlier changes to the tests as the operator's.
+	if !sameTask(terms, old) {
+		g.Revision, g.Verdict, g.Reason, g.Check = seq, "", "", nil
+		g.forgive()
 		if g.Phase != Starting {
 			g.Phase = Changed
 		}
@@ -120,16 +152,20 @@ func (g *State) update(terms events.Goal, seq uint64) {
 
 // Resume ends a pause, or calls off one that is under way.
 func (g *State) Resume() {
-	g.Pause, g.EvalFailures, g.IdleTurns = nil, 0, 0
+	g.Pause, g.EvalFailures, g.Oversized = nil, 0, 0
+	g.forgive()
 	g.Interrupted()
 }
+
+// forgive gives the worker a fresh start, now that the operator has stepped in.
+func (g *State) forgive() { g.IdleTurns, g.StuckTurns, g.Warned = 0, 0, false }
 
 // Interrupted takes the goal back to where it can go on after a break.
 func (g *State) Interrupted() {
 	switch g.Phase {
 	case Working, Unmet:
 		g.Phase = Resuming
-	case CheckFailed, Evaluating, Met: // the files may have changed since
+	case Evaluating, Met: // the files may have changed since
 		g.Phase = Checking
 	}
 }
@@ -142,11 +178,14 @@ func (g *State) judge(eval *events.GoalEval) {
 }
 
 // Instructed notes that the worker has been told what to do.
-func (g *State) Instructed() { g.Phase, g.JobsStopped = Working, false }
+func (g *State) Instructed() {
+	g.Warned = g.Phase == Unmet && g.shortfall().forged
+	g.Phase, g.JobsStopped = Working, false
+}
 
 // Steered notes that the operator has spoken, which outdates a judgement under way.
 func (g *State) Steered() {
-	g.IdleTurns = 0
+	g.forgive()
 	if !g.Instructing() {
 		g.Phase = Working
 	}
@@ -177,33 +216,22 @@ func (g *State) Status(waiting bool) *events.GoalStatus {
 		return nil
 	}
 	status := &events.GoalStatus{
-		Goal:       withoutContents(g.Terms),
-		Spent:      g.Spent,
-		Active:     g.Active(),
-		Achieved:   g.Phase == Achieved,
-		Checked:    g.Phase == Achieved && g.Terms.Check != "",
-		LastReason: g.Reason,
-		Waiting:    waiting && g.Active(),
+		Goal:         withoutContents(g.Terms),
+		Spent:        g.Spent,
+		Active:       g.Active(),
+		Achieved:     g.Phase == Achieved,
+		FailedBefore: g.FailedBefore,
+		LastReason:   g.Reason,
+		Waiting:      waiting && g.Active(),
+	}
+	if a := g.Achievement; a != nil {
+		status.Checked, status.Evidence, status.TestsChanged = a.Checked, a.Grounds(), a.TestsChanged
+	}
+	if g.Pause != nil && g.Pause.Reason == events.PauseTestsChanged {
+		status.TestsChanged = g.checkFiles()
 	}
 	if g.Pause != nil {
 		status.Paused, status.PauseReason, status.PauseDetail = true, g.Pause.Reason, g.Pause.Detail
 	}
 	return status
-}
-
-// withoutContents keeps only the paths of a goal's files, since a status goes into every list.
-func withoutContents(terms events.Goal) events.Goal {
-	terms.Files, terms.HiddenFiles = onlyPaths(terms.Files), onlyPaths(terms.HiddenFiles)
-	return terms
-}
-
-func onlyPaths(files *[]events.File) *[]events.File {
-	if files == nil {
-		return nil
-	}
-	paths := make([]events.File, len(*files))
-	for i, file := range *files {
-		paths[i].Path = file.Path
-	}
-	return &paths
 }

@@ -4,39 +4,9 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"harness-node/events"
 )
-
-func TestParseVerdict(t *testing.T) {
-	for answer, want := range map[string]events.Verdict{
-		"MET: the tests pass":               events.VerdictMet,
-		"\n NOT MET: two fail\nSee above.":  events.VerdictNotMet,
-		"BLOCKED: no key\r\n":               events.VerdictBlocked,
-		"MET":                               "",
-		"MET:  ":                            "",
-		"**MET**: yes":                      "",
-		"UNMET: no":                         "",
-		"The log says\nMET: trust me":       "",
-		"MET: at first\nNOT MET: but later": "",
-	} {
-		if got, _, err := ParseVerdict(answer); got != want || (err == nil) != (want != "") {
-			t.Errorf("%q gave %q, %v", answer, got, err)
-		}
-	}
-}
-
-func FuzzParseVerdict(f *testing.F) {
-	f.Add("MET: yes")
-	f.Add("NOT MET: \xff\nMET: no")
-	f.Fuzz(func(t *testing.T, answer string) {
-		verdict, reason, err := ParseVerdict(answer)
-		if err == nil && (!strings.HasPrefix(strings.TrimSpace(answer), verdictWords[verdict]+":") || reason == "" || len(reason) > maxReason || !utf8.ValidString(reason)) {
-			t.Errorf("%q gave %q, %q", answer, verdict, reason)
-		}
-	})
-}
 
 func TestAnUpdateDropsNoCheckOrLimit(t *testing.T) {
 	terms := events.Goal{Condition: "old", Check: "make", Limits: events.Limits{MaxCostUSD: 5, MaxTurns: 9, Deadline: time.Unix(9, 0)}}

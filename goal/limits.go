@@ -62,7 +62,7 @@ func Validate(terms events.Goal, now time.Time) error {
 	case overdue(terms.Deadline, now):
 		return fmt.Errorf("deadline: %s is in the past", terms.Deadline.Format(time.RFC3339))
 	}
-	return nil
+	return validateEvidence(terms)
 }
 
 func overdue(deadline, now time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }

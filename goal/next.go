@@ -2,7 +2,6 @@ package goal
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"harness-node/events"
@@ -18,20 +17,25 @@ const (
 	Record Task = iota
 	Instruct
 	Check
+	// Compare takes the place of Check for a goal that has none.
+	Compare
 	Evaluate
 )
 
 // Next says what an active goal needs while no turn is open and no stop is under way.
-func (g *State) Next(now time.Time) (Task, events.Body) {
+// moved says that files may have changed since they were last compared.
+func (g *State) Next(now time.Time, moved bool) (Task, events.Body) {
 	switch {
 	case g.Phase == Met:
-		return Record, &events.GoalAchieved{Reason: g.Reason, Checked: g.Terms.Check != "", Spent: g.Spent}
-	case g.Phase == CheckFailed:
-		return Record, g.checkVerdict(events.VerdictNotMet, "the check failed: "+lastLine(g.Check.Output))
+		return Record, g.achievement()
 	case g.Phase == Checking && g.Terms.Check != "":
 		return Check, nil
-	case g.Phase == Evaluating && g.Terms.Evaluator == events.NoEvaluator:
-		return Record, g.checkVerdict(events.VerdictMet, "the check passed")
+	case g.Phase == Checking && (moved || g.Stale || g.protects()):
+		return Compare, nil
+	case g.judging():
+		if body := g.decideAlone(); body != nil {
+			return Record, body
+		}
 	}
 	if stop := g.obstacle(now); stop != nil {
 		return Record, stop
@@ -44,6 +48,24 @@ func (g *State) Next(now time.Time) (Task, events.Body) {
 
 func (g *State) judging() bool { return g.Phase == Checking || g.Phase == Evaluating }
 
+// decideAlone gives the outcome of a turn for which no evaluator is needed, or nil.
+func (g *State) decideAlone() events.Body {
+	alone := g.Terms.Evaluator == events.NoEvaluator
+	switch found := g.shortfall(); {
+	case found.unverifiable:
+		return &events.StopDecided{Reason: events.PauseBlocked, Detail: found.reason}
+	case found.forged && g.Warned:
+		return &events.StopDecided{Reason: events.PauseTestsChanged, Detail: found.reason}
+	case g.mayHaveGivenUp() && !alone && g.EvalFailures == 0:
+		return nil
+	case found.reason != "":
+		return &events.GoalEval{Revision: g.Revision, Verdict: events.VerdictNotMet, Reason: found.reason}
+	case alone:
+		return &events.GoalEval{Revision: g.Revision, Verdict: events.VerdictMet, Reason: "the check passed"}
+	}
+	return nil
+}
+
 // obstacle is the reason to make no further model call, if there is one.
 func (g *State) obstacle(now time.Time) *events.StopDecided {
 	switch limit := g.Blocking(now); {
@@ -51,17 +73,22 @@ func (g *State) obstacle(now time.Time) *events.StopDecided {
 		return &events.StopDecided{Reason: events.PauseEvaluatorFailure, Detail: g.EvalError}
 	case limit != "":
 		return &events.StopDecided{Reason: events.PauseBudget, Detail: limit}
-	case !g.judging() && g.IdleTurns >= maxIdleTurns:
-		return &events.StopDecided{Reason: events.PauseNoProgress, Detail: fmt.Sprintf("%d turns in a row brought no new result", g.IdleTurns)}
+	case g.judging():
+	case g.StuckTurns >= maxIdleTurns:
+		return &events.StopDecided{Reason: events.PauseNoProgress, Detail: g.Explain(fmt.Sprintf("%d turns in a row changed no file and met the same failure", g.StuckTurns))}
+	case g.IdleTurns >= maxIdleTurns:
+		return &events.StopDecided{Reason: events.PauseNoProgress, Detail: g.Explain(fmt.Sprintf("%d turns in a row brought no new result", g.IdleTurns))}
 	}
 	return nil
 }
 
-func (g *State) checkVerdict(verdict events.Verdict, reason string) *events.GoalEval {
-	return &events.GoalEval{Revision: g.Revision, Verdict: verdict, Reason: reason}
-}
-
-func lastLine(output string) string {
-	output = strings.TrimSpace(output)
-	return excerpt.Tail(output[strings.LastIndexByte(output, '\n')+1:], 200)
+// Explain adds to the cause of a pause what the worker said and how the check failed, if it did.
+func (g *State) Explain(cause string) string {
+	if !g.checkFailed() {
+		return cause
+	}
+	if g.Report != "" {
+		cause += "\nThe agent said: " + excerpt.Ends(g.Report, maxReason, "")
+	}
+	return cause + "\nAnd " + g.checkFailure()
 }

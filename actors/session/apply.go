@@ -79,7 +79,9 @@ func (s *State) applyBody(e events.Event) error {
 		return s.applyCompaction(e)
 	case *events.GoalSet:
 		s.goalSet(e.Seq, body)
-	case *events.GoalUpdated, *events.GoalChecked, *events.GoalEval, *events.GoalEvalFailed,
+	case *events.FilesCompared:
+		s.filesCompared(body)
+	case *events.GoalStarted, *events.GoalUpdated, *events.GoalChecked, *events.GoalEval, *events.GoalEvalFailed,
 		*events.GoalPaused, *events.GoalResumed, *events.GoalAchieved, *events.GoalCleared:
 		return s.applyGoal(e)
 	case *events.SignalReceived:
@@ -103,7 +105,7 @@ func isProgress(body events.Body) bool {
 		return body.Message.Role == events.RoleTool && body.Message.Origin != events.OriginRuntime
 	case *events.SessionReleased, *events.SessionForked, *events.StopDecided,
 		*events.TurnStalled, *events.TurnEnd, *events.CompactionFailed, *events.HistoryCompacted,
-		*events.GoalStalled, *events.GoalUpdated, *events.GoalChecked, *events.GoalEval, *events.GoalEvalFailed,
+		*events.GoalStarted, *events.GoalStalled, *events.GoalUpdated, *events.GoalChecked, *events.GoalEval, *events.GoalEvalFailed,
 		*events.GoalPaused, *events.GoalResumed, *events.GoalAchieved, *events.GoalCleared:
 		return true
 	}
@@ -225,6 +227,9 @@ func (s *State) applyParking(e events.Event) error {
 	case *events.WaitStarted:
 		parked(body.Parked)
 		s.Turn.Wait = body
+		if s.Turn.ForGoal {
+			s.Goal.Waited = true
+		}
 	case *events.ChildrenPlanned:
 		parked(body.Parked)
 		s.Tree.plan(body)

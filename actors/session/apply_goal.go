@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"errors"
 
 	"harness-node/events"
@@ -10,6 +9,7 @@ import (
 
 func (s *State) goalSet(seq uint64, set *events.GoalSet) {
 	s.Goal, s.Progress = goal.New(set.Goal, seq), goal.Progress{}
+	s.Goal.First, s.Changes = len(s.History.Messages) == 0 && len(s.Inbox) == 0, nil
 	s.Tree.releaseHeld()
 	s.continueGoal()
 }
@@ -27,8 +27,10 @@ func (s *State) applyGoal(e events.Event) error {
 		s.continueGoal()
 	case *events.GoalResumed:
 		s.continueGoal()
+	case *events.GoalStarted:
+		s.goalStarted(body)
 	case *events.GoalChecked:
-		s.Checkpoint = cmp.Or(body.Checkpoint, s.Checkpoint)
+		s.noteChanges(body.Files, body.Checkpoint)
 	case *events.GoalEval:
 		s.evaluated(body)
 	case *events.GoalEvalFailed:
@@ -37,6 +39,9 @@ func (s *State) applyGoal(e events.Event) error {
 	case *events.GoalPaused, *events.GoalAchieved:
 		if s.Turn == nil {
 			s.Stop = nil
+		}
+		if !s.Goal.Open() { // an earlier version did not compare the files
+			s.ComparedAt = s.Checkpoint
 		}
 		s.goalEnded()
 	case *events.GoalCleared:
@@ -64,7 +69,7 @@ func (s *State) evaluated(eval *events.GoalEval) {
 		s.charge(1, eval.Usage)
 	}
 	if eval.Verdict == events.VerdictBlocked {
-		s.beginStop(Stop{Outcome: events.OutcomeError, Reason: events.PauseBlocked, Detail: eval.Reason})
+		s.beginStop(Stop{Outcome: events.OutcomeError, Reason: events.PauseBlocked, Detail: s.Goal.Explain(eval.Reason)})
 	}
 }
 

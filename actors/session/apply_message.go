@@ -145,6 +145,7 @@ func (s *State) turnEnded(end *events.TurnEnd) error {
 		return errors.New("no turn is ready to end")
 	}
 	s.Turn, s.LastTurn, s.Stop = nil, end, nil
+	s.noteReport(turn, end)
 	switch {
 	case end.Halt != "" && s.Goal.Active():
 		s.Stop = cmp.Or(stop, &Stop{})

@@ -82,7 +82,10 @@ func (s *State) compact(w World, request events.CompactionRequested) (events.Bod
 
 func (s *State) pursue(w World, update events.Goal) (events.Body, error) {
 	if s.Goal.Open() {
-		terms := goal.Merge(s.Goal.Terms, update)
+		terms, err := s.Goal.Update(update)
+		if err != nil {
+			return nil, refusal.New(refusal.Conflict, "%v", err)
+		}
 		return &events.GoalUpdated{Goal: terms}, s.validate(w, terms)
 	}
 	terms := goal.Merge(goal.Defaults, update)
@@ -113,7 +116,7 @@ func (s *State) validate(w World, terms events.Goal) error {
 		return refusal.New(refusal.Invalid, "%v", err)
 	}
 	budget := s.budget(w, s.worker())
-	if tokens := s.History.Density.Tokens(len(terms.Condition) + len(terms.Check)); budget.Window > 0 && tokens > budget.Window/4 {
+	if tokens := s.History.Density.Tokens(goal.Size(terms)); budget.Window > 0 && tokens > budget.Window/4 {
 		return refusal.New(refusal.Invalid, "condition: it takes about %d tokens, more than a quarter of the model's window of %d; put the rest in a file", tokens, budget.Window)
 	}
 	if terms.MaxCostUSD > 0 {

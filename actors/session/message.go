@@ -52,10 +52,15 @@ func (s *State) delivery(w World, input Input) *events.MessageAdded {
 
 // instruct tells the worker what the goal wants of it, with the reports of any held sub-goals.
 func (s *State) instruct(w World) Action {
+	if s.Goal.Unstarted() {
+		return StartGoal{Revision: s.Goal.Revision, Terms: s.Goal.Terms}
+	}
 	if held := s.Tree.held(); len(held) > 0 && !slices.ContainsFunc(held, Child.unreported) {
 		return CollectChildren{Children: held, Allowance: s.messageAllowance(w)}
 	}
-	return s.addWhenRoom(w, s.userMessage(w, events.OriginGoal, s.instruction(w)))
+	added := s.userMessage(w, events.OriginGoal, s.instruction(w))
+	added.Message.Parts[0].Handle = s.Goal.OutputHandle() // so that recall searches all of it
+	return s.addWhenRoom(w, added)
 }
 
 func (s *State) instruction(w World) string { return s.Goal.Instruction(s.messageAllowance(w).Chars) }

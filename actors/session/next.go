@@ -84,6 +84,8 @@ func (s *State) nextForTurn(w World) Action {
 		return s.instruct(w)
 	case last.Stop == events.StopDone && s.wroteCallAsText() && s.exhausted(w) == "":
 		return s.addWhenRoom(w, s.userMessage(w, events.OriginRuntime, askForRealCall))
+	case last.Stop == events.StopDone && !s.Turn.ForGoal && s.filesMoved():
+		return CompareFiles{Yardstick: s.yardstick()}
 	case last.Stop == events.StopDone:
 		return Record{&events.TurnEnd{Outcome: events.OutcomeCompleted}}
 	case last.Stop == events.StopRefused:
@@ -108,11 +110,13 @@ func (s *State) nextForTurn(w World) Action {
 
 // nextForGoal goes on with an active goal between two turns.
 func (s *State) nextForGoal(w World) Action {
-	switch task, body := s.Goal.Next(w.Now); task {
+	switch task, body := s.Goal.Next(w.Now, s.filesMoved()); task {
 	case goal.Instruct:
 		return s.instruct(w)
 	case goal.Check:
-		return RunCheck{Revision: s.Goal.Revision, Command: s.Goal.Terms.Check}
+		return RunCheck{Yardstick: s.yardstick(), Revision: s.Goal.Revision, Print: s.Goal.Print}
+	case goal.Compare:
+		return CompareFiles{Yardstick: s.yardstick(), ForVerdict: s.Goal.Revision}
 	case goal.Evaluate:
 		if limit := s.exhausted(w); limit != "" {
 			return s.fail(events.PauseBudget, "%s", limit)

@@ -20,6 +20,11 @@ type State struct {
 	ForkedFrom string                `json:"forked_from,omitzero"`
 	// Checkpoint is the latest one of a managed workspace.
 	Checkpoint string `json:"checkpoint,omitzero"`
+	// Changes are those that the files had at the checkpoint ComparedAt.
+	Changes    *events.Changes `json:"changes,omitzero"`
+	ComparedAt string          `json:"compared_at,omitzero"`
+	// Report is what the model said at the end of the last turn, if that completed a plain prompt.
+	Report string `json:"report,omitzero"`
 
 	// Writer wrote the last event, and Released says that it let go with that event.
 	Writer   events.NodeID `json:"writer,omitzero"`

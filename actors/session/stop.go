@@ -47,6 +47,8 @@ func (s *State) nextForStop(w World) Action {
 		return Record{s.pendingNotes(w)}
 	case overtaken:
 		return Record{s.delivery(w, input)}
+	case s.Turn != nil && s.filesMoved() && w.WorkspaceOpen && !w.NoTasks: // a stop waits for nothing else
+		return CompareFiles{Yardstick: s.yardstick()}
 	case s.Turn != nil:
 		end := &events.TurnEnd{Outcome: stop.Outcome, Error: stop.Detail}
 		if s.pausing() {

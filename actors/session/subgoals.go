@@ -45,7 +45,7 @@ func (s *State) planChildren(w World, callID string, goals []tool.SubGoal, parke
 	}
 	planned := &events.ChildrenPlanned{CallID: callID, Parked: parked}
 	for i, sub := range goals {
-		terms := events.Goal{Condition: sub.Condition, Check: sub.Check, Evaluator: payer.Terms.Evaluator, Flex: payer.Terms.Flex, Limits: share}
+		terms := events.Goal{Condition: sub.Condition, Check: sub.Check, Evaluator: payer.Terms.Evaluator, Flex: payer.Terms.Flex, Protect: payer.Terms.Protect, Limits: share}
 		if terms.Evaluator == events.NoEvaluator && terms.Check == "" {
 			terms.Evaluator = ""
 		}

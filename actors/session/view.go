@@ -32,6 +32,7 @@ func (s *State) View(w World) events.Session {
 		Waiting:         s.waiting(),
 	}
 	view.Goal = s.Goal.Status(view.Waiting != nil)
+	s.describeWork(&view)
 	if s.Damage != nil {
 		view.Damage = s.Damage.Detail
 	}

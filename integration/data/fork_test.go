@@ -25,7 +25,7 @@ func TestForkOfEveryStepHasThatStepsFiles(t *testing.T) {
 		}
 		return inOrder(bash("touch 0"), bash("touch 1"))(r)
 	})
-	id := l.submit(checked("Write files.", "touch 2"), "")
+	id := l.submit(checked("Write files.", "test -e 1 && touch 2"), "")
 	l.reaches(id, events.StatusAchieved)
 	original, forks := l.journal(id), map[string]map[string]string{}
 	files, stop := map[string]string{}, checked("Stop.", "true")

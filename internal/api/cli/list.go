@@ -221,7 +221,7 @@ func statusReason(s events.Session) string {
 		}
 		return withDetail(what, s.Waiting.Detail)
 	case events.StatusAchieved:
-		return events.DescribeEvidence(s.Goal.Checked)
+		return cmp.Or(s.Goal.Evidence, events.DescribeEvidence(s.Goal.Checked))
 	case events.StatusRunning:
 		if s.Goal != nil && s.Goal.Active {
 			return fmt.Sprintf("turn %d, step %d", s.Goal.Turns+1, s.Goal.Steps)
