@@ -63,6 +63,10 @@ type sessionActor struct {
 	// discovered are the models that the providers have been asked about.
 	discovered map[string]bool
 
+	// place is the backlog's last answer, and placedFor the workdir that a granted one covers.
+	place     session.Place
+	placedFor string
+
 	running    session.Task
 	cancel     context.CancelFunc
 	generation uint64
@@ -131,6 +135,9 @@ func (a *sessionActor) step(handler func() error) error {
 	if err == nil && a.State == nil {
 		err = a.open()
 	}
+	if a.place == session.PlaceDenied { // any message may be the news of a place
+		a.place = session.PlaceUnasked
+	}
 	if err == nil {
 		err = handler()
 	}
@@ -166,7 +173,10 @@ func (a *sessionActor) open() error {
 		return err
 	}
 	if a.Owner() != "" {
-		return a.record(&events.SessionRecovered{})
+		return a.takeOver()
+	}
+	if opening := a.Opening(); opening != nil {
+		return a.recordOpening(opening)
 	}
 	return nil
 }
@@ -190,6 +200,7 @@ func (a *sessionActor) append(e events.Event) error {
 	}
 	a.position, a.restingSince = position, time.Time{}
 	a.noteStatus()
+	a.trackPlace(e.Body)
 	if a.Observe != nil {
 		a.Observe(e)
 	}
@@ -204,6 +215,7 @@ func (a *sessionActor) append(e events.Event) error {
 // world adds to what every session on this node sees what this actor has done so far.
 func (a *sessionActor) world() session.World {
 	w := a.Supervisor.world()
+	w.Place, w.SharedCap = a.place, a.sharesCap(a.Setup.Payer)
 	w.Discovered, w.WorkspaceOpen, w.NoTasks = a.discovered, a.workspace != nil, a.leaving() || a.inFlight > 0
 	return w
 }

@@ -127,7 +127,7 @@ func TestTheLikelyCostOfACallIsCloseToItsCost(t *testing.T) {
 		state := new(session.State)
 		l.worker = func(r request) reply {
 			l.must(replayOnto(state, l.disk.journal(l.id)))
-			w := session.World{Now: time.Now(), Settings: l.settings, Info: func(string) providers.Info { return providers.Info{Priced: true, Price: listPrice} }, Discovered: map[string]bool{l.model: true}}
+			w := session.World{Now: time.Now(), Settings: l.settings, Info: func(string) providers.Info { return providers.Info{Priced: true, Price: listPrice} }, Discovered: map[string]bool{l.model: true}, Place: session.PlaceGranted}
 			usage, _ := state.LikelyCost(w, session.Next(state, w))
 			likely = append(likely, usage)
 			answer := work(r)

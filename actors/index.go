@@ -24,6 +24,10 @@ type indexEntry struct {
 	seq           uint64
 	status, noted events.Status
 	writtenAt     time.Time
+	// notedUSD is the session's present cost.
+	notedUSD float64
+	// holdsWorkdir says that the entry shows its goal at work in its workdir.
+	holdsWorkdir bool
 }
 
 func (l *indexEntry) adopt(revision journal.Revision) {
@@ -45,22 +49,29 @@ func (a *sessionActor) markOwned(first events.Event) error {
 			return err
 		}
 	}
-	return a.putEntry(state.View(a.world()))
+	return a.putEntry(state)
 }
 
-func (a *sessionActor) putEntry(view events.Session) error {
-	revision, err := a.Store.PutEntry(a.life, journal.Entry{Session: view, Owner: a.Node}, 0)
-	if err == nil {
-		a.entry = indexEntry{revision, true, view.Seq, view.Status(), view.Status(), now()}
+func (a *sessionActor) entryOf(state *session.State) journal.Entry {
+	return journal.Entry{Session: state.View(a.world()), Ticket: state.Ticket(a.place == session.PlaceGranted)}
+}
+
+func (a *sessionActor) putEntry(state *session.State) error {
+	entry := a.entryOf(state)
+	entry.Owner = a.Node
+	revision, err := a.Store.PutEntry(a.life, entry, 0)
+	if view := &entry.Session; err == nil {
+		holds := entry.Ticket.Begun && entry.Ticket.Workdir != ""
+		a.entry = indexEntry{revision, true, view.Seq, view.Status(), view.Status(), now(), view.OwnUsage.CostUSD, holds}
 	}
 	return err
 }
 
 // noteStatus keeps this node's own lists true while the entry trails.
 func (a *sessionActor) noteStatus() {
-	if status := a.View(a.world()).Status(); status != a.entry.noted {
-		a.entry.noted = status
-		a.Store.SetCachedStatus(a.id, status)
+	if status, cost := a.View(a.world()).Status(), a.OwnUsage.CostUSD; status != a.entry.noted || cost != a.entry.notedUSD {
+		a.entry.noted, a.entry.notedUSD = status, cost
+		a.Store.SetCachedStatus(a.id, status, cost)
 	}
 }
 
@@ -73,7 +84,7 @@ func (a *sessionActor) stay(until time.Time) error {
 		}
 		if now().Before(due) {
 			until = earliest(until, due)
-		} else if err := a.putEntry(a.View(a.world())); err != nil {
+		} else if err := a.putEntry(a.State); err != nil {
 			return err
 		}
 	}

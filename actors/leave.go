@@ -21,7 +21,8 @@ func (a *sessionActor) leave(wakeAt time.Time) error {
 	}
 	// If the entry has changed, another node has marked it, and will see to it.
 	if revision := a.entry.revision; revision != 0 {
-		entry := journal.Entry{Session: a.View(a.world()), WakeAt: wakeAt}
+		entry := a.entryOf(a.State)
+		entry.WakeAt, entry.Ticket.Queued = wakeAt, a.Admission.Queued
 		if _, err := a.Store.PutEntry(a.life, entry, revision); err != nil && !errors.Is(err, journal.ErrFenced) {
 			return err
 		}
@@ -62,7 +63,8 @@ func (a *sessionActor) abandon(cause error) {
 
 // redirect points the mark to the node that has to see to it.
 func (a *sessionActor) redirect(to *ElsewhereError) {
-	entry := journal.Entry{Session: a.View(a.world()), Owner: to.Owner, WakeAt: now()}
+	entry := a.entryOf(a.State)
+	entry.Owner, entry.WakeAt = to.Owner, now()
 	if _, err := a.Store.PutEntry(a.life, entry, 0); err != nil {
 		a.Logger.Warn("a mark was not corrected", "session", a.id, "error", err)
 	}

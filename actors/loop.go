@@ -20,6 +20,10 @@ func (a *sessionActor) proceed() (session.Rest, error) {
 			if err := a.record(action.Body); err != nil {
 				return session.Rest{}, err
 			}
+		case session.AskForPlace:
+			if err := a.askForPlace(); err != nil {
+				return session.Rest{}, err
+			}
 		case session.Task:
 			a.startTask(action)
 		case session.Rest:
@@ -41,9 +45,10 @@ func (a *sessionActor) advance() error {
 		return err
 	}
 	a.snapshotIfDue(cmp.Or(a.SnapshotEvery, snapshotEvery))
-	if a.count(a.handle, a.inFlight > 0); a.inFlight > 0 {
+	if a.inFlight > 0 {
 		return a.stay(a.keepCache())
 	}
+	a.restWithoutPlace()
 	if leaveAt := a.leaveAt(); now().Before(leaveAt) || !rest.Until.IsZero() && rest.Until.Before(leaveAt) {
 		return a.stay(earliest(leaveAt, rest.Until))
 	}
@@ -57,6 +62,8 @@ func (a *sessionActor) leaveAt() time.Time {
 	}
 	switch {
 	case a.leaving() || a.Seq == 0:
+		return time.Time{}
+	case a.Submitted && !a.Busy() && a.Owner() == "": // other goals may wait to see its end in the index
 		return time.Time{}
 	case a.Peers.Alone():
 	case a.Owner() == "": // another node may take it up at any moment, which would leave this copy stale
@@ -83,7 +90,10 @@ func (a *sessionActor) startTask(t session.Task) {
 func (a *sessionActor) launch(ctx context.Context, cancel context.CancelFunc, t session.Task) (generation uint64) {
 	generation = a.generations.Add(1)
 	a.inFlight++
-	env, done := taskEnv{a.Supervisor, a.id, a.workspace}, taskDone{generation: generation}
+	env, done := taskEnv{Supervisor: a.Supervisor, sessionID: a.id, workspace: a.workspace, payer: a.Setup.Payer}, taskDone{generation: generation}
+	if env.payer != (events.Payer{}) {
+		env.likely, _ = a.LikelyCost(a.world(), t)
+	}
 	go func() {
 		defer cancel()
 		if done.outcome, done.err = env.perform(ctx, t); a.life.Err() != nil {

@@ -7,8 +7,9 @@ import (
 	"context"
 	"iter"
 	"log/slog"
-	"time"
 
+	"harness-node/actors/backlog"
+	"harness-node/actors/budget"
 	"harness-node/actors/session"
 	"harness-node/events"
 	"harness-node/events/journal"
@@ -42,11 +43,11 @@ type Objects interface {
 type Index interface {
 	// PutEntry stores the entry if the current one is at over, else returns journal.ErrFenced.
 	PutEntry(ctx context.Context, entry journal.Entry, over journal.Revision) (journal.Revision, error)
-	// SetCachedStatus has this node's lists go by status until the next PutEntry, with no write.
-	SetCachedStatus(sessionID string, status events.Status)
+	// SetCachedStatus has this node's lists go by status and cost until the next PutEntry, with no write.
+	SetCachedStatus(sessionID string, status events.Status, costUSD float64)
 	DeleteEntry(ctx context.Context, sessionID string) error
-	// Marks lists the entries that have an owner, or a wake time that is not after now.
-	Marks(now time.Time) iter.Seq[journal.Mark]
+	// TakeMarks returns the marks that have changed since the last call, and whether the whole index has been read.
+	TakeMarks() (marks []journal.Mark, loaded bool)
 }
 
 // Store is everything that sessions keep.
@@ -93,10 +94,7 @@ type Workspace interface {
 
 // Peers is what a node knows of the others.
 type Peers interface {
-	// Alive reports whether another node may still be running.
-	Alive(node events.NodeID) bool
-	// Chosen reports whether this node is the one to take up a session that has no live owner.
-	Chosen(mark journal.Mark) bool
+	backlog.Peers
 	// Alone reports whether no other node can ever share the store.
 	Alone() bool
 }
@@ -109,6 +107,9 @@ func (NoPeers) Alive(events.NodeID) bool { return false }
 
 // Chosen is true, since there is nobody else to choose.
 func (NoPeers) Chosen(journal.Mark) bool { return true }
+
+// HasRoom is true, which leaves it to the node's own count.
+func (NoPeers) HasRoom(string) bool { return true }
 
 // Alone is true.
 func (NoPeers) Alone() bool { return true }
@@ -132,6 +133,15 @@ type ChildWork struct {
 	Patch, MergeScript string
 }
 
+// Preparer makes the workspaces of submitted sessions.
+type Preparer interface {
+	// Prepare may be called again after a crash. A refusal pauses the goal, unless
+	// it is of the kind Unavailable; after any other error there is another try.
+	Prepare(ctx context.Context, sessionID string, setup events.SessionCreated) (events.SessionPrepared, error)
+	// Prepared says that a session with a repository needs no further try.
+	Prepared(ctx context.Context, sessionID string)
+}
+
 // Config is what a Supervisor works with.
 type Config struct {
 	Node       events.NodeID
@@ -139,13 +149,18 @@ type Config struct {
 	Models     Models
 	Workspaces Workspaces
 	Family     Family
+	Preparer   Preparer
 	// Settings are the operator's; a session's project settings lie over them.
 	Settings events.Settings
 	// Gate may be nil: no call needs approval.
 	Gate  session.Gate
 	Peers Peers
-	// Capacity is how many sessions may work at once before timers and orphans have to wait. Zero is no limit.
+	// Capacity is how many sessions may work on this node at once. Zero is no limit.
 	Capacity int
+	// Limits, if set, gives the limits that a payer's sessions share, and Ledger keeps them to those.
+	// It is called often, so it has to answer from memory.
+	Limits func(events.Payer) []budget.Limit
+	Ledger *budget.Ledger
 	// Live, if set, is given streamed text for the sessions that Watched accepts.
 	Live    func(events.Delta)
 	Watched func(sessionID string) bool

@@ -6,7 +6,6 @@ import (
 
 	"harness-node/actors/session"
 	"harness-node/events"
-	"harness-node/events/journal"
 )
 
 // status asks the actor, whose mailbox puts the answer behind any append in progress, or else replays.
@@ -56,10 +55,6 @@ func (s *Supervisor) Reindex(ctx context.Context, sessionID string) error {
 	if err != nil {
 		return err
 	}
-	entry := journal.Entry{Session: state.View(s.world())}
-	if state.Unfinished() {
-		entry.WakeAt = now()
-	}
-	_, err = s.Store.PutEntry(ctx, entry, 0)
+	_, err = s.Store.PutEntry(ctx, s.entryAtRest(state), 0)
 	return err
 }

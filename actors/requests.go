@@ -22,14 +22,18 @@ func (a *sessionActor) accept() (response, error) {
 	if body == nil {
 		return answer, nil
 	}
+	wasBusy := a.Busy()
 	if err := a.append(events.Event{Key: r.key, Digest: r.digest, Body: body}); err != nil {
 		return response{}, err
 	}
 	if a.running != nil && a.running.Cancelled(a.State, a.world()) {
 		a.cancelTask()
 	}
-	// The session counts against the node's capacity before its sender can send the next.
-	a.count(a.handle, a.Busy())
+	if !wasBusy && a.Busy() {
+		if err := a.announceWork(); err != nil {
+			return response{}, err
+		}
+	}
 	return response{Result: session.Result{Seq: a.Seq}}, nil
 }
 
@@ -69,7 +73,6 @@ func (a *sessionActor) steer() error {
 	}
 	if a.Stop != nil {
 		_, err = a.proceed()
-		a.count(a.handle, a.Busy())
 	}
 	a.answer(answer)
 	return err

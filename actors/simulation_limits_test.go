@@ -111,14 +111,14 @@ func (r *record) billOf(t task) uint64 {
 
 // usageOf goes by the field's name, so that it holds for events that are yet to be declared.
 func usageOf(e events.Event) (usage events.Usage) {
-	if field := reflect.ValueOf(e.Body).Elem().FieldByName("Usage"); field.IsValid() && !is[*events.ChildReported](e) {
+	if field := reflect.ValueOf(e.Body).Elem().FieldByName("Usage"); field.IsValid() && !is[*events.ChildReported](e) && !is[*events.ChildSpent](e) {
 		usage, _ = reflect.TypeAssert[events.Usage](field)
 	}
 	return usage
 }
 
 // everyCallIsBilled requires that the usage which the operator is shown is what the providers
-// charged for the session and its sub-goals, less at most the calls that were lost in an outage.
+// charged for the session and its sub-goals, with estimates in place of the calls that were lost in an outage.
 func everyCallIsBilled(r *record) {
 	if r.source != nil { // it starts with the original's bill
 		return
@@ -131,8 +131,74 @@ func everyCallIsBilled(r *record) {
 		for _, t := range member.tasks {
 			most = most.Add(t.usage)
 		}
+		for _, e := range member.estimates() {
+			least, most = least.Add(usageOf(e)), most.Add(usageOf(e))
+		}
 	}
 	shown := r.view().Usage.Usage
 	r.require(least.Total() <= shown.Total() && shown.Total() <= most.Total() && least.CostUSD-rounding <= shown.CostUSD && shown.CostUSD <= most.CostUSD+rounding,
 		"%s shows a usage of %+v, which is not between %+v and %+v", r.id, shown, least, most)
+}
+
+// estimates are the events that charge for a call which was lost in an outage.
+func (r *record) estimates() (all []events.Event) {
+	for e, added := range each[*events.UsageAdded](r.own) {
+		if added.Usage.Estimated && is[*events.SessionRecovered](r.all[e.Seq-2]) {
+			all = append(all, e)
+		}
+	}
+	return all
+}
+
+// lostCallsAreCharged requires an estimate for a call that was in flight when its node died, unless
+// the session had stopped wanting it. There is at most one for each recovery.
+func lostCallsAreCharged(r *record) {
+	for _, t := range r.tasks {
+		lost := t.callsModel() && t.kind != taskKind(events.PurposeRenewal) && t.cancelled && r.outageAt(t.ended)
+		if !lost || r.seqAt(t.ended) != t.after || int(t.after) == len(r.all) || !is[*events.SessionRecovered](r.all[t.after]) {
+			continue
+		}
+		// A deadline that has passed since shows the call as one that would not have been made.
+		deadline := r.standings[t.after].goal.Deadline
+		r.hold(slices.ContainsFunc(r.estimates(), func(e events.Event) bool { return e.Seq > t.after }) || !deadline.IsZero() && deadline.Before(r.all[t.after].Time),
+			t.after+1, "a lost call for %s is not charged", t.kind)
+	}
+}
+
+// eachCallHasOneSession requires that the sessions' own usages add up to that of their tree, and that a fork inherits none.
+func eachCallHasOneSession(r *record) {
+	var own, tree events.Usage
+	for _, e := range r.own {
+		own = own.Add(usageOf(e))
+	}
+	r.require(r.view().OwnUsage.Total() == own.Total(), "%s shows %+v as its own, and its own events hold %+v", r.id, r.view().OwnUsage, own)
+	for _, member := range r.family() {
+		tree = tree.Add(member.view().OwnUsage)
+	}
+	r.require(r.source != nil || r.view().Usage.Total() == tree.Total(), "%s shows %+v, and its tree has used %+v", r.id, r.view().Usage, tree)
+}
+
+// capsBindTheSession requires that no call begins, for whatever work, once the session's own calls
+// have spent the tokens or the dollars of its goal, until the goal is replaced or cleared.
+func capsBindTheSession(r *record) {
+	var caps events.Limits
+	var spent events.Usage
+	for i, e := range r.all {
+		switch body := e.Body.(type) {
+		case *events.GoalSet:
+			caps, spent = body.Limits, events.Usage{}
+		case *events.GoalUpdated:
+			caps = body.Limits
+		case *events.GoalResumed:
+			caps = body.Limits
+		case *events.GoalCleared:
+			caps = events.Limits{}
+		}
+		if caps.MaxTokens > 0 || caps.MaxCostUSD > 0 {
+			spent = spent.Add(usageOf(e))
+		}
+		over := caps.MaxTokens > 0 && spent.Total() >= caps.MaxTokens || caps.MaxCostUSD > 0 && spent.CostUSD > caps.MaxCostUSD+rounding
+		r.hold(!over || !slices.ContainsFunc(r.tasks, func(t task) bool { return t.callsModel() && t.kind != summaryTask && t.after == uint64(i+1) }),
+			e.Seq, "a call begins when %+v are spent of %+v", spent, caps)
+	}
 }

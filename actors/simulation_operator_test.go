@@ -210,8 +210,8 @@ func (s *simulation) forkOnce(d dice, _ *lab) {
 func (s *simulation) finish() {
 	for _, root := range s.roots {
 		for tries := 0; ; tries++ {
-			goal := root.idle().Goal
-			if goal == nil || goal.Achieved {
+			view := root.idle()
+			if view.Goal == nil || view.Goal.Achieved && view.Held == "" {
 				break
 			}
 			if tries == 40 {
@@ -228,6 +228,6 @@ func (s *simulation) finish() {
 		}
 	}
 	s.until("every session to rest", func(events.Session) bool {
-		return len(slices.Collect(s.mount.Marks(time.Now().AddDate(10, 0, 0)))) == 0
+		return s.disk.atRest()
 	})
 }

@@ -38,6 +38,11 @@ var situations = map[string]func(*record) bool{
 	"a call on flex under a limit": hasTask(usesFlexUnderLimit),
 	"a wait for flex capacity":     waitsForFlex,
 
+	"a lost call charged by estimate": func(r *record) bool { return len(r.estimates()) > 0 },
+	"a prompt held at a cap": func(r *record) bool {
+		return slices.ContainsFunc(r.orders, func(o *order) bool { return o.result.Session.Held != "" })
+	},
+
 	"max_turns spent":            pausedBy("max_turns"),
 	"max_steps spent":            pausedBy("max_steps"),
 	"max_tokens spent":           pausedBy("max_tokens"),

@@ -61,6 +61,8 @@ type mount struct {
 	dead   atomic.Bool
 	fate   func(events.Event) fate
 	ledger *ledger
+	// taken is the revision up to which the node has taken the marks.
+	taken journal.Revision
 }
 
 func (m *mount) Append(_ context.Context, e events.Event, after journal.Position) (journal.Position, error) {
@@ -159,28 +161,39 @@ func (m *mount) PutEntry(_ context.Context, entry journal.Entry, over journal.Re
 		}
 		m.revision++
 		revision = m.revision
-		m.marks[id] = journal.Mark{SessionID: id, Revision: revision, Owner: entry.Owner, WakeAt: entry.WakeAt}
+		m.marks[id] = journal.Mark{SessionID: id, Revision: revision, Owner: entry.Owner, WakeAt: entry.WakeAt,
+			Status: entry.Session.Status(), CostUSD: entry.Session.OwnUsage.CostUSD, Ticket: entry.Ticket}
 		return nil
 	})
 	return revision, err
 }
 
-func (m *mount) SetCachedStatus(string, events.Status) {}
+func (m *mount) SetCachedStatus(string, events.Status, float64) {}
 
 func (m *mount) DeleteEntry(_ context.Context, id string) error {
-	return m.write(func() error { delete(m.marks, id); return nil })
+	return m.write(func() error {
+		m.revision++
+		m.marks[id] = journal.Mark{SessionID: id, Revision: m.revision}
+		return nil
+	})
 }
 
-func (m *mount) Marks(now time.Time) iter.Seq[journal.Mark] {
-	var due []journal.Mark
+func (m *mount) TakeMarks() (changed []journal.Mark, loaded bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for mark := range maps.Values(m.marks) {
-		if mark.Owner != "" || !mark.WakeAt.IsZero() && !mark.WakeAt.After(now) {
-			due = append(due, mark)
-		}
+	if m.taken == m.revision {
+		return nil, true
 	}
-	return slices.Values(due)
+	changed = slices.DeleteFunc(slices.Collect(maps.Values(m.marks)), func(mark journal.Mark) bool { return mark.Revision <= m.taken })
+	m.taken = m.revision
+	return changed, true
+}
+
+// atRest reports whether no session needs a node.
+func (d *disk) atRest() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return !slices.ContainsFunc(slices.Collect(maps.Values(d.marks)), journal.Mark.NeedsNode)
 }
 
 // fork copies the first events of the session, and its objects, to a new session, as a node does.

@@ -13,7 +13,6 @@ import (
 
 	"harness-node/actors/session"
 	"harness-node/internal/refusal"
-	"harness-node/internal/util/clock"
 	"harness-node/tool"
 )
 
@@ -34,8 +33,10 @@ type Supervisor struct {
 	ownTools    map[string]tool.Tool
 	system      *actor.ActorSystem
 	generations atomic.Uint64
-	working     atomic.Int64
-	suspended   atomic.Bool
+	admission   *admission
+	// working counts the places that are given out.
+	working   atomic.Int64
+	suspended atomic.Bool
 	// root ends when the supervisor has drained, and with it all that it started.
 	root     context.Context
 	stopRoot context.CancelFunc
@@ -54,8 +55,6 @@ type handle struct {
 	pid *actor.PID
 	// gone is closed when the actor takes no more messages.
 	gone chan struct{}
-	// working says that the session counts against the node's capacity.
-	working atomic.Bool
 }
 
 // NewSupervisor starts a supervisor, which resumes marked sessions by itself until it is drained.
@@ -67,11 +66,8 @@ func NewSupervisor(config Config) *Supervisor {
 	}
 	s := &Supervisor{Config: &config, ownTools: ownTools(config.Store), system: actor.NewActorSystem(quiet), held: map[string]*handle{}, faulted: map[string]time.Time{}}
 	s.root, s.stopRoot = context.WithCancel(context.Background())
-	go func() {
-		for s.sweep(); clock.Sleep(s.root, sweepEvery) == nil; {
-			s.sweep()
-		}
-	}()
+	s.admission = newAdmission(s)
+	go s.admission.run()
 	return s
 }
 
@@ -101,28 +97,34 @@ func (s *Supervisor) activate(sessionID string) (*handle, error) {
 		return a
 	}, actor.WithGuardian(supervision)))
 	s.held[sessionID] = h
-	s.count(h, true)
 	return h, nil
 }
 
-func (s *Supervisor) count(h *handle, working bool) {
-	switch was := h.working.Swap(working); {
-	case working && !was:
-		s.working.Add(1)
-	case was && !working:
-		s.working.Add(-1)
-	}
+// attended reports whether the session is in memory here, or has just failed here.
+func (s *Supervisor) attended(sessionID string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, faulted := s.faulted[sessionID]
+	return s.held[sessionID] != nil || faulted
+}
+
+func (s *Supervisor) isClosed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.closed
 }
 
 // retire forgets an actor. After a fault the sweep leaves the session alone for a while.
 func (s *Supervisor) retire(h *handle, fault bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.held[h.id] != h {
+	if s.find(h.id) != h {
 		return
 	}
+	// In this order, the place that is taken back is never that of the session's next actor.
+	s.admission.release(h.id)
+	defer s.admission.nudge()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	delete(s.held, h.id)
-	s.count(h, false)
 	if fault {
 		s.faulted[h.id] = now().Add(faultPause)
 	}
@@ -168,11 +170,12 @@ func (s *Supervisor) dismiss(ctx context.Context, handles []*handle, msg any) er
 
 // Runs reports whether the session is at work here. One that has just been created is not.
 func (s *Supervisor) Runs(sessionID string) bool {
-	h := s.find(sessionID)
-	return h != nil && h.working.Load()
+	s.admission.lock.Lock()
+	defer s.admission.lock.Unlock()
+	return s.admission.places[sessionID] != nil
 }
 
-// Working is the number of sessions that are loading or have a task under way.
+// Working is the number of sessions that have a place on this node.
 func (s *Supervisor) Working() int { return int(s.working.Load()) }
 
 // Drain takes up no more sessions and releases those that it holds, each once

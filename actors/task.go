@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"harness-node/actors/session"
+	"harness-node/events"
 	"harness-node/internal/refusal"
 	"harness-node/internal/util/clock"
 )
@@ -24,6 +25,9 @@ type taskEnv struct {
 	*Supervisor
 	sessionID string
 	workspace Workspace
+	// likely is what each of its model calls is expected to cost the payer.
+	payer  events.Payer
+	likely events.Usage
 }
 
 // perform does a task's I/O. The error means that what came of it could not be kept.
@@ -33,6 +37,9 @@ func (env taskEnv) perform(ctx context.Context, task session.Task) (_ session.Ou
 	case session.Discover:
 		env.Models.Discover(ctx, t.Model)
 		return session.Facts{}, nil
+	case session.Prepare:
+		prepared, err := env.Preparer.Prepare(ctx, env.sessionID, t.Setup)
+		return session.Prepared{SessionPrepared: prepared, Err: err, Lasting: isFinal(err)}, nil
 	case session.OpenWorkspace:
 		return env.openWorkspace(ctx, t), nil
 	case session.CallWorker:

@@ -18,12 +18,16 @@ import (
 func retry(ctx context.Context, try func() error) error {
 	for {
 		err := try()
-		refused, ok := errors.AsType[*refusal.Error](err)
-		final := ok && refused.Kind != refusal.Full && refused.Kind != refusal.Unavailable
-		if err == nil || final || clock.Sleep(ctx, retryPause) != nil {
+		if err == nil || isFinal(err) || clock.Sleep(ctx, retryPause) != nil {
 			return err
 		}
 	}
+}
+
+// isFinal reports whether err is a refusal that another try would meet too.
+func isFinal(err error) bool {
+	refused, ok := errors.AsType[*refusal.Error](err)
+	return ok && refused.Kind != refusal.Full && refused.Kind != refusal.Unavailable
 }
 
 func (env taskEnv) startChildren(ctx context.Context, t session.StartChildren) session.Outcome {
@@ -113,5 +117,5 @@ func shellWord(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`
 func (env taskEnv) notifyParent(ctx context.Context, t session.NotifyParent) session.Outcome {
 	// A parent that refuses has been deleted.
 	_ = retry(ctx, func() error { return env.Family.Send(ctx, t.Parent, session.Report{ChildReported: t.Report}) })
-	return session.Facts{&events.ParentNotified{}}
+	return session.Facts{&events.ParentNotified{Through: t.Through}}
 }

@@ -2,8 +2,10 @@ package actors
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"harness-node/actors/budget"
 	"harness-node/actors/session"
 	"harness-node/internal/util/clock"
 	"harness-node/providers"
@@ -16,10 +18,27 @@ const (
 	summaryPause = 250 * time.Millisecond
 )
 
-// callModel is the one place in which a session calls a model.
+// callModel is the one place in which a session calls a model. The call first waits until its
+// likely cost fits under the limits that the session shares with others.
 func (env taskEnv) callModel(ctx context.Context, request *providers.Request, onDelta func(providers.Delta)) session.ModelCall {
-	reply, err := env.Models.Stream(ctx, request, onDelta)
-	return session.ModelCall{Request: request, Reply: reply, Err: err}
+	call := session.ModelCall{Request: request}
+	if limits := func() []budget.Limit { return env.limits(env.payer) }; len(limits()) > 0 {
+		var settle func(costUSD float64)
+		if settle, call.Err = env.Ledger.Reserve(ctx, limits, env.likely.CostUSD); call.Err != nil {
+			return call
+		}
+		defer func() { settle(call.Reply.Usage.CostUSD) }()
+	}
+	call.Reply, call.Err = env.Models.Stream(ctx, request, onDelta)
+	return call
+}
+
+// unlessHeld is the outcome of a task with one call, unless a shared limit kept that call from being made.
+func unlessHeld(call session.ModelCall, outcome session.Outcome) session.Outcome {
+	if errors.Is(call.Err, budget.ErrClosed) {
+		return session.Held()
+	}
+	return outcome
 }
 
 func unwatched(providers.Delta) {}
@@ -28,11 +47,12 @@ func (env taskEnv) callWorker(ctx context.Context, t session.CallWorker) session
 	live := newLiveText(env)
 	call := env.callModel(ctx, t.Request, live.add)
 	live.end(call.Answered())
-	return session.WorkerReplied{ModelCall: call}
+	return unlessHeld(call, session.WorkerReplied{ModelCall: call})
 }
 
 func (env taskEnv) evaluate(ctx context.Context, t session.Evaluate) session.Outcome {
-	return session.Evaluated{ModelCall: env.callModel(ctx, t.Request, unwatched), Revision: t.Revision}
+	call := env.callModel(ctx, t.Request, unwatched)
+	return unlessHeld(call, session.Evaluated{ModelCall: call, Revision: t.Revision})
 }
 
 // writeSummary makes calls until the summarizer has a summary or gives up. Each is
@@ -47,6 +67,9 @@ func (env taskEnv) writeSummary(ctx context.Context, t session.WriteSummary) ses
 		callCtx, cancel := context.WithTimeout(ctx, deadline)
 		call := env.callModel(callCtx, request, unwatched)
 		cancel()
+		if result.Held = errors.Is(call.Err, budget.ErrClosed); result.Held {
+			break
+		}
 		result.Model, result.Calls, result.Usage = call.Request.Model, result.Calls+1, result.Usage.Add(call.Reply.Usage)
 		if t.Goal != nil {
 			t.Goal.Charge(1, call.Reply.Usage)

@@ -19,6 +19,8 @@ type Filter struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// Parent selects the sub-goals of one session.
 	Parent string `json:"parent,omitzero"`
+	// Batch selects the sessions of one batch, with their sub-goals.
+	Batch string `json:"batch,omitzero"`
 	// Prefix is the start of an ID, with or without "ses_".
 	Prefix string `json:"prefix,omitzero"`
 	// Limit is the size of a page. Zero means the node's default.
@@ -44,6 +46,7 @@ func (f Filter) query() url.Values {
 		q.Add("label", name+"="+value)
 	}
 	setIf(q, "parent", f.Parent, f.Parent != "")
+	setIf(q, "batch", f.Batch, f.Batch != "")
 	setIf(q, "prefix", f.Prefix, f.Prefix != "")
 	setIf(q, "limit", strconv.Itoa(f.Limit), f.Limit != 0)
 	return q

@@ -29,11 +29,19 @@ type Stats struct {
 	Sessions int `json:"sessions"`
 	// ByStatus has an entry for every status.
 	ByStatus map[events.Status]int `json:"by_status"`
+	// CostUSD is the sum of what each session's own model calls cost.
+	CostUSD float64 `json:"cost_usd"`
 }
 
 // Stats counts the sessions by status.
 func (c *Client) Stats(ctx context.Context) (Stats, error) {
 	return call[Stats](ctx, c, http.MethodGet, "/stats", nil)
+}
+
+// Totals is Stats for the sessions that match.
+func (c *Client) Totals(ctx context.Context, f Filter) (Stats, error) {
+	f.Limit = 0
+	return call[Stats](ctx, c, http.MethodGet, "/stats?"+f.query().Encode(), nil)
 }
 
 // Node is one running node.

@@ -30,9 +30,15 @@ func (c *Client) Create(ctx context.Context, s NewSession) (events.Session, erro
 // Submission is a goal, and the session to create for it.
 type Submission struct {
 	// ID makes the submission safe to repeat: the same ID gives the same session.
+	// With different terms, it is refused.
 	ID string `json:"id,omitzero"`
 	events.Goal
 	NewSession
+	// Priority puts the goal before those with a lower one. The default is 0.
+	Priority int `json:"priority,omitzero" help:"start before goals with a lower priority than <N> (default 0)"`
+	// After are the IDs of goals that must be achieved first. This one gets their
+	// results and, in the same repository, starts from their files.
+	After []string `json:"after,omitempty" help:"<id> of a goal that has to be achieved first; repeat it for more"`
 }
 
 // Submitted answers a Submission.
@@ -42,7 +48,7 @@ type Submitted struct {
 	Created bool `json:"created"`
 }
 
-// Submit makes a session and sets its goal.
+// Submit queues a goal in a new session, which starts as soon as there is room.
 func (c *Client) Submit(ctx context.Context, s Submission) (Submitted, error) {
 	return call[Submitted](ctx, c, http.MethodPost, "/goal", s)
 }

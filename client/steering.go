@@ -16,6 +16,8 @@ type Accepted struct {
 	Status events.Status `json:"status"`
 	// Repeated means that the idempotency key had been seen, and Seq is the first answer.
 	Repeated bool `json:"repeated,omitzero"`
+	// Held names the spent cap that keeps the session's prompts from the model, until it is raised or the goal is cleared.
+	Held string `json:"held,omitzero"`
 }
 
 // Prompt is input for the model.

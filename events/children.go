@@ -96,8 +96,25 @@ var _ = declare(func(e *ChildReported, _ Event) []Note {
 	return []Note{outcome, {Kind: NoteInfo, Title: "Report", Output: e.Report, Minor: true}}
 })
 
+// ChildSpent is what a sub-goal has spent since it reported, as when it was resumed. It is charged to the parent.
+type ChildSpent struct {
+	Child string `json:"child"`
+	Steps int    `json:"steps"`
+	Usage Usage  `json:"usage"`
+}
+
+// TypeChildSpent names [ChildSpent].
+const TypeChildSpent Type = "child.spent"
+
+func (*ChildSpent) Type() Type { return TypeChildSpent }
+
+var _ = declare[*ChildSpent](nil)
+
 // ParentNotified says that the parent has stored this session's report.
-type ParentNotified struct{}
+type ParentNotified struct {
+	// Through is the last event whose spend the report covers. Zero means all before this one.
+	Through uint64 `json:"through_seq,omitzero"`
+}
 
 // TypeParentNotified names [ParentNotified].
 const TypeParentNotified Type = "parent.notified"

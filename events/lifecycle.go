@@ -28,6 +28,17 @@ type SessionCreated struct {
 	// Project holds the values of the workspace's own configuration file.
 	Project Settings `json:"project,omitzero"`
 	Lineage Lineage  `json:"lineage,omitzero"`
+
+	Payer
+	// GoalID is the "id" that the session was submitted with.
+	GoalID   string `json:"goal_id,omitzero"`
+	Priority int    `json:"priority,omitzero"`
+	// After are the sessions whose goals must be achieved before this one starts.
+	After []string `json:"after,omitempty"`
+	// TermsDigest identifies the request that made the session, so that its ID cannot be used for another.
+	TermsDigest string `json:"terms_digest,omitzero"`
+	// Submission, if set, means that System and Tools are yet to come, with SessionPrepared.
+	Submission *Submission `json:"submission,omitzero"`
 }
 
 // TypeSessionCreated names [SessionCreated].
@@ -65,7 +76,7 @@ func (*SessionReleased) Type() Type { return TypeSessionReleased }
 
 var _ = declare[*SessionReleased](nil)
 
-// SessionClaimed takes up a released session.
+// SessionClaimed takes up a session that was released or queued.
 type SessionClaimed struct{}
 
 // TypeSessionClaimed names [SessionClaimed].
@@ -83,6 +94,8 @@ type SessionForked struct {
 	Model string `json:"model,omitzero"`
 	// Place is where the fork's own files are.
 	Place Place `json:"place"`
+	// TermsDigest identifies the request that made the fork.
+	TermsDigest string `json:"terms_digest,omitzero"`
 }
 
 // TypeSessionForked names [SessionForked].

@@ -31,6 +31,16 @@ type Session struct {
 	Labels     map[string]string `json:"labels,omitempty"`
 	Parent     string            `json:"parent,omitzero"`
 	ForkedFrom string            `json:"forked_from,omitzero"`
+	Payer
+	// GoalID, Priority and After are those of its submission. After holds session IDs.
+	GoalID   string   `json:"goal_id,omitzero"`
+	Priority int      `json:"priority,omitzero"`
+	After    []string `json:"after,omitempty"`
+	// OwnUsage is that of the model calls which this session made itself. Unlike Usage, it leaves out
+	// its sub-goals and what a fork inherits, so it can be added up over any sessions.
+	OwnUsage Usage `json:"own_usage"`
+	// Held names the spent cap that keeps its queued prompts from the model, if one does.
+	Held string `json:"held,omitzero"`
 	// Messages counts the history that the model sees, and Queued the prompts not yet in it.
 	Messages        int          `json:"messages"`
 	Seq             uint64       `json:"seq"`
@@ -92,12 +102,27 @@ const (
 	WaitJob      WaitReason = "job"
 	WaitSignal   WaitReason = "signal"
 	WaitTime     WaitReason = "time"
+	// WaitWorkspace is for another try at making the workspace.
+	WaitWorkspace WaitReason = "workspace"
 )
+
+// The things that a queued session waits for.
+const (
+	WaitRoom    WaitReason = "room"
+	WaitBatch   WaitReason = "batch"
+	WaitBudget  WaitReason = "budget"
+	WaitWorkdir WaitReason = "workdir"
+	WaitGoal    WaitReason = "goal"
+)
+
+func (r WaitReason) queued() bool {
+	return r == WaitRoom || r == WaitBatch || r == WaitBudget || r == WaitWorkdir || r == WaitGoal
+}
 
 // Waiting describes a session that has work but spends nothing.
 type Waiting struct {
 	For WaitReason `json:"for"`
-	// Detail is the provider's error, or the name of the tool, job or signal.
+	// Detail is an error, the name of the tool, job or signal, or what keeps a session queued.
 	Detail string    `json:"detail,omitzero"`
 	Until  time.Time `json:"until,omitzero"`
 }
@@ -112,13 +137,19 @@ const (
 	StatusFailed   Status = "failed"
 	StatusWaiting  Status = "waiting"
 	StatusRunning  Status = "running"
+	StatusQueued   Status = "queued"
 	StatusAchieved Status = "achieved"
 	StatusIdle     Status = "idle"
 )
 
 // Statuses lists every Status, from the most urgent.
 func Statuses() []Status {
-	return []Status{StatusApproval, StatusPaused, StatusFailed, StatusWaiting, StatusRunning, StatusAchieved, StatusIdle}
+	return []Status{StatusApproval, StatusPaused, StatusFailed, StatusWaiting, StatusRunning, StatusQueued, StatusAchieved, StatusIdle}
+}
+
+// Unfinished reports whether a session with this status has work to do.
+func (s Status) Unfinished() bool {
+	return s == StatusApproval || s == StatusWaiting || s == StatusRunning || s == StatusQueued
 }
 
 // Status classifies the session.
@@ -126,6 +157,8 @@ func (s Session) Status() Status {
 	switch {
 	case s.Approval != nil:
 		return StatusApproval
+	case s.Waiting != nil && s.Waiting.For.queued():
+		return StatusQueued
 	case s.Waiting != nil:
 		return StatusWaiting
 	case s.State != StateIdle:

@@ -38,6 +38,13 @@ func (u Usage) Add(v Usage) Usage {
 	}
 }
 
+// Since returns what a total has gained since an earlier state of itself.
+func (u Usage) Since(earlier Usage) Usage {
+	u.Input, u.Output, u.CacheRead, u.CacheWrite = u.Input-earlier.Input, u.Output-earlier.Output, u.CacheRead-earlier.CacheRead, u.CacheWrite-earlier.CacheWrite
+	u.CacheWrite1h, u.Flex, u.CostUSD = u.CacheWrite1h-earlier.CacheWrite1h, u.Flex-earlier.Flex, max(0, u.CostUSD-earlier.CostUSD)
+	return u
+}
+
 // CachedShare is the part of the input that was read from the provider's cache, from 0 to 1.
 func (u Usage) CachedShare() float64 { return float64(u.CacheRead) / float64(max(1, u.Prompt())) }
 

@@ -74,6 +74,16 @@ func (g *State) Exhausted(now time.Time) string {
 		return "deadline: " + limits.Deadline.Format(time.RFC3339) + " has passed"
 	case spent.Steps >= limits.MaxSteps:
 		return fmt.Sprintf("max_steps: %d of %d used", spent.Steps, limits.MaxSteps)
+	}
+	return g.OverCap()
+}
+
+// Capped reports whether there is a goal with a cap on tokens or dollars.
+func (g *State) Capped() bool { return g != nil && (g.Terms.MaxTokens > 0 || g.Terms.MaxCostUSD > 0) }
+
+// OverCap names the one of those two caps that is spent, or returns "".
+func (g *State) OverCap() string {
+	switch limits, spent := g.Terms.Limits, g.Spent; {
 	case limits.MaxTokens > 0 && spent.Tokens >= limits.MaxTokens:
 		return fmt.Sprintf("max_tokens: %d of %d used", spent.Tokens, limits.MaxTokens)
 	case limits.MaxCostUSD > 0 && spent.CostUSD >= limits.MaxCostUSD:

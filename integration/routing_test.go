@@ -62,7 +62,7 @@ func TestAHugePromptAndACompactionAreForwarded(t *testing.T) {
 	}
 }
 
-func TestAFullFleetRefusesNewWorkUntilItHasRoom(t *testing.T) {
+func TestAFullFleetQueuesNewWorkUntilItHasRoom(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, external, 2, inOrder(longTool))
 	f.settings["max_active_sessions"] = 1
@@ -81,9 +81,9 @@ func TestAFullFleetRefusesNewWorkUntilItHasRoom(t *testing.T) {
 	if started := f.ledger.effects()["started"]; started[0] == started[1] {
 		t.Errorf("both goals went to node %s", started[0])
 	}
-	_, err := n.Submit(t.Context(), goal("One too many"))
-	wantError(t, err, http.StatusTooManyRequests, "max_active_sessions")
-	equal(t, "sessions", len(n.list(client.Filter{})), 2)
+	ids = append(ids, n.submit(goal("One too many")))
+	n.reaches(ids[2], events.StatusQueued)
+	equal(t, "goals that have started", len(f.ledger.effects()["started"]), 2)
 
 	f.ledger.open()
 	for _, id := range ids {

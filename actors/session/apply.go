@@ -33,6 +33,7 @@ func (s *State) Apply(e events.Event) error {
 	if isProgress(e.Body) {
 		s.Recoveries = 0
 	}
+	wasActive := s.Goal.Active()
 	if err := s.applyBody(e); err != nil {
 		return fmt.Errorf("event %d (%s): %w", e.Seq, e.Body.Type(), err)
 	}
@@ -40,6 +41,7 @@ func (s *State) Apply(e events.Event) error {
 	s.Flex.observe(e)
 	s.endFinishedStop()
 	s.forgetChildren()
+	s.trackAdmission(e, wasActive)
 	return nil
 }
 
@@ -53,7 +55,9 @@ func (s *State) applyBody(e events.Event) error {
 		s.damaged(e.Seq, body)
 	case *events.SessionReleased:
 		s.Released = true
-	case *events.SessionClaimed: // the envelope says it all
+	case *events.SessionClaimed, *events.SessionQueued, *events.SessionStalled: // see trackAdmission
+	case *events.SessionPrepared:
+		s.prepared(body)
 	case *events.SessionForked:
 		s.forked(e, body)
 	case *events.StopRequested:
@@ -88,7 +92,7 @@ func (s *State) applyBody(e events.Event) error {
 		s.Signals = appendBounded(s.Signals, *body, maxSignals)
 	case *events.WaitStarted, *events.ChildrenPlanned, *events.ApprovalRequested, *events.ApprovalDecided:
 		return s.applyParking(e)
-	case *events.ChildrenAborted, *events.ChildrenPaused, *events.ChildrenResumed, *events.ChildReported, *events.ParentNotified:
+	case *events.ChildrenAborted, *events.ChildrenPaused, *events.ChildrenResumed, *events.ChildReported, *events.ChildSpent, *events.ParentNotified:
 		s.applyTree(e)
 	default:
 		return ErrUnknownEvent
@@ -103,7 +107,7 @@ func isProgress(body events.Body) bool {
 	switch body := body.(type) {
 	case *events.MessageAdded:
 		return body.Message.Role == events.RoleTool && body.Message.Origin != events.OriginRuntime
-	case *events.SessionReleased, *events.SessionForked, *events.StopDecided,
+	case *events.SessionReleased, *events.SessionPrepared, *events.SessionStalled, *events.SessionForked, *events.StopDecided,
 		*events.TurnStalled, *events.TurnEnd, *events.CompactionFailed, *events.HistoryCompacted,
 		*events.GoalStarted, *events.GoalStalled, *events.GoalUpdated, *events.GoalChecked, *events.GoalEval, *events.GoalEvalFailed,
 		*events.GoalPaused, *events.GoalResumed, *events.GoalAchieved, *events.GoalCleared:
@@ -117,6 +121,9 @@ func (s *State) created(e events.Event, setup *events.SessionCreated) error {
 		return fmt.Errorf("format %d is newer than this node's %d", setup.Format, events.FormatVersion)
 	}
 	s.ID, s.CreatedAt, s.Setup, s.Checkpoint = e.SessionID, e.Time, *setup, setup.Base
+	if setup.Submission != nil {
+		s.submitted(setup.Submission)
+	}
 	return nil
 }
 
@@ -148,7 +155,11 @@ func (s *State) forked(e events.Event, fork *events.SessionForked) {
 	}
 	s.ForkedFrom, s.CreatedAt, s.Setup.Place = fork.From, e.Time, fork.Place
 	s.Setup.Model = cmp.Or(fork.Model, s.Setup.Model)
-	s.Setup.Lineage.Parent = ""
+	s.Setup.Lineage.Parent, s.Setup.Batch, s.Setup.GoalID, s.Setup.TermsDigest = "", "", "", fork.TermsDigest
+	s.OwnUsage = events.Usage{}
+	if pending := s.Setup.Submission; pending != nil && fork.Model != "" {
+		s.Setup.Submission = &events.Submission{Goal: pending.Goal}
+	}
 	s.Inbox, s.Receipts, s.Retry, s.Tree = nil, nil, RetryState{}, Tree{}
 	if s.Turn != nil {
 		s.Turn.skipCalls(notStarted)
@@ -161,21 +172,6 @@ func (s *State) inputQueued(seq uint64, input *events.InputQueued) {
 	if input.Model != "" { // another model need not wait for this one
 		s.Retry.Stall = nil
 	}
-}
-
-// charge counts model calls against the session, the open turn and the goal that they served.
-func (s *State) charge(calls int, usage events.Usage) {
-	s.chargeSession(calls, usage)
-	if s.Turn != nil {
-		s.Turn.Steps += calls
-	}
-	if s.Goal.Open() && (s.Turn == nil || s.Turn.ForGoal) {
-		s.Goal.Charge(calls, usage)
-	}
-}
-
-func (s *State) chargeSession(calls int, usage events.Usage) {
-	s.Usage.Usage, s.Steps = s.Usage.Add(usage), s.Steps+calls
 }
 
 func (s *State) applyCompaction(e events.Event) error {

@@ -24,7 +24,9 @@ func (s *State) applyGoal(e events.Event) error {
 		if s.pausing() {
 			s.Goal.Resume()
 		}
-		s.continueGoal()
+		if s.Goal.Open() { // else only its caps have changed
+			s.continueGoal()
+		}
 	case *events.GoalResumed:
 		s.continueGoal()
 	case *events.GoalStarted:

@@ -37,7 +37,7 @@ func (s *State) readOnly(name string) bool {
 // sideEffectMayRun reports whether the first open call may have begun a side effect
 // that has not been recorded. Calls with side effects run in order, so no other can have.
 func (s *State) sideEffectMayRun() bool {
-	if !s.hasOpenCall() || s.Turn.Approval != nil || s.parked() {
+	if !s.hasOpenCall() || s.Admission.Queued || s.Turn.Approval != nil || s.parked() {
 		return false
 	}
 	first := s.Turn.Calls[0]

@@ -87,7 +87,7 @@ func (ClearGoal) decide(s *State, _ World) (events.Body, error) {
 type Abort struct{}
 
 func (Abort) decide(s *State, _ World) (events.Body, error) {
-	return when(s.Busy() || s.Goal.PausedGently(), &events.StopRequested{})
+	return when(s.Busy() || len(s.Inbox) > 0 || s.Goal.PausedGently(), &events.StopRequested{})
 }
 
 // Signal ends a wait for that name, now or when it starts.
@@ -109,14 +109,18 @@ func (c Decide) decide(s *State, _ World) (events.Body, error) {
 	return &c.ApprovalDecided, nil
 }
 
-// Report tells a parent how its child ended.
+// Report tells a parent how its child ended, and all that it has spent. Of a later report,
+// only the spend that is new counts.
 type Report struct {
 	events.ChildReported
 }
 
 func (c Report) decide(s *State, _ World) (events.Body, error) {
-	child := s.Tree.child(c.Child)
-	return when(child != nil && child.Report == nil, &c.ChildReported)
+	if child := s.Tree.child(c.Child); child != nil && child.Report == nil {
+		return &c.ChildReported, nil
+	}
+	billed, reported := s.Tree.Billed[c.Child]
+	return when(reported && c.Steps > billed.Steps, &events.ChildSpent{Child: c.Child, Steps: c.Steps - billed.Steps, Usage: c.Usage.Since(billed.Usage)})
 }
 
 // PauseWithParent is PauseGoal from a parent that is pausing. The child does not

@@ -3,6 +3,8 @@ package session
 import (
 	"cmp"
 	"errors"
+	"math"
+	"time"
 
 	"harness-node/compaction"
 	"harness-node/events"
@@ -89,6 +91,9 @@ func (s *State) summarize(w World, plan compaction.Plan, model string) WriteSumm
 		s.budget(w, s.worker()), s.budget(w, model), model == s.worker(), s.settings(w).CompactionInstructions)}
 	if s.forGoal() && s.CompactRequest == nil {
 		task.Goal = new(*s.Goal)
+	} else if s.Goal.Capped() && s.CompactRequest == nil {
+		task.Goal = new(*s.Goal)
+		task.Goal.Terms.MaxSteps, task.Goal.Terms.Deadline = math.MaxInt, time.Time{} // only its caps bind other work
 	}
 	return task
 }
@@ -102,6 +107,8 @@ type Summarized struct {
 	Model   string
 	Calls   int
 	Usage   events.Usage
+	// Held says that the limit was a shared one.
+	Held bool
 }
 
 func (o Summarized) bill() events.UsageAdded {
@@ -109,6 +116,9 @@ func (o Summarized) bill() events.UsageAdded {
 }
 
 func (o Summarized) settle(s *State, w World) []events.Body {
+	if o.Held {
+		return append(Bill(o), Held()...)
+	}
 	if o.Summary == "" && o.Err == nil {
 		return []events.Body{new(o.bill())}
 	}

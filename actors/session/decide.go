@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"time"
 
 	"harness-node/compaction"
 	"harness-node/events"
@@ -45,6 +46,9 @@ func (s *State) create(w World, setup events.SessionCreated) (events.Body, error
 	if err := (&State{Setup: setup}).budget(w, setup.Model).Validate(); err != nil {
 		return nil, refusal.New(refusal.Invalid, "%v", err)
 	}
+	if setup.Submission != nil {
+		return &setup, (&State{Setup: setup}).validate(w, setup.Submission.Goal)
+	}
 	return &setup, nil
 }
 
@@ -60,8 +64,8 @@ func (s *State) prompt(w World, input events.InputQueued) (events.Body, error) {
 		if err := s.budget(w, input.Model).Validate(); err != nil {
 			return nil, refusal.New(refusal.Invalid, "model: %v", err)
 		}
-		if s.Goal.Open() && s.Goal.Terms.MaxCostUSD > 0 && !w.Info(input.Model).Priced {
-			return nil, refusal.New(refusal.Invalid, "model: the goal has %s", noPrice(input.Model))
+		if s.countsDollars(w) && !w.Info(input.Model).Priced {
+			return nil, refusal.New(refusal.Invalid, "model: the session is under %s", noPrice(input.Model))
 		}
 	}
 	input.Delivery = cmp.Or(input.Delivery, events.DeliverSteer)
@@ -74,6 +78,9 @@ func (s *State) compact(w World, request events.CompactionRequested) (events.Bod
 	}
 	if s.Busy() {
 		return nil, refusal.New(refusal.Conflict, "the session is busy; wait until it is idle, or abort it")
+	}
+	if limit := s.overCap(); limit != "" {
+		return nil, refusal.New(refusal.Conflict, "%s; raise it with a resume, or clear the goal", limit)
 	}
 	request.KeepTurns = cmp.Or(request.KeepTurns, s.budget(w, s.worker()).KeepTurns)
 	_, folds := s.History.PlanTurns(request.KeepTurns)
@@ -93,6 +100,12 @@ func (s *State) pursue(w World, update events.Goal) (events.Body, error) {
 }
 
 func (s *State) resume(w World, limits events.Limits) (events.Body, error) {
+	if caps := (events.Limits{MaxTokens: limits.MaxTokens, MaxCostUSD: limits.MaxCostUSD}); s.Goal.Capped() && !s.Goal.Open() && caps != (events.Limits{}) {
+		// The caps of an achieved goal still bind its session.
+		terms := goal.Merge(s.Goal.Terms, events.Goal{Limits: caps})
+		terms.Deadline = time.Time{}
+		return &events.GoalUpdated{Goal: terms}, s.validate(w, terms)
+	}
 	if !s.Goal.Open() {
 		return nil, errNoGoal
 	}
@@ -119,7 +132,7 @@ func (s *State) validate(w World, terms events.Goal) error {
 	if tokens := s.History.Density.Tokens(goal.Size(terms)); budget.Window > 0 && tokens > budget.Window/4 {
 		return refusal.New(refusal.Invalid, "condition: it takes about %d tokens, more than a quarter of the model's window of %d; put the rest in a file", tokens, budget.Window)
 	}
-	if terms.MaxCostUSD > 0 {
+	if terms.MaxCostUSD > 0 || w.SharedCap {
 		if model := w.unpriced(s.withEvaluator(w, s.workerAndSummarizer(w), terms)); model != "" {
 			return refusal.New(refusal.Invalid, "%s", noPrice(model))
 		}
@@ -133,6 +146,10 @@ func ModelsToDiscover(w World, command Command, load func() (*State, error)) []s
 	var terms events.Goal
 	switch c := command.(type) {
 	case Create:
+		if pending := c.Setup.Submission; pending != nil && (pending.Goal.MaxCostUSD > 0 || w.SharedCap) {
+			s := &State{Setup: c.Setup}
+			return s.withEvaluator(w, s.models(w), pending.Goal)
+		}
 		return []string{c.Setup.Model}
 	case Prompt:
 		return []string{c.Model}

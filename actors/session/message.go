@@ -7,6 +7,7 @@ import (
 
 	"harness-node/compaction"
 	"harness-node/events"
+	"harness-node/goal"
 	"harness-node/internal/util/excerpt"
 )
 
@@ -63,7 +64,13 @@ func (s *State) instruct(w World) Action {
 	return s.addWhenRoom(w, added)
 }
 
-func (s *State) instruction(w World) string { return s.Goal.Instruction(s.messageAllowance(w).Chars) }
+func (s *State) instruction(w World) string {
+	room := s.messageAllowance(w).Chars
+	if s.Briefing != "" && s.Goal.Phase == goal.Starting && s.Goal.Since == submittedAt {
+		return s.Goal.Instruction(room) + "\n\n" + excerpt.Ends(s.Briefing, room/2, "")
+	}
+	return s.Goal.Instruction(room)
+}
 
 func (s *State) pendingNotes(w World) *events.MessageAdded {
 	return s.userMessage(w, events.OriginRuntime, excerpt.Ends(strings.Join(s.Turn.Notes, "\n\n"), s.messageAllowance(w).Chars, ""))

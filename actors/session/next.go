@@ -23,19 +23,21 @@ const goOn = excerpt.Marker + " Your reply was cut off at the output limit. Go o
 // carries it out, and a session that has just been replayed goes on by this same function.
 //
 // Next puts before the work whatever that needs on this node. The models' limits have
-// to be known before anything is decided by them. The journal has to name the owner
-// before a task starts, so that a crash during the task is seen as one.
+// to be known before anything is decided by them. The backlog has to give the session a
+// place. The journal has to name the owner before a task starts, so that a crash during the task is seen as one.
 func Next(s *State, w World) Action {
 	if model := s.undiscovered(w); model != "" {
 		return Discover{Model: model}
 	}
 	work := s.nextWork(w)
 	switch task, isTask := work.(Task); {
-	case !isTask:
+	case !isTask && !s.needsPlace(work):
 		return work
 	case w.NoTasks:
 		return Rest{Until: w.Now}
-	case s.Released:
+	case s.needsPlace(work) && w.Place != PlaceGranted:
+		return s.nextForPlace(w)
+	case s.Released || s.Admission.Queued:
 		return Record{&events.SessionClaimed{}}
 	case task.needsFiles() && !w.WorkspaceOpen:
 		return OpenWorkspace{Place: s.Setup.Place, Checkpoint: s.Checkpoint}
@@ -51,6 +53,8 @@ func (s *State) nextWork(w World) Action {
 		return s.nextForStop(w)
 	case s.Recoveries >= maxRecoveries && s.Busy():
 		return s.fail(events.PauseCrashLoop, "the session stopped uncleanly %d times without progress", s.Recoveries)
+	case s.Setup.Submission != nil && s.Busy():
+		return s.nextForPrepare(w)
 	case s.hasOpenCall():
 		return s.nextForCall(w)
 	case stall != nil && w.Now.Before(stall.RetryAt):
@@ -63,7 +67,7 @@ func (s *State) nextWork(w World) Action {
 		return s.requestedCompaction(w)
 	case s.waitsForHeld():
 		return s.nextForHeld(w)
-	case len(s.Inbox) > 0:
+	case s.hasInput():
 		return s.addWhenRoom(w, s.delivery(w, s.Inbox[0]))
 	case s.Goal.Active():
 		return s.nextForGoal(w)
@@ -143,14 +147,14 @@ func (s *State) undiscovered(w World) string {
 // exhausted names the limit that forbids another model call, or returns "".
 func (s *State) exhausted(w World) string {
 	switch {
-	case s.forGoal() && s.Goal.Terms.MaxCostUSD > 0 && w.unpriced(s.models(w)) != "":
+	case s.countsDollars(w) && w.unpriced(s.models(w)) != "":
 		return noPrice(w.unpriced(s.models(w)))
 	case s.forGoal():
 		return s.Goal.Exhausted(w.Now)
 	case s.Turn != nil && s.Turn.Steps >= goal.DefaultMaxSteps:
 		return fmt.Sprintf("the turn has made %d model calls", s.Turn.Steps)
 	}
-	return ""
+	return s.overCap()
 }
 
 func noPrice(model string) string {

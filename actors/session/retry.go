@@ -141,7 +141,7 @@ func (s *State) fallbackChain(w World, purpose events.Purpose) []string {
 	if purpose == events.PurposeEvaluation {
 		chain[0] = s.evaluator(w, s.Goal.Terms)
 	}
-	capped := s.forGoal() && s.Goal.Terms.MaxCostUSD > 0
+	capped := s.countsDollars(w)
 	for _, model := range s.settings(w).FallbackModels {
 		if !slices.Contains(chain, model) && (!capped || w.Info(model).Priced) {
 			chain = append(chain, model)

@@ -34,6 +34,12 @@ type State struct {
 	// Damage stands until the operator gives the session work again.
 	Damage *events.SessionDamaged `json:"damage,omitzero"`
 
+	// Submitted says that the session was made for its first goal.
+	Submitted bool      `json:"submitted,omitzero"`
+	Admission Admission `json:"admission,omitzero"`
+	// Briefing holds the results of the goals that the first one comes after.
+	Briefing string `json:"briefing,omitzero"`
+
 	Inbox    []Input                 `json:"inbox,omitempty"`
 	Receipts []Receipt               `json:"receipts,omitempty"`
 	Signals  []events.SignalReceived `json:"signals,omitempty"`
@@ -65,6 +71,8 @@ type State struct {
 	// Usage and Steps count model calls of every purpose, those of sub-goals too.
 	Usage events.SessionUsage `json:"usage"`
 	Steps int                 `json:"steps,omitzero"`
+	// OwnUsage is that of the calls which this session made itself.
+	OwnUsage events.Usage `json:"own_usage,omitzero"`
 }
 
 // Input is a prompt that the model has not been given yet.
@@ -104,8 +112,11 @@ type OpenCall struct {
 
 // Busy reports whether the operator is owed work.
 func (s *State) Busy() bool {
-	return s.Turn != nil || len(s.Inbox) > 0 || s.CompactRequest != nil || s.Goal.Active()
+	return s.Turn != nil || s.hasInput() || s.CompactRequest != nil || s.Goal.Active()
 }
+
+// hasInput reports whether a prompt waits that the model may be given.
+func (s *State) hasInput() bool { return len(s.Inbox) > 0 && s.HeldBy() == "" }
 
 // Unfinished reports whether the session will need a node again, unasked.
 func (s *State) Unfinished() bool { return s.Busy() || s.Stop != nil || s.reportDue() }

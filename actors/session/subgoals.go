@@ -33,6 +33,9 @@ func (s *State) planChildren(w World, callID string, goals []tool.SubGoal, parke
 	payer := s.Goal
 	if !s.forGoal() {
 		payer = goal.New(goal.Defaults, 0)
+		if s.Goal.Capped() {
+			payer.Terms.MaxTokens, payer.Terms.MaxCostUSD, payer.Spent = s.Goal.Terms.MaxTokens, s.Goal.Terms.MaxCostUSD, s.Goal.Spent
+		}
 		payer.Spent.Steps = s.Turn.Steps
 	}
 	share, ok := payer.Share(n)
@@ -156,6 +159,8 @@ type NotifyParent struct {
 	untilDone
 	Parent string
 	Report events.ChildReported
+	// Through is the last event that the report covers.
+	Through uint64
 }
 
 func (s *State) notifyParent() NotifyParent {
@@ -169,5 +174,5 @@ func (s *State) notifyParent() NotifyParent {
 		report.Achieved, report.Report = !g.Open(), g.Reason
 	}
 	report.Report += "\n" + excerpt.Ends(goal.LastWords(s.History.Messages), maxReport, "")
-	return NotifyParent{Parent: s.Setup.Lineage.Parent, Report: report}
+	return NotifyParent{Parent: s.Setup.Lineage.Parent, Report: report, Through: s.Seq}
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"slices"
 
 	"harness-node/events"
@@ -18,6 +19,17 @@ type Tree struct {
 	GoalEnded        bool `json:"goal_ended,omitzero"`
 	Reported         bool `json:"reported,omitzero"`
 	PausedWithParent bool `json:"paused_with_parent,omitzero"`
+	// SpentAt is the last event that cost something, and ReportedAt the last that the parent has been charged for.
+	SpentAt    uint64 `json:"spent_at,omitzero"`
+	ReportedAt uint64 `json:"reported_at,omitzero"`
+	// Billed is what each child that has reported has been charged for.
+	Billed map[string]Billed `json:"billed,omitempty"`
+}
+
+// Billed is a number of model calls, and what they used.
+type Billed struct {
+	Steps int          `json:"steps"`
+	Usage events.Usage `json:"usage"`
 }
 
 // Child is a sub-goal, as its parent knows it.
@@ -109,8 +121,10 @@ func (s *State) applyTree(e events.Event) {
 		s.Tree.move(ChildResumed, ChildPaused)
 	case *events.ChildReported:
 		s.childReported(body)
+	case *events.ChildSpent:
+		s.chargeChild(body.Child, body.Steps, body.Usage)
 	case *events.ParentNotified:
-		s.Tree.Reported = true
+		s.Tree.Reported, s.Tree.ReportedAt = true, cmp.Or(body.Through, e.Seq)
 	}
 }
 
@@ -128,11 +142,19 @@ func (s *State) childReported(report *events.ChildReported) {
 		child.Report = report
 		s.Tree.Granted -= child.Lineage.Allowance - report.Descendants
 	}
-	if child != nil && child.held() && s.Goal.Open() { // not a plain turn that runs during the pause
-		s.chargeSession(report.Steps, report.Usage)
-		s.Goal.Charge(report.Steps, report.Usage)
+	s.chargeChild(report.Child, report.Steps, report.Usage)
+}
+
+func (s *State) chargeChild(id string, steps int, usage events.Usage) {
+	if s.Tree.Billed == nil {
+		s.Tree.Billed = map[string]Billed{}
+	}
+	s.Tree.Billed[id] = Billed{s.Tree.Billed[id].Steps + steps, s.Tree.Billed[id].Usage.Add(usage)}
+	if child := s.Tree.child(id); child != nil && child.held() && s.Goal.Open() { // not a plain turn that runs during the pause
+		s.chargeSession(steps, usage)
+		s.Goal.Charge(steps, usage)
 	} else {
-		s.charge(report.Steps, report.Usage)
+		s.chargeWork(steps, usage)
 	}
 }
 
@@ -145,6 +167,13 @@ func (s *State) forgetChildren() {
 	s.Tree.Children = slices.DeleteFunc(s.Tree.Children, func(c Child) bool { return c.Status == ChildAbandoned && c.Report != nil })
 }
 
+// reportDue reports whether the parent has yet to hear of the goal's end. After that, it is told
+// again whenever the session comes to rest having spent more: it may have been resumed or
+// prompted, or its own sub-goals may have reported late.
 func (s *State) reportDue() bool {
-	return s.Setup.Lineage.Parent != "" && s.Tree.GoalEnded && !s.Tree.Reported && !s.Tree.PausedWithParent
+	t := &s.Tree
+	if s.Setup.Lineage.Parent == "" || t.Reported {
+		return t.Reported && t.SpentAt > t.ReportedAt && !s.Busy()
+	}
+	return t.GoalEnded && !t.PausedWithParent
 }

@@ -21,6 +21,12 @@ func (s *State) View(w World) events.Session {
 		Labels:          s.Setup.Labels,
 		Parent:          s.Setup.Lineage.Parent,
 		ForkedFrom:      s.ForkedFrom,
+		Payer:           s.Setup.Payer,
+		GoalID:          s.Setup.GoalID,
+		Priority:        s.Setup.Priority,
+		After:           s.Setup.After,
+		OwnUsage:        s.OwnUsage,
+		Held:            s.HeldBy(),
 		Messages:        len(s.History.Messages),
 		Seq:             s.Seq,
 		Queued:          len(s.Inbox),
@@ -49,6 +55,12 @@ func (s *State) View(w World) events.Session {
 }
 
 func (s *State) waiting() *events.Waiting {
+	if s.Admission.Queued { // the backlog knows more
+		return &events.Waiting{For: events.WaitRoom}
+	}
+	if stall := s.Admission.Stall; stall != nil {
+		return &events.Waiting{For: events.WaitWorkspace, Detail: stall.Error, Until: stall.RetryAt}
+	}
 	if stall := s.Retry.Stall; stall != nil {
 		return &events.Waiting{For: events.WaitProvider, Detail: stall.Error, Until: stall.RetryAt}
 	}

@@ -16,12 +16,15 @@ type World struct {
 	Info     func(model string) providers.Info
 	// Gate may be nil: no call needs approval.
 	Gate Gate
+	// SharedCap says that the session works under a cap on dollars that it shares with others.
+	SharedCap bool
 
 	// The rest is what the session's actor has done so far on this node. Only Next reads it.
 
 	// Discovered are the models that the providers have been asked about.
 	Discovered    map[string]bool
 	WorkspaceOpen bool
+	Place         Place
 	// NoTasks says that no task may start: the node is draining, or a cancelled task has yet to return.
 	NoTasks bool
 }

@@ -1,8 +1,8 @@
 package journal
 
 import (
+	"cmp"
 	"context"
-	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -21,11 +21,11 @@ import (
 // writes feed it ahead of the stream. The same value can so arrive twice, or after a newer
 // one, and the higher revision always wins.
 type indexCache struct {
-	mu     sync.RWMutex
-	all    map[key]row
-	marks  map[key]Mark
-	holds  map[key]hold
-	counts map[events.Status]int
+	mu  sync.RWMutex
+	all map[key]row
+	// marks are those that have changed since takeMarks.
+	marks map[key]Mark
+	holds map[key]hold
 	// seen is how far each partition's tail has come.
 	seen []Revision
 	// loading holds the partitions not yet read to their end. When there are none, loaded is closed.
@@ -38,13 +38,15 @@ type row struct {
 	created    int64
 	revision   Revision
 	attributes unique.Handle[attributes]
+	// cost is that of the session's own calls.
+	cost float64
 }
 
 // attributes are what many sessions have in common, and so are kept once.
 // A row with no status is a removal that the tail has not come to yet.
 type attributes struct {
-	status events.Status
-	parent string
+	status        events.Status
+	parent, batch string
 	// labels is the labelTerms, joined.
 	labels string
 }
@@ -60,7 +62,7 @@ func labelTerms(labels map[string]string) (terms []string) {
 
 func newIndexCache(partitions int) *indexCache {
 	c := &indexCache{
-		all: map[key]row{}, marks: map[key]Mark{}, holds: map[key]hold{}, counts: map[events.Status]int{},
+		all: map[key]row{}, marks: map[key]Mark{}, holds: map[key]hold{},
 		seen: make([]Revision, partitions), loading: map[int]bool{}, loaded: make(chan struct{}),
 	}
 	for n := range partitions {
@@ -116,29 +118,18 @@ func (c *indexCache) revisions(wanted func(key) bool) map[key]Revision {
 }
 
 func (c *indexCache) set(s session, v indexValue, revision Revision) {
-	if old, known := c.all[s.key]; known {
-		if old.revision >= revision {
-			return
-		}
-		if status := old.attributes.Value().status; status != "" {
-			c.counts[status]--
-		}
-		delete(c.marks, s.key)
+	if old, known := c.all[s.key]; known && old.revision >= revision {
+		return
 	}
-	delete(c.holds, s.key)
-	c.all[s.key] = row{v.CreatedAt.UnixMicro(), revision, unique.Make(attributes{v.Status, v.Parent, strings.Join(labelTerms(v.Labels), "")})}
-	switch {
-	case v.isHold():
+	cost := *cmp.Or(v.CostUSD, new(0.0))
+	c.all[s.key] = row{v.CreatedAt.UnixMicro(), revision, unique.Make(attributes{v.Status, v.Parent, v.Ticket.Batch, strings.Join(labelTerms(v.Labels), "")}), cost}
+	c.marks[s.key] = Mark{s.key.String(), revision, v.Owner, v.WakeAt, v.Pin, v.Status, cost, v.Ticket}
+	if delete(c.holds, s.key); v.isHold() {
 		c.holds[s.key] = hold{s, revision, v.HeldUntil}
-	case v.isEntry():
-		c.counts[v.Status]++
-		if v.Owner != "" || !v.WakeAt.IsZero() {
-			c.marks[s.key] = Mark{s.key.String(), revision, v.Owner, v.WakeAt, v.Pin}
-		}
 	}
 }
 
-func (c *indexCache) setStatus(k key, status events.Status) {
+func (c *indexCache) setStatus(k key, status events.Status, cost float64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	found, known := c.all[k]
@@ -146,10 +137,8 @@ func (c *indexCache) setStatus(k key, status events.Status) {
 		return
 	}
 	if t := found.attributes.Value(); t.status != "" {
-		c.counts[t.status]--
-		c.counts[status]++
 		t.status = status
-		found.attributes = unique.Make(t)
+		found.attributes, found.cost = unique.Make(t), cost
 		c.all[k] = found
 	}
 }
@@ -177,16 +166,13 @@ func (c *indexCache) await(ctx context.Context) error {
 	}
 }
 
-func (c *indexCache) due(now time.Time) iter.Seq[Mark] {
-	return func(yield func(Mark) bool) {
-		c.mu.RLock()
-		defer c.mu.RUnlock()
-		for _, mark := range c.marks {
-			if (mark.Owner != "" || !mark.WakeAt.After(now)) && !yield(mark) {
-				return
-			}
-		}
+func (c *indexCache) takeMarks() (marks []Mark, loaded bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if marks = slices.Collect(maps.Values(c.marks)); len(marks) > 0 {
+		c.marks = map[key]Mark{} // a map that has been large stays so
 	}
+	return marks, len(c.loading) == 0
 }
 
 func (c *indexCache) listed(k key) bool {
@@ -207,16 +193,6 @@ func (c *indexCache) allHolds() []hold {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return slices.Collect(maps.Values(c.holds))
-}
-
-func (c *indexCache) countByStatus() map[events.Status]int {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	counts := map[events.Status]int{}
-	for _, status := range events.Statuses() {
-		counts[status] = c.counts[status]
-	}
-	return counts
 }
 
 // newest returns the first limit rows, in list order, that accept takes.

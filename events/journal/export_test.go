@@ -4,7 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
+	"maps"
+	"slices"
 	"time"
+
+	"harness-node/events"
 )
 
 // SweepLater does what the sweep will do once every hold has lapsed.
@@ -28,4 +33,17 @@ func (j *Journal) WriteObject(ctx context.Context, sessionID, name string, r io.
 		return err
 	}
 	return j.write(ctx, o, r)
+}
+
+// Marks lists, of those that TakeMarks would return, the ones that need a node by now.
+func (j *Journal) Marks(now time.Time) iter.Seq[Mark] {
+	j.indexCache.mu.RLock()
+	defer j.indexCache.mu.RUnlock()
+	return slices.Values(slices.DeleteFunc(slices.Collect(maps.Values(j.indexCache.marks)), func(m Mark) bool { return !m.NeedsNode() || m.WakeAt.After(now) }))
+}
+
+// Counts is how many sessions have each status.
+func (j *Journal) Counts(ctx context.Context) (map[events.Status]int, error) {
+	totals, err := j.Totals(ctx, Query{})
+	return totals.ByStatus, err
 }

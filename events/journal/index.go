@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -30,6 +29,9 @@ type indexValue struct {
 	Pin       string            `json:"pin,omitzero"`
 	Owner     events.NodeID     `json:"owner,omitzero"`
 	WakeAt    time.Time         `json:"wake_at,omitzero"`
+	Ticket    events.Ticket     `json:"ticket,omitzero"`
+	// CostUSD is that of the session's own calls. An entry from before it was kept has none.
+	CostUSD *float64 `json:"cost_usd,omitzero"`
 	// Session is left out if it is too large, and is then an object.
 	Session jsontext.Value `json:"session,omitzero"`
 	// HeldUntil makes the value a hold: see hold.
@@ -53,6 +55,8 @@ func (j *Journal) PutEntry(ctx context.Context, entry Entry, over Revision) (Rev
 		return 0, ErrFenced
 	}
 	v := indexValue{Status: of.Status(), CreatedAt: of.CreatedAt, Parent: of.Parent, Labels: of.Labels, Pin: of.Pin, Owner: entry.Owner, WakeAt: entry.WakeAt}
+	v.Ticket, v.CostUSD = entry.Ticket, &of.OwnUsage.CostUSD
+	v.Ticket.Payer = of.Payer
 	if v.Session, err = json.Marshal(of, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return 0, err
 	}
@@ -68,10 +72,10 @@ func (j *Journal) PutEntry(ctx context.Context, entry Entry, over Revision) (Rev
 	return j.putIndexValue(ctx, s, v, &over)
 }
 
-// SetCachedStatus has this node filter and count the session under status until its entry is next written.
-func (j *Journal) SetCachedStatus(sessionID string, status events.Status) {
+// SetCachedStatus has this node filter and count the session under status, and at that cost, until its entry is next written.
+func (j *Journal) SetCachedStatus(sessionID string, status events.Status, costUSD float64) {
 	if s, err := j.locate(sessionID); err == nil {
-		j.indexCache.setStatus(s.key, status)
+		j.indexCache.setStatus(s.key, status, costUSD)
 	}
 }
 
@@ -103,10 +107,9 @@ func (j *Journal) DeleteEntry(ctx context.Context, sessionID string) error {
 	return err
 }
 
-// Marks lists, from memory, the entries that have an owner or a wake time that is not
-// after now. While the index loads, it lists those that have been seen so far.
-// The index is locked during the loop, whose body must not use it.
-func (j *Journal) Marks(now time.Time) iter.Seq[Mark] { return j.indexCache.due(now) }
+// TakeMarks returns the present mark of each session whose entry has changed since the last
+// call, or at first of all. It therefore serves one reader. loaded says that the whole index has been read.
+func (j *Journal) TakeMarks() (marks []Mark, loaded bool) { return j.indexCache.takeMarks() }
 
 // putIndexValue stores v if the index is at the revision over, or in any case if over is
 // nil. Unlike in PutEntry, revision zero means that nothing may be stored yet. The cache
@@ -154,7 +157,7 @@ func (j *Journal) entry(ctx context.Context, s session, v indexValue) (entry Ent
 			return Entry{}, err
 		}
 	}
-	entry = Entry{Owner: v.Owner, WakeAt: v.WakeAt}
+	entry = Entry{Owner: v.Owner, WakeAt: v.WakeAt, Ticket: v.Ticket}
 	err = json.Unmarshal(v.Session, &entry.Session)
 	return entry, err
 }

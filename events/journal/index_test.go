@@ -49,7 +49,7 @@ func TestEveryNodeSeesTheMarksThatAreDue(t *testing.T) {
 	nodes := []*journal.Journal{l.Journal, before, l.anotherNode()}
 	for _, j := range nodes {
 		must.Eventually(t, "both are marked", func() bool { return len(slices.Collect(j.Marks(asleep.WakeAt))) == 2 })
-		if diff := cmp.Diff([]journal.Mark{{SessionID: owned.Session.ID, Revision: revision, Owner: "a~1", Pin: "a"}}, slices.Collect(j.Marks(epoch))); diff != "" {
+		if diff := cmp.Diff([]journal.Mark{{SessionID: owned.Session.ID, Revision: revision, Owner: "a~1", Pin: "a", Status: events.StatusIdle}}, slices.Collect(j.Marks(epoch))); diff != "" {
 			t.Error(diff)
 		}
 	}

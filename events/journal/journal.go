@@ -82,6 +82,8 @@ type Journal struct {
 	indexCache  *indexCache
 	logger      *slog.Logger
 
+	// running ends at Close.
+	running    context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
@@ -127,6 +129,7 @@ func Open(ctx context.Context, nc *nats.Conn, opts Options) (*Journal, error) {
 	j.indexCache = newIndexCache(len(j.partitions))
 
 	ctx, j.stop = context.WithCancel(context.WithoutCancel(ctx))
+	j.running = ctx
 	for _, p := range j.partitions {
 		j.background.Go(func() { j.followIndex(ctx, p) })
 	}

@@ -25,9 +25,9 @@ const (
 // Query selects a page of sessions. A session must match every filter that is set.
 type Query struct {
 	// Statuses matches any of them, and Labels all of them.
-	Statuses []events.Status
-	Labels   map[string]string
-	Parent   string
+	Statuses      []events.Status
+	Labels        map[string]string
+	Parent, Batch string
 	// IDPrefix is the start of a session ID, "ses_" included.
 	IDPrefix string
 	// Cursor is the Next of the page before.
@@ -62,21 +62,13 @@ func (j *Journal) List(ctx context.Context, q Query) (page Page, err error) {
 	return page, err
 }
 
-// Counts returns how many sessions have each status. It waits for the index to load.
-func (j *Journal) Counts(ctx context.Context) (map[events.Status]int, error) {
-	if err := j.indexCache.await(ctx); err != nil {
-		return nil, err
-	}
-	return j.indexCache.countByStatus(), nil
-}
-
 func (q Query) filter() (func(listPosition, attributes) bool, error) {
 	after, err := parseListPosition(q.Cursor)
 	labels := labelTerms(q.Labels)
 	return func(p listPosition, t attributes) bool {
 		return (after == nil || p.compare(*after) > 0) &&
 			(len(q.Statuses) == 0 || slices.Contains(q.Statuses, t.status)) &&
-			(q.Parent == "" || q.Parent == t.parent) &&
+			(q.Parent == "" || q.Parent == t.parent) && (q.Batch == "" || q.Batch == t.batch) &&
 			!slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(t.labels, label) }) &&
 			(q.IDPrefix == "" || strings.HasPrefix(p.key.String(), q.IDPrefix))
 	}, err

@@ -42,7 +42,7 @@ type Snapshot struct {
 // Revision is the version of a session's index entry. Zero matches any.
 type Revision uint64
 
-// Mark says that a session may need a node.
+// Mark is the part of an entry that says whether, and for what, a session needs a node.
 type Mark struct {
 	SessionID string
 	// Revision is the entry's, so that a mark is cleared only if nobody has renewed it.
@@ -53,12 +53,20 @@ type Mark struct {
 	WakeAt time.Time
 	// Pin is the name of the only node that can run the session, if any.
 	Pin string
+	// Status is empty once the session has no entry.
+	Status  events.Status
+	CostUSD float64
+	Ticket  events.Ticket
 }
 
+// NeedsNode reports whether the session has work to do, or may have.
+func (m Mark) NeedsNode() bool { return m.Owner != "" || !m.WakeAt.IsZero() || m.Ticket.Queued }
+
 // Entry is what the index holds for a session. It may trail the journal, but a
-// session with work to do always has an Owner or a WakeAt.
+// session with work to do always has an Owner, a WakeAt or a queued Ticket, unless it waits for a command.
 type Entry struct {
 	Session events.Session
 	Owner   events.NodeID
 	WakeAt  time.Time
+	Ticket  events.Ticket
 }

@@ -147,16 +147,6 @@ func TestTheSenderOfAnOversizedBodyHearsWhy(t *testing.T) {
 	}
 }
 
-func TestAFullNodeRefusesOnlyNewWork(t *testing.T) {
-	l := newLab(t, func(c *config.Config) { c.MaxActiveSessions = 1 })
-	busy := l.NewSession()
-	must.Get(l.Prompt(l.Ctx, busy, client.Text("HANG")))
-	idle := l.NewSession()
-	l.Refused(nodetest.ErrOf(l.Prompt(l.Ctx, idle, client.Text("hi"))), http.StatusTooManyRequests, "max_active_sessions")
-	l.Refused(nodetest.ErrOf(l.Submit(l.Ctx, client.Submission{Goal: events.Goal{Condition: "x"}})), http.StatusTooManyRequests, "max_active_sessions")
-	must.Get(l.Prompt(l.Ctx, busy, client.Text("and mind the tabs")))
-}
-
 func TestADrainingNodeStillReadsButTakesNoWork(t *testing.T) {
 	l := newLab(t)
 	id := l.NewSession()

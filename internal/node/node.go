@@ -19,6 +19,7 @@ import (
 	"harness-node/events/journal"
 	"harness-node/internal/config"
 	"harness-node/internal/node/background"
+	"harness-node/internal/node/batches"
 	"harness-node/internal/node/cluster"
 	"harness-node/internal/node/disk"
 	"harness-node/internal/node/feed"
@@ -56,6 +57,7 @@ type Options struct {
 type Node struct {
 	// These parts carry out the commands.
 	Sessions *sessions.Service
+	Batches  *batches.Service
 	Transfer *transfer.Service
 	Feeds    *feed.Service
 	Models   *models.Catalog
@@ -104,6 +106,7 @@ func (n *Node) Drain(ctx context.Context) (err error) {
 		err = n.supervisor.Drain(ctx)
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), stepDownWithin)
 		defer cancel()
+		n.Batches.Ledger.Close(ctx)
 		if err := n.link.StepDown(ctx); err != nil {
 			n.log.Warn("streams were not handed over, and will hold elections", "error", err)
 		}

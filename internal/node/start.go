@@ -9,9 +9,12 @@ import (
 	"time"
 
 	"harness-node/actors"
+	"harness-node/actors/budget"
+	"harness-node/events/journal"
 	"harness-node/internal/approval"
 	"harness-node/internal/config"
 	"harness-node/internal/node/background"
+	"harness-node/internal/node/batches"
 	"harness-node/internal/node/cluster"
 	"harness-node/internal/node/feed"
 	"harness-node/internal/node/models"
@@ -39,6 +42,7 @@ func Start(ctx context.Context, c config.Config, o Options) (*Node, error) {
 		n.openFeeds,
 		n.openWorkspaces,
 		n.startTelemetry,
+		n.openBatches,
 		n.startSessions,
 		n.openTransfer,
 		n.startUpkeep,
@@ -108,6 +112,19 @@ func (n *Node) startTelemetry(ctx context.Context) error {
 	return nil
 }
 
+// openBatches comes before the sessions, since none may resume without its limits.
+func (n *Node) openBatches(ctx context.Context) (err error) {
+	b := &batches.Service{}
+	if b.Records, err = journal.OpenTable[batches.Record](ctx, n.store.Journal, "batches"); err != nil {
+		return err
+	}
+	if b.Spending, err = journal.OpenTable[budget.Row](ctx, n.store.Journal, "spending"); err != nil {
+		return err
+	}
+	n.Batches, b.Ledger = b, budget.New(n.id, n.cluster.Alive, b.Spending)
+	return nil
+}
+
 // startSessions starts the supervisor, which resumes stored work at once, and then joins
 // the cluster. A resumed session that needs its parent or a sub-goal waits until both are done.
 func (n *Node) startSessions(context.Context) error {
@@ -122,6 +139,9 @@ func (n *Node) startSessions(context.Context) error {
 		Models:     n.Models.Registry,
 		Workspaces: n.workspaces,
 		Family:     family,
+		Preparer:   family,
+		Limits:     n.Batches.Limits,
+		Ledger:     n.Batches.Ledger,
 		Settings:   n.config.Settings,
 		Gate:       gate,
 		Peers:      n.cluster,
@@ -137,6 +157,7 @@ func (n *Node) startSessions(context.Context) error {
 		Conn: n.link.Conn, Store: n.store, Models: n.Models, Toolbox: n.toolbox, Workspaces: n.workspaces,
 		Supervisor: n.supervisor, Cluster: n.cluster, Log: n.log,
 	}
+	n.Batches.Sessions = n.Sessions
 	defer family.Bind(n.Sessions)
 	n.telemetry.Watch(telemetry.Sources{Self: n.status, Nodes: n.cluster.Nodes, Stats: n.Sessions.Stats})
 	n.jobs = background.New(n.log)
@@ -161,7 +182,7 @@ func (n *Node) stopSessions() {
 func (n *Node) openTransfer(context.Context) error {
 	n.Transfer = &transfer.Service{
 		Losses: n.losses,
-		Store:  n.store, Workspaces: n.workspaces, Models: n.Models, Sessions: n.Sessions, CheckRoom: n.cluster.CheckRoom,
+		Store:  n.store, Workspaces: n.workspaces, Models: n.Models, Sessions: n.Sessions,
 	}
 	return nil
 }
@@ -174,5 +195,6 @@ func (n *Node) startUpkeep(context.Context) error {
 	service.Start(n.jobs)
 	n.guard.Start(n.jobs)
 	n.jobs.Every(damagePoll, "reading the reports of damage", n.noteDamage)
+	n.jobs.Every(time.Minute, "deleting batches", n.Batches.FinishDeletions)
 	return nil
 }

@@ -55,9 +55,6 @@ func (n *Node) Nodes(context.Context) (nodes []client.Node, _ error) {
 	return nodes, nil
 }
 
-// Room is how many more sessions this node may work on.
-func (n *Node) Room() int { return n.config.MaxActiveSessions - n.supervisor.Working() }
-
 // Metrics gathers the node's metrics.
 func (n *Node) Metrics() prometheus.Gatherer { return n.telemetry.Metrics() }
 

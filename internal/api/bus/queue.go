@@ -26,9 +26,9 @@ const (
 	maxRejected      = 10_000
 	maxRejectedBytes = 64 << 20
 
-	// maxTaking is how many goals one node starts at once.
+	// maxTaking is how many goals one node moves to the backlog at once.
 	maxTaking = 32
-	// ackWait is how long a goal stays with a node that died while it started it.
+	// ackWait is how long a goal stays with a node that died while it stored it.
 	ackWait = 5 * time.Second
 	// pullFor bounds one request for goals, which an election can lose.
 	pullFor     = 2 * time.Second
@@ -48,15 +48,16 @@ type Rejection struct {
 	QueueSeq uint64    `json:"queue_seq"`
 	QueuedAt time.Time `json:"queued_at"`
 	// Payload is the message or, if Truncated, as much of its start as there was room for.
+	// The logins of its URLs are left out.
 	Payload   string `json:"payload"`
 	Truncated bool   `json:"truncated,omitzero"`
 }
 
-// queue starts goals from the work queue, as fast as the node has room for them.
+// queue moves goals from the work queue to the backlog.
 type queue struct {
 	*Service
 	js jetstream.JetStream
-	// taking has a token for each goal that is being started, and taken hears when one is done.
+	// taking has a token for each goal that is being stored, and taken hears when one is done.
 	taking, taken chan struct{}
 }
 
@@ -102,9 +103,7 @@ func (q queue) consume(onSuccess func()) error {
 	config := jetstream.ConsumerConfig{Durable: "nodes", AckWait: ackWait, MaxAckPending: -1}
 	consumer, err := q.js.CreateOrUpdateConsumer(ctx, natsd.QueueStream(q.prefix), config)
 	for err == nil && q.serving.Err() == nil {
-		// In this order, a goal that starts in between is counted twice rather than never.
-		taking := len(q.taking)
-		if room := min(q.node.Room(), maxTaking) - taking; room > 0 {
+		if room := maxTaking - len(q.taking); room > 0 {
 			err = q.pull(consumer, room)
 		} else {
 			q.pause(lookForRoom)
@@ -173,7 +172,7 @@ func (q queue) take(msg jetstream.Msg) {
 	_ = msg.NakWithDelay(min(time.Duration(meta.NumDelivered)*retryStep, maxRetryDelay))
 }
 
-// keepInProgress keeps msg from other nodes until stop, however long a repository takes to clone.
+// keepInProgress keeps msg from other nodes until stop, however long the store takes.
 func keepInProgress(msg jetstream.Msg) (stop func()) {
 	done := make(chan struct{})
 	go func() {
@@ -199,10 +198,13 @@ func (q queue) start(data []byte, meta *jetstream.MsgMetadata) error {
 		_, err = q.node.Sessions.Submit(q.alive, request.Target{Key: key}, goal)
 	}
 	status, _ := protocol.Status(err)
-	if status != http.StatusBadRequest && status != http.StatusRequestEntityTooLarge {
+	if status != http.StatusBadRequest && status != http.StatusConflict && status != http.StatusRequestEntityTooLarge {
 		return err
 	}
-	return q.reject(key, Rejection{Error: brief(err), Status: status, QueueSeq: meta.Sequence.Stream, QueuedAt: meta.Timestamp.UTC(), Payload: string(data)})
+	// Observers can read a rejection, and may not learn a repository's password.
+	return q.reject(key, Rejection{
+		Error: request.HideLogins(brief(err)), Status: status, QueueSeq: meta.Sequence.Stream, QueuedAt: meta.Timestamp.UTC(), Payload: request.HideLogins(string(data)),
+	})
 }
 
 func (q queue) reject(key string, r Rejection) error {

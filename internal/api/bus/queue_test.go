@@ -2,7 +2,6 @@ package bus
 
 import (
 	"log/slog"
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"harness-node/client"
+	"harness-node/events"
 	"harness-node/internal/node/natsd"
 	"harness-node/internal/util/must"
 )
@@ -26,18 +26,16 @@ func TestTheQueueHoldsGoalsWhileNoNodeIsUp(t *testing.T) {
 	must.Eventually(l, "an empty queue", func() bool { return l.queued() == 0 })
 }
 
-func TestTheQueueHoldsGoalsWhileTheNodeIsFull(t *testing.T) {
+func TestAFullNodeMovesQueuedGoalsToItsBacklog(t *testing.T) {
 	l := newLab(t, embedded, withRoomFor(1))
 	busy := decode[client.Submitted](l.do("submit", object{"condition": "HANG"})).SessionID
-	l.refused(l.request("goals.submit", goalCalled("x", "done")), http.StatusTooManyRequests, "max_active_sessions")
 	ids := []string{"a", "b", "c"}
 	for _, id := range ids {
 		l.enqueue(goalCalled(id, "done"))
 	}
-	time.Sleep(3 * lookForRoom) // a chance to start too early
-	if got := l.queued(); got != 3 {
-		t.Errorf("the queue holds %d goals", got)
-	}
+	must.Eventually(l, "three goals in the backlog", func() bool {
+		return l.queued() == 0 && decode[client.Stats](l.do("stats", object{})).ByStatus[events.StatusQueued] == 3
+	})
 	l.do("abort", object{"session_id": busy})
 	for _, id := range ids {
 		l.awaitAchieved(id)
@@ -100,6 +98,22 @@ func TestBadMessagesAreSetAsideAndBlockNothing(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestARejectionHoldsNoPassword(t *testing.T) {
+	l := newLab(t, embedded)
+	rejections := l.subscribe(connect(l, l.Config, natsd.Observer), "lab."+rejectedSubject)
+	for _, body := range []string{
+		`{"repo":"https://me:hunter2@git.example.com/a.git"}`,
+		`{"condition":"x","repo":"https:\/\/hunter2\u0040git.example.com/a.git?q"}`,
+		`{"condition":"x","repo":"https://me:p@ss/hunter2@git.example.com/a.git","colour":1}`,
+		`{"condition":"x","repo":"https://me:hunter2@git.exa`,
+	} {
+		l.enqueue(body)
+		if got := string(must.Get(rejections.NextMsgWithContext(l.Ctx)).Data); strings.Contains(got, "hunter2") || !strings.Contains(got, "git.exa") {
+			t.Errorf("%s was set aside as %s", body, got)
+		}
+	}
 }
 
 func TestABriefLossOfTheQueueIsNoWarning(t *testing.T) {

@@ -17,7 +17,7 @@ const (
 	maxOutage = 2 * time.Minute
 )
 
-var unfinished = []events.Status{events.StatusApproval, events.StatusWaiting, events.StatusRunning}
+var unfinished = []events.Status{events.StatusApproval, events.StatusWaiting, events.StatusRunning, events.StatusQueued}
 
 // awaitAll returns when no goal of the receipts is active, with each one's Session
 // filled in. It counts them by status.
@@ -28,7 +28,7 @@ func (a *app) awaitAll(ctx context.Context, c *client.Client, receipts []receipt
 		switch counts, err := poll(ctx, c, receipts); {
 		case err == nil:
 			answered = time.Now()
-			left := counts[events.StatusApproval] + counts[events.StatusWaiting] + counts[events.StatusRunning]
+			left := counts[events.StatusApproval] + counts[events.StatusWaiting] + counts[events.StatusRunning] + counts[events.StatusQueued]
 			if left == 0 {
 				return counts, nil
 			}

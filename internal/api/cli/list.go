@@ -39,6 +39,7 @@ var statusStyles = map[events.Status]term.Style{
 	events.StatusFailed:   term.Red.Strong(),
 	events.StatusWaiting:  term.Cyan,
 	events.StatusRunning:  term.Blue,
+	events.StatusQueued:   term.Dim,
 	events.StatusAchieved: term.Green,
 	events.StatusIdle:     term.Dim,
 }
@@ -69,7 +70,7 @@ func (a *app) listCommand() *cobra.Command {
 		}
 		wanted := func(events.Session) bool { return true }
 		if attention {
-			filter.Statuses, wanted = slices.Concat(urgent, []events.Status{events.StatusWaiting, events.StatusRunning}), needsPerson
+			filter.Statuses, wanted = slices.Concat(urgent, []events.Status{events.StatusWaiting, events.StatusRunning, events.StatusQueued}), needsPerson
 		}
 		if filter.Parent != "" {
 			if filter.Parent, err = resolve(ctx, c, filter.Parent); err != nil {
@@ -123,7 +124,7 @@ func (a *app) list(ctx context.Context, c *client.Client, filter client.Filter, 
 	if err != nil || a.json || len(sessions) == 0 {
 		return err
 	}
-	stats, err := c.Stats(ctx)
+	stats, err := c.Totals(ctx, client.Filter{})
 	if err != nil {
 		return err
 	}
@@ -214,7 +215,7 @@ func statusReason(s events.Session) string {
 		return withDetail(string(s.Goal.PauseReason), s.Goal.PauseDetail)
 	case events.StatusFailed:
 		return s.LastTurn.Error
-	case events.StatusWaiting:
+	case events.StatusWaiting, events.StatusQueued:
 		what := "for " + string(s.Waiting.For)
 		if !s.Waiting.Until.IsZero() {
 			what += ", up to " + words.Span(time.Until(s.Waiting.Until))

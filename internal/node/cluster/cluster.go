@@ -29,9 +29,6 @@ type Cluster interface {
 	Nodes() []Status
 	// Down reports whether the node of that name is known not to be running.
 	Down(name string) bool
-	// CheckRoom refuses new work if no node is below its max_active_sessions.
-	// It reserves nothing, so requests that arrive together may all get the last place.
-	CheckRoom() error
 
 	// Send takes a command to a session, on whichever node runs it.
 	Send(ctx context.Context, sessionID, key string, command session.Command) (session.Result, error)

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"harness-node/actors"
-	"harness-node/internal/refusal"
 )
 
 // lone hands every command to its own supervisor, and has nobody to tell or to wait for.
@@ -30,10 +29,3 @@ func (l *lone) Nodes() []Status { return []Status{l.describe()} }
 
 // Down is false, since a lone node runs its sessions whatever name they are pinned to.
 func (*lone) Down(string) bool { return false }
-
-func (l *lone) CheckRoom() error {
-	if self := l.describe(); self.Sessions >= self.Capacity {
-		return refusal.New(refusal.Full, "the node is at its max_active_sessions of %d: try again later", self.Capacity)
-	}
-	return nil
-}

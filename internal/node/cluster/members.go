@@ -113,17 +113,15 @@ func (m *members) Alive(node events.NodeID) bool {
 // Chosen reports whether this node is to take up a session that has no live owner.
 func (m *members) Chosen(mark journal.Mark) bool {
 	return withRoster(m, func(r *roster, now time.Time) bool {
-		chosen := !r.cutOff(now) && r.nextOwner(mark, now) == r.self
-		if chosen {
-			r.count(r.self)
-		}
-		return chosen
+		return !r.cutOff(now) && r.nextOwner(mark, now) == r.self
 	})
 }
 
-// hasRoom reports whether any node can take new work.
-func (m *members) hasRoom() bool {
-	return withRoster(m, func(r *roster, now time.Time) bool { return r.cutOff(now) || r.lightest(now) != "" })
+// HasRoom reports whether any node that may run a session with that pin can take new work.
+func (m *members) HasRoom(pin string) bool {
+	return withRoster(m, func(r *roster, now time.Time) bool {
+		return slices.ContainsFunc(r.present(now), func(m member) bool { return m.hasRoom() && m.mayRun(pin) })
+	})
 }
 
 // Down reports whether the node of that name is known not to be running.

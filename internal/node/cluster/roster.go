@@ -36,8 +36,11 @@ type member struct {
 	heardAt time.Time
 }
 
-func (m member) hasRoom() bool {
-	return !m.Draining && m.Trouble.Kind != client.TroubleDiskFull && m.Sessions < m.Capacity
+func (m member) hasRoom() bool { return m.mayRun("") && m.Sessions < m.Capacity }
+
+// mayRun reports whether the node takes sessions with that pin, when it has room.
+func (m member) mayRun(pin string) bool {
+	return !m.Draining && m.Trouble.Kind != client.TroubleDiskFull && (pin == "" || pin == m.Name)
 }
 
 // roster is what one node has heard. It is pure: the time is passed in.
@@ -94,7 +97,8 @@ func (r *roster) named(name string, now time.Time) (member, bool) {
 	return member{}, false
 }
 
-// nextOwner is the node that takes up a session with no live owner, or "" while none has room.
+// nextOwner is the node that takes up a session with no live owner, or "" if none may.
+// A node with room comes before any that is full, which can only queue the session.
 //
 // This is rendezvous hashing: each node's name is hashed with the session's ID, and the
 // highest score wins. Nodes that have heard the same heartbeats therefore agree without
@@ -103,7 +107,11 @@ func (r *roster) nextOwner(mark journal.Mark, now time.Time) (owner events.NodeI
 	var best uint64
 	for _, m := range r.present(now) {
 		sum := sha256.Sum256([]byte(m.Name + mark.SessionID))
-		if score := binary.BigEndian.Uint64(sum[:]); m.hasRoom() && (mark.Pin == "" || mark.Pin == m.Name) && score >= best {
+		score := binary.BigEndian.Uint64(sum[:]) >> 1
+		if m.hasRoom() {
+			score |= 1 << 63
+		}
+		if m.mayRun(mark.Pin) && score >= best {
 			owner, best = m.ID, score
 		}
 	}

@@ -6,8 +6,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"harness-node/events"
-	"harness-node/internal/node/request"
-	"harness-node/internal/refusal"
 )
 
 // shared knows the other nodes by their heartbeats, and reaches their sessions through its router.
@@ -34,14 +32,4 @@ func (s shared) Join(local Local) error {
 func (s shared) Leave(stayUntil time.Time) {
 	s.leave(stayUntil)
 	s.stopListening()
-}
-
-func (s shared) CheckRoom() error {
-	switch {
-	case s.hasRoom():
-		return nil
-	case s.describe().Draining:
-		return request.ErrStopping
-	}
-	return refusal.New(refusal.Full, "every node is draining or at its max_active_sessions: try again later")
 }

@@ -19,9 +19,11 @@ func nodeRows(n *node.Node) []Command {
 		Route: get("/live", "live"), Bus: Bus{AbsentBecause: "any node might answer; $SRV.PING asks each of them"},
 		Handler: Report(n.Live),
 	}, {
-		Name: "stats", Summary: "Count sessions by status", Role: Viewer,
-		Route:   get("/stats", "stats"),
-		Handler: Report(n.Sessions.Stats),
+		Name: "stats", Summary: "Count sessions by status, and add up their cost", Role: Viewer,
+		Route: get("/stats", "stats"),
+		Handler: Call(func(ctx context.Context, r sessionFilter) (client.Stats, error) {
+			return n.Sessions.Totals(ctx, r.filter(0))
+		}),
 	}, {
 		Name: "nodes", Summary: "List the running nodes", Role: Viewer,
 		Route:   get("/node", "listNodes"),

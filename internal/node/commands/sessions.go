@@ -14,7 +14,7 @@ import (
 // sessionRows make, read and remove sessions.
 func sessionRows(n *node.Node) []Command {
 	return []Command{{
-		Name: "submit", Summary: "Create a session and set its goal", Role: Submitter,
+		Name: "submit", Summary: "Queue a goal, in a session of its own", Role: Submitter,
 		Route: post("/goal", http.StatusAccepted, "submit"), Bus: Bus{Subject: "goals.submit"},
 		Handler: bodyOnly(n.Sessions.Submit),
 	}, {
@@ -25,7 +25,7 @@ func sessionRows(n *node.Node) []Command {
 		Name: "list", Summary: "List sessions", Role: Viewer,
 		Route: get("/session", "listSessions"),
 		Handler: paged(func(ctx context.Context, r listSessions) (request.Page[events.Session], error) {
-			return n.Sessions.List(ctx, r.filter(), r.After)
+			return n.Sessions.List(ctx, r.filter(r.Limit), r.After)
 		}),
 	}, {
 		Name: "get", Summary: "Read a session", Role: Viewer,
@@ -55,7 +55,7 @@ func sessionRows(n *node.Node) []Command {
 		Name: "approvals", Summary: "List the tool calls that wait for a decision", Role: Viewer,
 		Route: get("/approval", "listApprovals"),
 		Handler: paged(func(ctx context.Context, r listApprovals) (request.Page[events.Approval], error) {
-			return n.Sessions.Approvals(ctx, listSessions(r).filter(), r.After)
+			return n.Sessions.Approvals(ctx, client.Filter{Labels: r.Labels, Parent: r.Parent, Batch: r.Batch, Prefix: r.Prefix, Limit: r.Limit}, r.After)
 		}),
 	}}
 }
@@ -66,16 +66,22 @@ type paging struct {
 	After string `json:"after,omitzero" query:"after" doc:"Where the page starts; the Link header of the one before supplies it"`
 }
 
-type listSessions struct {
+// sessionFilter is part of each request about a set of sessions.
+type sessionFilter struct {
 	Statuses []events.Status   `json:"status,omitempty" query:"status" doc:"Only sessions with one of these statuses"`
 	Labels   map[string]string `json:"labels,omitempty" query:"label" doc:"Only sessions with all of these labels, each NAME=VALUE"`
 	Parent   string            `json:"parent,omitzero" query:"parent" doc:"Only the sub-goals of this session"`
+	Batch    string            `json:"batch,omitzero" query:"batch" doc:"Only the sessions of this batch, with their sub-goals"`
 	Prefix   string            `json:"prefix,omitzero" query:"prefix" doc:"Only sessions whose ID starts so"`
-	paging
 }
 
-func (r listSessions) filter() client.Filter {
-	return client.Filter{Statuses: r.Statuses, Labels: r.Labels, Parent: r.Parent, Prefix: r.Prefix, Limit: r.Limit}
+func (r sessionFilter) filter(limit int) client.Filter {
+	return client.Filter{Statuses: r.Statuses, Labels: r.Labels, Parent: r.Parent, Batch: r.Batch, Prefix: r.Prefix, Limit: limit}
+}
+
+type listSessions struct {
+	sessionFilter
+	paging
 }
 
 // listApprovals has the filters of listSessions, but HTTP does not offer them.
@@ -83,6 +89,7 @@ type listApprovals struct {
 	Statuses []events.Status   `json:"status,omitempty"`
 	Labels   map[string]string `json:"labels,omitempty"`
 	Parent   string            `json:"parent,omitzero"`
+	Batch    string            `json:"batch,omitzero"`
 	Prefix   string            `json:"prefix,omitzero"`
 	paging
 }

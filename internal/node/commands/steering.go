@@ -66,7 +66,7 @@ func (s steering) prompt(ctx context.Context, to request.Target, p client.Prompt
 	if err := cmp.Or(request.CheckID(to.ID), err, s.Models.Check("model", p.Model)); err != nil {
 		return client.Accepted{}, err
 	}
-	return s.Sessions.StartWork(ctx, to, session.Prompt{InputQueued: input})
+	return s.Sessions.Accept(ctx, to, session.Prompt{InputQueued: input})
 }
 
 func (s steering) compact(ctx context.Context, to request.Target, c client.Compact) (events.Compaction, error) {
@@ -87,11 +87,11 @@ func (s steering) setGoal(ctx context.Context, to request.Target, goal events.Go
 	if err := cmp.Or(request.CheckID(to.ID), s.Models.CheckEvaluator(goal)); err != nil {
 		return client.Accepted{}, err
 	}
-	return s.Sessions.StartWork(ctx, to, session.PursueGoal{Goal: goal})
+	return s.Sessions.Accept(ctx, to, session.PursueGoal{Goal: goal})
 }
 
 func (s steering) resumeGoal(ctx context.Context, to request.Target, limits events.Limits) (client.Accepted, error) {
-	return s.Sessions.StartWork(ctx, to, session.ResumeGoal{Limits: limits})
+	return s.Sessions.Accept(ctx, to, session.ResumeGoal{Limits: limits})
 }
 
 func (s steering) pauseGoal(ctx context.Context, to request.Target) (client.Accepted, error) {

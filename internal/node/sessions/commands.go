@@ -1,7 +1,6 @@
 package sessions
 
 import (
-	"cmp"
 	"context"
 
 	"harness-node/actors/session"
@@ -13,18 +12,7 @@ import (
 // Accept sends a command whose reply only says that it has been stored.
 func (s *Service) Accept(ctx context.Context, to request.Target, command session.Command) (client.Accepted, error) {
 	result, err := s.Send(ctx, to, command)
-	return client.Accepted{Seq: result.Seq, Status: result.Session.Status(), Repeated: result.Repeated}, err
-}
-
-// StartWork is Accept for a command that gives a session work. Only an idle session needs room
-// for that: any other has been let in already.
-func (s *Service) StartWork(ctx context.Context, to request.Target, command session.Command) (client.Accepted, error) {
-	if full := s.Cluster.CheckRoom(); full != nil {
-		if session, err := s.Get(ctx, to.ID); err != nil || session.State == events.StateIdle {
-			return client.Accepted{}, cmp.Or(err, full)
-		}
-	}
-	return s.Accept(ctx, to, command)
+	return client.Accepted{Seq: result.Seq, Status: result.Session.Status(), Repeated: result.Repeated, Held: result.Session.Held}, err
 }
 
 // Get reads a session.

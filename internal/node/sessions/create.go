@@ -4,19 +4,19 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"harness-node/actors"
 	"harness-node/actors/session"
 	"harness-node/client"
 	"harness-node/events"
-	"harness-node/goal"
 	"harness-node/internal/config"
 	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
 )
 
-// Create makes an idle session. The same idempotency key gives the same session.
+// Create makes an idle session, with its workspace. The same idempotency key gives the same session.
 func (s *Service) Create(ctx context.Context, to request.Target, asked client.NewSession) (events.Session, error) {
 	if err := request.CheckKey(to.Key); err != nil {
 		return events.Session{}, err
@@ -27,111 +27,103 @@ func (s *Service) Create(ctx context.Context, to request.Target, asked client.Ne
 	// No submission's ID holds a control character, so the two kinds of key never meet.
 	id := events.SessionIDFor("\x00" + to.Key)
 	defer s.LockID(id)()
-	if session, err := s.Get(ctx, id); !refusal.Is(err, refusal.NotFound) {
-		return session, err
+	found, err := s.Get(ctx, id)
+	if refusal.Is(err, refusal.NotFound) {
+		found, err = s.create(ctx, id, asked) // another node may be quicker, so this is compared too
 	}
-	return s.create(ctx, id, asked)
-}
-
-// Submit makes a session and sets its goal. The same ID, or else idempotency key,
-// gives the same session, and finishes a submission that a crash cut short.
-func (s *Service) Submit(ctx context.Context, to request.Target, asked client.Submission) (client.Submitted, error) {
-	key := cmp.Or(asked.ID, to.Key)
-	if err := request.CheckLine("id", key, request.MaxKeyBytes); err != nil {
-		return client.Submitted{}, err
+	if err != nil {
+		return found, err
 	}
-	id, exists := events.NewSessionID(), false
-	if key != "" {
-		id = events.SessionIDFor(key)
-		defer s.LockID(id)()
-		session, err := s.Get(ctx, id)
-		if err != nil && !refusal.Is(err, refusal.NotFound) {
-			return client.Submitted{}, err
-		}
-		if session.Goal != nil || session.Messages > 0 || session.Damage != "" {
-			return client.Submitted{SessionID: id}, nil
-		}
-		exists = err == nil
+	first, err := s.body(ctx, id, 1)
+	if created, ok := first.(*events.SessionCreated); ok {
+		err = request.CheckRepeat(id, created.TermsDigest, Digest(client.Submission{NewSession: asked}))
 	}
-	if err := cmp.Or(s.checkGoal(asked.Goal), s.Cluster.CheckRoom()); err != nil {
-		return client.Submitted{}, err
-	}
-	if !exists {
-		if _, err := s.create(ctx, id, asked.NewSession); err != nil {
-			return client.Submitted{}, err
-		}
-	}
-	return s.setFirstGoal(ctx, id, asked.Goal)
-}
-
-// setFirstGoal goes on if the caller leaves, so that no session is left without its goal.
-func (s *Service) setFirstGoal(ctx context.Context, id string, terms events.Goal) (client.Submitted, error) {
-	ctx = context.WithoutCancel(ctx)
-	result, err := s.SendFirst(ctx, id, session.PursueGoal{Goal: terms})
-	if refusal.Is(err, refusal.Invalid) {
-		s.Discard(ctx, id)
-	}
-	return client.Submitted{SessionID: id, Created: !result.Repeated}, err
-}
-
-// checkGoal refuses what it can before a session is made for the goal.
-func (s *Service) checkGoal(terms events.Goal) error {
-	if err := goal.Validate(terms, time.Now()); err != nil {
-		return request.Invalid("%v", err)
-	}
-	return s.Models.CheckEvaluator(terms)
+	return found, err
 }
 
 // create makes the workspace first, since the session's setup is read from it, and then the journal.
-// A session with a workdir is pinned to this node, unless all nodes share their workdirs.
 func (s *Service) create(ctx context.Context, id string, asked client.NewSession) (events.Session, error) {
-	if err := cmp.Or(
-		s.CheckReady(), s.Models.Check("model", asked.Model), request.CheckLabels(asked.Labels),
-		request.CheckLine("workdir", asked.Workdir, request.MaxPathBytes), request.CheckLine("repo", asked.Repo, request.MaxPathBytes),
-	); err != nil {
-		return events.Session{}, err
-	}
-	place, err := s.Workspaces.Create(ctx, id, asked.Workdir, asked.Repo)
+	setup, _, err := s.describe(asked)
 	if err != nil {
 		return events.Session{}, err
 	}
-	if place.Workdir != "" && !s.Config.SharedWorkdirs {
-		place.Pin = s.Node.Name()
+	setup.TermsDigest = Digest(client.Submission{NewSession: asked})
+	if err := s.clone(ctx, id, &setup, asked.Repo); err != nil {
+		return events.Session{}, err
 	}
 	var result session.Result
-	setup, err := s.setUp(ctx, id, place, asked)
-	if err == nil {
+	if err = s.readWorkspace(ctx, id, &setup, asked.Model); err == nil {
 		result, err = s.Send(ctx, request.Target{ID: id}, session.Create{Setup: setup})
 	}
 	// During the clone, another node may have made a session of this ID.
-	if place.Repo != "" && refusal.Is(err, refusal.Invalid) && s.Store.Gone(context.WithoutCancel(ctx), id) {
+	if setup.Repo != "" && refusal.Is(err, refusal.Invalid) && s.Store.Gone(context.WithoutCancel(ctx), id) {
 		s.Discard(ctx, id)
 	}
 	return result.Session, err
 }
 
-// setUp reads, once, what the workspace has to say about its sessions.
-func (s *Service) setUp(ctx context.Context, id string, place events.Place, asked client.NewSession) (setup events.SessionCreated, err error) {
-	setup = events.SessionCreated{
-		Place: place, Labels: asked.Labels, Effort: s.Config.ReasoningEffort,
-		Lineage: events.Lineage{Allowance: s.Config.MaxSubgoals},
+// describe checks a request for a session, and gives as much of its setup as needs no files.
+// A session with a workdir is pinned to this node, unless all nodes share their workdirs.
+func (s *Service) describe(asked client.NewSession) (setup events.SessionCreated, hasLogin bool, err error) {
+	if err := cmp.Or(
+		s.CheckReady(), s.Models.Check("model", asked.Model), request.CheckLabels(asked.Labels),
+		request.CheckLine("workdir", asked.Workdir, request.MaxPathBytes), request.CheckLine("repo", asked.Repo, request.MaxPathBytes),
+	); err != nil {
+		return setup, false, err
 	}
-	dir := ""
-	if place.Workdir != "" || place.Repo != "" {
-		dir = s.Workspaces.Dir(id, place)
+	setup = events.SessionCreated{Labels: asked.Labels, Effort: s.Config.ReasoningEffort, Lineage: events.Lineage{Allowance: s.Config.MaxSubgoals}}
+	setup.Place, hasLogin, err = s.Workspaces.Locate(asked.Workdir, asked.Repo)
+	if setup.Workdir != "" && !s.Config.SharedWorkdirs {
+		setup.Pin = s.Node.Name()
+	}
+	return setup, hasLogin, err
+}
+
+// clone fetches a repository, if there is one, as soon as fewer than actors.MaxClones others are being fetched.
+func (s *Service) clone(ctx context.Context, id string, setup *events.SessionCreated, repo string) error {
+	if repo == "" {
+		return nil
+	}
+	if err := s.cloning().Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.cloning().Release(1)
+	place, err := s.Workspaces.Create(ctx, id, "", repo)
+	setup.Base = place.Base
+	return err
+}
+
+func (s *Service) cloning() *semaphore.Weighted {
+	s.clonesMade.Do(func() { s.clones = semaphore.NewWeighted(int64(actors.MaxClones())) })
+	return s.clones
+}
+
+// chooseModel sets the model, and the settings of the project in dir if there is one.
+func (s *Service) chooseModel(setup *events.SessionCreated, dir, asked string) (err error) {
+	if dir != "" {
 		if setup.Project, err = config.Project(dir); err != nil {
-			return setup, request.Invalid("%v", err)
+			return request.Invalid("%v", err)
 		}
 	}
-	if setup.Model, err = s.Models.Choose(asked.Model, setup.Project); err != nil {
-		return setup, err
+	setup.Model, err = s.Models.Choose(asked, setup.Project)
+	return err
+}
+
+// readWorkspace reads, once, what the workspace has to say about its session.
+func (s *Service) readWorkspace(ctx context.Context, id string, setup *events.SessionCreated, model string) error {
+	dir := ""
+	if setup.Workdir != "" || setup.Base != "" || setup.Repo != "" {
+		dir = s.Workspaces.Dir(id, setup.Place)
+	}
+	if err := s.chooseModel(setup, dir, model); err != nil {
+		return err
 	}
 	system, specs, err := s.Toolbox.Describe(ctx, dir)
 	if err != nil {
-		return setup, cmp.Or(ctx.Err(), request.Invalid("%v", err))
+		return cmp.Or(ctx.Err(), request.Invalid("%v", err))
 	}
 	setup.System, setup.Tools = s.shareText(system), slices.Concat(specs, actors.ToolSpecs(setup.Lineage))
-	return setup, nil
+	return nil
 }
 
 type sharedText struct {

@@ -1,9 +1,11 @@
 package sessions_test
 
 import (
+	"net/http"
 	"os/exec"
 	"testing"
 
+	"harness-node/actors/session"
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/node/nodetest"
@@ -16,14 +18,17 @@ import (
 func TestASubmissionThatWasCutShortIsFinished(t *testing.T) {
 	t.Parallel()
 	l, id := nodetest.New(t, nodetest.Obey).Start(), events.SessionIDFor("k")
-	must.Get(sessions.CreateWithID(l.Node.Sessions, l.Ctx, id, client.NewSession{}))
+	// An earlier version stored the session first, and then its goal.
+	must.Get(l.Node.Sessions.Send(l.Ctx, request.Target{ID: id}, session.Create{Setup: events.SessionCreated{Model: l.Config.Model}}))
 	l.Restart()
 
 	got := must.Get(l.Node.Sessions.Submit(l.Ctx, request.Target{Key: "k"}, client.Submission{Goal: events.Goal{Condition: "easy"}}))
-	if got != (client.Submitted{SessionID: id, Created: true}) {
+	if got.SessionID != id {
 		t.Errorf("got %+v", got)
 	}
 	l.AwaitStatus(id, events.StatusAchieved)
+	l.Refused(nodetest.ErrOf(l.Submit(l.Ctx, client.Submission{ID: "k", Goal: events.Goal{Condition: "easy", Check: "true"}})), http.StatusConflict, "different terms")
+	must.Get(l.Submit(l.Ctx, client.Submission{ID: "k", Goal: events.Goal{Condition: "easy"}}))
 }
 
 func TestARefusedTwinLeavesTheSessionOfItsID(t *testing.T) {

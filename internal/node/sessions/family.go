@@ -17,7 +17,8 @@ import (
 // maxPatchBytes bounds the patch that a sub-goal hands to its parent.
 const maxPatchBytes = 64 << 20
 
-// Family connects sessions to their parents and sub-goals. It is the node's actors.Family.
+// Family connects sessions to their parents and sub-goals. It is the node's actors.Family,
+// and its actors.Preparer.
 //
 // The supervisor needs a Family, the Family needs the Service, and the Service needs the
 // supervisor. So the Family is made first, and the sessions that resume before Bind wait for it.
@@ -48,8 +49,6 @@ func (f *Family) Send(ctx context.Context, sessionID string, command session.Com
 
 // StartChild makes a sub-goal's session on a copy of its parent's files, and sets its goal.
 // After a crash it is called again, and does only what is left.
-//
-// It does not ask for room, since the parent that waits for it could hold the last place.
 func (f *Family) StartChild(ctx context.Context, parentID string, parent events.SessionCreated, child events.Child) error {
 	s := f.service()
 	exists, err := s.Store.Exists(ctx, child.SessionID)
@@ -75,6 +74,7 @@ func (s *Service) createChild(ctx context.Context, parentID string, setup events
 	if setup.Place, err = s.copyFiles(ctx, parentID, child.SessionID); err != nil {
 		return err
 	}
+	setup.GoalID, setup.After, setup.TermsDigest = "", nil, ""
 	setup.Lineage, setup.Tools = child.Lineage, childTools(setup.Tools, setup.Lineage, child.Lineage)
 	_, err = s.Send(ctx, request.Target{ID: child.SessionID}, session.Create{Setup: setup})
 	return err

@@ -30,7 +30,7 @@ func (s *Service) List(ctx context.Context, f client.Filter, after string) (page
 	}
 	s.Supervisor.Overlay(ctx, sessions)
 	for i := range sessions {
-		s.markStranded(&sessions[i])
+		s.explain(&sessions[i])
 		sessions[i].Class = sessions[i].Status() // an entry that an earlier version wrote has none
 	}
 	// The index trails the sessions, so some may have moved on from the status that found them.
@@ -55,7 +55,7 @@ func queryOf(f client.Filter, after string) (q journal.Query, err error) {
 	if f.Prefix != "" && !strings.HasPrefix(f.Prefix, "s") {
 		f.Prefix = "ses_" + f.Prefix
 	}
-	q = journal.Query{Statuses: f.Statuses, Labels: f.Labels, Parent: f.Parent, IDPrefix: f.Prefix, Cursor: after, Limit: f.Limit}
+	q = journal.Query{Statuses: f.Statuses, Labels: f.Labels, Parent: f.Parent, Batch: f.Batch, IDPrefix: f.Prefix, Cursor: after, Limit: f.Limit}
 	return q, request.CheckLabels(f.Labels)
 }
 
@@ -86,13 +86,22 @@ func (s *Service) Approvals(ctx context.Context, f client.Filter, after string) 
 	return page, err
 }
 
-// Stats counts the sessions by status, as the index has them.
+// Stats is Totals for all sessions.
 func (s *Service) Stats(ctx context.Context) (client.Stats, error) {
-	counts, err := s.Store.Counts(ctx)
-	stats := client.Stats{ByStatus: map[events.Status]int{}}
+	return s.Totals(ctx, client.Filter{})
+}
+
+// Totals counts the sessions that match by status, and adds up their cost, as the index has them.
+func (s *Service) Totals(ctx context.Context, f client.Filter) (client.Stats, error) {
+	query, err := queryOf(f, "")
+	if err != nil {
+		return client.Stats{}, err
+	}
+	totals, err := s.Store.Totals(ctx, query)
+	stats := client.Stats{ByStatus: map[events.Status]int{}, CostUSD: totals.CostUSD}
 	for _, status := range events.Statuses() {
-		stats.ByStatus[status] = counts[status]
-		stats.Sessions += counts[status]
+		stats.ByStatus[status] = totals.ByStatus[status]
+		stats.Sessions += totals.ByStatus[status]
 	}
 	return stats, err
 }

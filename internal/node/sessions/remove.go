@@ -13,7 +13,7 @@ import (
 	"harness-node/internal/refusal"
 )
 
-// Delete stops a session and removes its journal, its objects and its managed workspace, and then its sub-goals.
+// Delete stops a session and removes its journal, its objects and its managed workspace, and those of its sub-goals.
 // If that is cut short, the same request finishes it.
 func (s *Service) Delete(ctx context.Context, to request.Target) error {
 	if err := request.CheckID(to.ID); err != nil {
@@ -45,7 +45,7 @@ func (s *Service) checkDeletable(ctx context.Context, id string) error {
 	if !s.Store.Gone(ctx, id) {
 		return nil
 	}
-	if children, err := s.Store.List(ctx, journal.Query{Parent: id, Limit: 1}); len(children.Entries) == 0 {
+	if hasChildren, err := s.hasChildren(ctx, id); !hasChildren {
 		return cmp.Or(err, request.NoSession(id))
 	}
 	return nil
@@ -81,15 +81,31 @@ func (s *Service) Discard(ctx context.Context, id string) {
 	}
 }
 
-// removeTree removes a session, and then its sub-goals.
+// removeTree removes a session with its sub-goals, in an order that a crash may cut short
+// anywhere. The abort comes first, and is stored: from then on the tree starts no sub-goal and
+// stops spending, with no further help. The session itself goes last, so that it can be deleted again.
 func (s *Service) removeTree(ctx context.Context, id string) error {
 	ctx = context.WithoutCancel(ctx)
-	if err := s.releaseParent(ctx, id); err != nil {
+	hasChildren, err := s.hasChildren(ctx, id)
+	if hasChildren {
+		_, _ = s.Send(ctx, request.Target{ID: id}, session.Abort{}) // a damaged session has to be deletable
+		err = s.removeChildren(ctx, id)
+	}
+	if err := cmp.Or(err, s.releaseParent(ctx, id)); err != nil {
 		return err
 	}
 	if err := s.Remove(ctx, id); err != nil {
 		return err
 	}
+	return s.removeChildren(ctx, id) // one may have been starting meanwhile
+}
+
+func (s *Service) hasChildren(ctx context.Context, id string) (bool, error) {
+	children, err := s.Store.List(ctx, journal.Query{Parent: id, Limit: 1})
+	return len(children.Entries) > 0, err
+}
+
+func (s *Service) removeChildren(ctx context.Context, id string) error {
 	for query := (journal.Query{Parent: id, Limit: journal.MaxLimit}); ; {
 		page, err := s.Store.List(ctx, query)
 		for _, child := range page.Entries {

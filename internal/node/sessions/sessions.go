@@ -7,9 +7,11 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/semaphore"
 
 	"harness-node/actors"
 	"harness-node/actors/session"
@@ -46,6 +48,8 @@ type Service struct {
 	Log        *slog.Logger
 
 	creating   locks
+	clonesMade sync.Once
+	clones     *semaphore.Weighted
 	lastSystem atomic.Pointer[sharedText]
 }
 
@@ -65,7 +69,7 @@ func (s *Service) Send(ctx context.Context, to request.Target, command session.C
 	} else {
 		err = send()
 	}
-	s.markStranded(&result.Session)
+	s.explain(&result.Session)
 	return result, err
 }
 
@@ -75,8 +79,9 @@ func (s *Service) SendFirst(ctx context.Context, id string, command session.Comm
 	return s.Send(ctx, request.Target{ID: id, Key: "opening/" + id}, command)
 }
 
-// markStranded notes in a pinned session whether its node is down.
-func (s *Service) markStranded(found *events.Session) {
+// explain adds to a session what its journal cannot say: what it is queued for, and whether the node of its pin is down.
+func (s *Service) explain(found *events.Session) {
+	s.Supervisor.Explain(found)
 	found.Stranded = found.Pin != "" && s.Cluster.Down(found.Pin)
 }
 

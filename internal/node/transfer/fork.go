@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"harness-node/actors"
 	"harness-node/actors/session"
 	"harness-node/client"
 	"harness-node/events"
@@ -32,6 +33,8 @@ func (s *Service) Fork(ctx context.Context, from request.Target, f client.Fork) 
 	repeated, err := s.Store.Exists(ctx, id)
 	if err == nil && !repeated {
 		err = s.copySession(ctx, from.ID, id, f)
+	} else if err == nil {
+		err = s.checkRepeat(ctx, id, f)
 	}
 	if errors.Is(err, journal.ErrFenced) {
 		return events.Session{}, refusal.New(refusal.Unavailable, "another node is making this fork: try again")
@@ -56,6 +59,14 @@ func (s *Service) Fork(ctx context.Context, from request.Target, f client.Fork) 
 	return events.Session{}, err
 }
 
+func (s *Service) checkRepeat(ctx context.Context, id string, f client.Fork) error {
+	fork, err := actors.Load(ctx, s.Store, id)
+	if err != nil {
+		return err
+	}
+	return request.CheckRepeat(id, fork.Setup.TermsDigest, request.Digest(f))
+}
+
 func firstCommand(f client.Fork) session.Command {
 	if f.Goal != nil {
 		return session.PursueGoal{Goal: *f.Goal}
@@ -68,7 +79,7 @@ func (s *Service) checkFork(ctx context.Context, from request.Target, f client.F
 	if err == nil && f.Goal != nil {
 		err = s.Models.CheckEvaluator(*f.Goal)
 	}
-	return cmp.Or(err, s.Sessions.CheckReady(), s.CheckRoom())
+	return cmp.Or(err, s.Sessions.CheckReady())
 }
 
 // copySession stores the copied events together with the one that forks them. Without
@@ -86,7 +97,7 @@ func (s *Service) copySession(ctx context.Context, from, to string, f client.For
 		if err != nil {
 			return err
 		}
-		forked := events.Event{SessionID: to, Seq: source.Seq + 1, Time: time.Now().UTC(), Body: &events.SessionForked{From: from, Model: f.Model, Place: place}}
+		forked := events.Event{SessionID: to, Seq: source.Seq + 1, Time: time.Now().UTC(), Body: &events.SessionForked{From: from, Model: f.Model, Place: place, TermsDigest: request.Digest(f)}}
 		_, err = s.Store.Import(ctx, to, func(yield func(events.Event, error) bool) {
 			for e, err := range s.Store.Events(ctx, from, source.Seq) {
 				if e.SessionID = to; !yield(e, err) {

@@ -34,8 +34,6 @@ type Service struct {
 	Workspaces *workspace.Manager
 	Models     *models.Catalog
 	Sessions   Sessions
-	// CheckRoom refuses new work when no node has room for it.
-	CheckRoom func() error
 }
 
 // parallelSessions is how many sessions an import or a verification works on at once.

@@ -1,0 +1,215 @@
+// Package backlog decides which sessions may work. It is pure: it does no I/O, reads no
+// clock and takes no lock.
+//
+// A session needs a place for as long as it has a task under way. Each node keeps a Backlog
+// of all sessions with work to do, from the marks in the index and from what its own actors
+// ask for. Every node plans in the same order, and starts the sessions that fall to it.
+package backlog
+
+import (
+	"path/filepath"
+	"slices"
+
+	"harness-node/events"
+	"harness-node/events/journal"
+)
+
+// Backlog is one node's view of the sessions that have work to do.
+type Backlog struct {
+	items map[string]*item
+	// watched are the items that may become due: those with an owner or a time to wake.
+	watched map[*item]struct{}
+	// paused are the sessions that a goal with "after" has to wait for, beside the items.
+	paused map[string]struct{}
+	lines  map[events.Payer]*line
+	// ended is what the achieved sessions of each payer cost.
+	ended map[events.Payer]ended
+	// holders has the goals that have begun in each workdir, and below counts those in its subfolders.
+	holders map[string][]*item
+	below   map[string]int
+	// places counts those given out on this node, and clones those among them that are fetching a repository.
+	places, clones int
+	// turns counts the starts, and so tells which line had one last.
+	turns uint64
+}
+
+// line is the sessions of one payer.
+type line struct {
+	payer events.Payer
+	// ready are those that want a place, in the order in which they get one.
+	ready []*item
+	// size counts all of them, places those with a place here, and begun those that have had one anywhere.
+	size, places, begun int
+	// occupied counts those that are at work anywhere or soon will be again, such as the sessions of a dead node.
+	occupied int
+	lastTurn uint64
+}
+
+type ended struct {
+	sessions int
+	costUSD  float64
+}
+
+// New returns an empty backlog.
+func New() *Backlog {
+	return &Backlog{
+		items: map[string]*item{}, watched: map[*item]struct{}{}, paused: map[string]struct{}{},
+		lines: map[events.Payer]*line{}, ended: map[events.Payer]ended{}, holders: map[string][]*item{}, below: map[string]int{},
+	}
+}
+
+// Note takes in a change to the index.
+func (b *Backlog) Note(mark journal.Mark) {
+	delete(b.paused, mark.SessionID)
+	switch payer := mark.Ticket.Payer; {
+	case mark.Status == events.StatusPaused:
+		b.paused[mark.SessionID] = struct{}{}
+	case mark.Status == events.StatusAchieved && payer != events.Payer{} && !mark.NeedsNode():
+		b.ended[payer] = ended{b.ended[payer].sessions + 1, b.ended[payer].costUSD + mark.CostUSD}
+	}
+	if mark.NeedsNode() || b.items[mark.SessionID] != nil {
+		b.change(mark.SessionID, func(it *item) { it.setMark(mark) })
+	}
+}
+
+// Ask puts a session that is in this node's memory in line for a place.
+func (b *Backlog) Ask(sessionID string, ticket events.Ticket, pin string) {
+	b.change(sessionID, func(it *item) { it.local, it.placed = new(wantOf(ticket, pin)), false })
+}
+
+// Cloned notes that a session with a place has its repository, so that another may fetch one.
+func (b *Backlog) Cloned(sessionID string) {
+	b.change(sessionID, func(it *item) {
+		if it.placed {
+			it.local = it.local.with(func(n *needs) { n.clones = false })
+		}
+	})
+}
+
+// Release takes back a session's place, or its request for one.
+func (b *Backlog) Release(sessionID string) {
+	b.change(sessionID, func(it *item) { it.local, it.placed = nil, false })
+}
+
+// change is the only way in which an item changes, and keeps all the lists and counts true.
+func (b *Backlog) change(sessionID string, edit func(*item)) {
+	it := b.items[sessionID]
+	if it == nil {
+		it = &item{id: sessionID, stored: wantOf(events.Ticket{}, "")}
+	} else {
+		b.tally(it, -1)
+	}
+	left := b.lines[it.needs().payer]
+	edit(it)
+	if it.marked() || it.local != nil {
+		b.items[sessionID] = it
+		b.tally(it, 1)
+	} else {
+		delete(b.items, sessionID)
+	}
+	if left != nil && left.size == 0 {
+		delete(b.lines, left.payer)
+	}
+}
+
+// tally adds an item to the lists and counts or, if n is -1, takes it out.
+func (b *Backlog) tally(it *item, n int) {
+	needs := it.needs()
+	l := b.lines[needs.payer]
+	if l == nil {
+		l = &line{payer: needs.payer}
+		b.lines[needs.payer] = l
+	}
+	count := func(counter *int, applies bool) {
+		if applies {
+			*counter += n
+		}
+	}
+	count(&l.size, true)
+	count(&l.places, it.placed)
+	count(&l.begun, needs.begun)
+	count(&l.occupied, it.occupies())
+	count(&b.places, it.placed)
+	count(&b.clones, it.placed && needs.clones)
+
+	if it.ready() {
+		if i, _ := slices.BinarySearchFunc(l.ready, it, order); n > 0 {
+			l.ready = slices.Insert(l.ready, i, it)
+		} else {
+			l.ready = slices.Delete(l.ready, i, i+1)
+		}
+	}
+	if delete(b.watched, it); n > 0 && (it.owner != "" || it.wakeAt != 0) {
+		b.watched[it] = struct{}{}
+	}
+	if needs.begun && needs.workdir != "" {
+		b.tallyHolder(it, needs, n)
+	}
+}
+
+func (b *Backlog) tallyHolder(it *item, of needs, n int) {
+	key := of.pin + ":" + of.workdir
+	if n > 0 {
+		b.holders[key] = append(b.holders[key], it)
+	} else if b.holders[key] = slices.DeleteFunc(b.holders[key], func(other *item) bool { return other == it }); len(b.holders[key]) == 0 {
+		delete(b.holders, key)
+	}
+	for _, key := range parentKeys(of) {
+		if b.below[key] += n; b.below[key] == 0 {
+			delete(b.below, key)
+		}
+	}
+}
+
+// parentKeys names the folders above a workdir. Each node has folders of its own, unless the session has no pin.
+func parentKeys(of needs) (keys []string) {
+	for dir := of.workdir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		keys = append(keys, of.pin+":"+filepath.Dir(dir))
+	}
+	return keys
+}
+
+// holder says whether another goal is at work in a goal's workdir, or above or below it. The ID is empty for one below.
+func (b *Backlog) holder(of needs) (sessionID string, held bool) {
+	key := of.pin + ":" + of.workdir
+	for _, key := range append(parentKeys(of), key) {
+		if holders := b.holders[key]; len(holders) > 0 {
+			return holders[0].id, true
+		}
+	}
+	return "", b.below[key] > 0
+}
+
+// unmet is a goal that the item comes after and that has not ended yet, or "". Whether one that
+// has ended was achieved is for the session to find out, which can then pause and say why not.
+func (b *Backlog) unmet(it *item) string {
+	for _, id := range it.want().after {
+		if _, paused := b.paused[id]; paused || b.items[id] != nil {
+			return id
+		}
+	}
+	return ""
+}
+
+// Activity says how the sessions of a payer stand.
+type Activity struct {
+	// Unfinished counts those with work to do. Among them, AtWork are running on some
+	// node, and Blocked come after a goal that is not achieved yet.
+	Unfinished, AtWork, Blocked int
+}
+
+// Activity sums up the lines whose payer is wanted.
+func (b *Backlog) Activity(wanted func(events.Payer) bool) (a Activity) {
+	for payer, l := range b.lines {
+		if !wanted(payer) {
+			continue
+		}
+		a.Unfinished, a.AtWork = a.Unfinished+l.size, a.AtWork+l.occupied
+		for _, it := range l.ready {
+			if b.unmet(it) != "" {
+				a.Blocked++
+			}
+		}
+	}
+	return a
+}

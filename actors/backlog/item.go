@@ -1,0 +1,107 @@
+package backlog
+
+import (
+	"cmp"
+	"time"
+	"unique"
+
+	"harness-node/events"
+	"harness-node/events/journal"
+)
+
+// item is one session with work to do.
+type item struct {
+	id string
+	// These are from its mark. wakeAt is in nanoseconds since 1970, or zero.
+	revision journal.Revision
+	owner    events.NodeID
+	wakeAt   int64
+	stored   want
+	// due says that its time has come, or that its owner has stopped working on it.
+	due bool
+
+	// local takes the place of stored while the session asks this node for a place, or has one.
+	local  *want
+	placed bool
+}
+
+func (it *item) setMark(mark journal.Mark) {
+	it.revision, it.owner, it.wakeAt, it.due = mark.Revision, mark.Owner, nanos(mark.WakeAt), false
+	it.stored = wantOf(mark.Ticket, mark.Pin)
+}
+
+func (it *item) mark() journal.Mark {
+	return journal.Mark{SessionID: it.id, Revision: it.revision, Owner: it.owner, Pin: it.needs().pin}
+}
+
+func (it *item) marked() bool {
+	return it.owner != "" || it.wakeAt != 0 || it.stored.needs.Value().queued
+}
+
+func (it *item) want() *want { return cmp.Or(it.local, &it.stored) }
+
+func (it *item) needs() needs { return it.want().needs.Value() }
+
+// ready reports whether the session wants a place.
+func (it *item) ready() bool {
+	return !it.placed && (it.local != nil || it.due || it.owner == "" && it.needs().queued)
+}
+
+func (it *item) occupies() bool {
+	n := it.needs()
+	return it.placed || it.local == nil && !n.queued && (it.owner != "" || n.stalled)
+}
+
+// begun also holds for a session that was at work when its node stopped, whose mark may be older than its work.
+func (it *item) begun() bool {
+	n := it.needs()
+	return n.begun || it.local == nil && !n.queued
+}
+
+// order is that of a line: the highest priority first, then what has begun, then the order of arrival.
+func order(a, b *item) int {
+	if byPriority := cmp.Compare(b.needs().priority, a.needs().priority); byPriority != 0 {
+		return byPriority
+	}
+	if a.begun() != b.begun() {
+		if a.begun() {
+			return -1
+		}
+		return 1
+	}
+	return cmp.Or(cmp.Compare(a.want().since, b.want().since), cmp.Compare(a.id, b.id))
+}
+
+// nanos gives zero for the zero time. A time too late for it is as good as never.
+func nanos(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return max(1, int64(t.Sub(time.Unix(0, 0))))
+}
+
+// needs is the part of a ticket that many sessions have in common, and so is kept once.
+type needs struct {
+	payer                          events.Payer
+	priority                       int
+	workdir, pin                   string
+	queued, begun, stalled, clones bool
+}
+
+// want is a ticket in little room, since a backlog may hold very many.
+type want struct {
+	needs unique.Handle[needs]
+	since int64
+	after []string
+}
+
+func wantOf(t events.Ticket, pin string) want {
+	return want{unique.Make(needs{t.Payer, t.Priority, t.Workdir, pin, t.Queued, t.Begun, t.Stalled, t.Clones}), nanos(t.Since), t.After}
+}
+
+func (w want) with(edit func(*needs)) *want {
+	n := w.needs.Value()
+	edit(&n)
+	w.needs = unique.Make(n)
+	return &w
+}

@@ -1,0 +1,296 @@
+package backlog
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"harness-node/events"
+	"harness-node/events/journal"
+)
+
+const (
+	// maxNew bounds the new work that one plan starts, so that planning is quick whatever the room.
+	maxNew = 256
+	// Under a dollar cap, firstGoals may begin before anything is known of their cost. After that
+	// a goal is taken to cost as much as callsPerGoal calls, until one has been achieved.
+	firstGoals   = 4
+	callsPerGoal = 20
+)
+
+// World is everything beside the backlog that a plan depends on.
+type World struct {
+	Now  time.Time
+	Self events.NodeID
+	// Places is how many this node has in all, and Clones how many of them may fetch a repository at once.
+	Places, Clones int
+	// Loaded says that the whole index has been read. Until then, nothing starts that has to be weighed against others.
+	Loaded bool
+	// Attended reports whether this node has the session in memory, or has just failed with it.
+	Attended func(sessionID string) bool
+	Peers    Peers
+	// Allowance says what the limits that a payer's sessions share leave at present.
+	Allowance func(events.Payer) Allowance
+}
+
+// Peers is what a node knows of the others.
+type Peers interface {
+	// Alive reports whether another node may still be running.
+	Alive(node events.NodeID) bool
+	// Chosen reports whether this node is the one to take up a session that has no live owner.
+	Chosen(mark journal.Mark) bool
+	// HasRoom reports whether any node that may run a session with that pin has a place free.
+	HasRoom(pin string) bool
+}
+
+// Allowance is what shared limits leave. The zero value leaves everything.
+type Allowance struct {
+	// Closed, if set, is why nothing may start.
+	Closed *events.Waiting
+	// MaxRunning, if set, bounds the sessions at work on all nodes. Elsewhere counts those on the others.
+	MaxRunning, Elsewhere int
+	// Capped says that only LeftUSD may still be spent. CallUSD is the mean cost of a model call so far.
+	Capped           bool
+	LeftUSD, CallUSD float64
+}
+
+// Start is a session for this node to take up.
+type Start struct {
+	SessionID string
+	// Revision is that of its mark.
+	Revision journal.Revision
+	Owner    events.NodeID
+	Payer    events.Payer
+	// Workdir and Pin are what the place was given for.
+	Workdir, Pin string
+}
+
+func (it *item) start() Start {
+	n := it.needs()
+	return Start{it.id, it.revision, it.owner, n.payer, n.workdir, n.pin}
+}
+
+// Tick finds the sessions whose time has come or whose owner is gone, and plans. It also
+// returns those of them that got no place. They are to be woken all the same, so that they
+// can pause at a deadline, or else say that they are queued.
+func (b *Backlog) Tick(w World) (placed, unplaced []Start) {
+	var due, changed []*item
+	for it := range b.watched {
+		isDue := it.local == nil && it.isDue(w)
+		if isDue {
+			due = append(due, it)
+		}
+		if isDue != it.due {
+			changed = append(changed, it)
+		}
+	}
+	for _, it := range changed {
+		b.change(it.id, func(it *item) { it.due = !it.due })
+	}
+	placed = b.Plan(w)
+	slices.SortFunc(due, order)
+	for _, it := range due {
+		if w.Loaded && !it.placed && (it.owner == w.Self || w.Peers.Chosen(it.mark())) {
+			unplaced = append(unplaced, it.start())
+		}
+	}
+	return placed, unplaced
+}
+
+func (it *item) isDue(w World) bool {
+	if it.owner == "" {
+		return it.wakeAt <= nanos(w.Now) && !w.Attended(it.id)
+	}
+	return (it.owner == w.Self || !w.Peers.Alive(it.owner)) && !w.Attended(it.id)
+}
+
+// Plan gives out this node's free places. Each goes to the line whose next session has the
+// highest priority. Among equals it goes to the one with the fewest at work, and then to the
+// one that has waited longest for its turn.
+func (b *Backlog) Plan(w World) (placed []Start) {
+	if b.places >= w.Places {
+		return nil
+	}
+	p := planner{Backlog: b, World: w, pins: map[string]destination{}}
+	for _, l := range b.lines {
+		if len(l.ready) > 0 {
+			p.cursors = append(p.cursors, &cursor{line: l, Allowance: w.Allowance(l.payer)})
+		}
+	}
+	for b.places < w.Places {
+		if p.cursors = slices.DeleteFunc(p.cursors, func(c *cursor) bool { return !p.seek(c) }); len(p.cursors) == 0 {
+			break
+		}
+		c := slices.MinFunc(p.cursors, compareTurns)
+		it := c.head()
+		if !it.begun() {
+			p.fresh++
+		}
+		if c.to == elsewhere { // that node comes to the same plan, so the session counts as started
+			c.next, c.allotted = c.next+1, c.allotted+1
+			continue
+		}
+		b.turns++
+		c.lastTurn = b.turns
+		b.change(it.id, func(it *item) {
+			it.local, it.placed, it.due = it.want().with(func(n *needs) { n.begun, n.queued = true, false }), true, false
+		})
+		placed = append(placed, it.start())
+	}
+	return placed
+}
+
+// destination says which node is to start a session.
+type destination int
+
+const (
+	nowhere destination = iota
+	here
+	elsewhere
+)
+
+type planner struct {
+	*Backlog
+	World
+	cursors []*cursor
+	// pins remembers where the sessions with each pin go.
+	pins map[string]destination
+	// fresh counts the sessions so far that had not begun.
+	fresh int
+}
+
+// cursor is how far a plan has come in one line.
+type cursor struct {
+	*line
+	Allowance
+	// next is the index in ready of the next session to consider, and to is where that one goes.
+	next int
+	to   destination
+	// allotted counts the sessions that this plan has left to other nodes.
+	allotted int
+}
+
+func (c *cursor) head() *item { return c.ready[c.next] }
+
+func compareTurns(a, b *cursor) int {
+	return cmp.Or(
+		cmp.Compare(b.head().needs().priority, a.head().needs().priority),
+		cmp.Compare(a.occupied+a.allotted, b.occupied+b.allotted),
+		cmp.Compare(a.lastTurn, b.lastTurn),
+		order(a.head(), b.head()),
+	)
+}
+
+// seek moves a cursor to the next session that may start, and reports whether there is one.
+func (p *planner) seek(c *cursor) bool {
+	if c.Closed != nil || c.MaxRunning > 0 && c.places+c.Elsewhere+c.allotted >= c.MaxRunning {
+		return false
+	}
+	takesNew := p.fresh < maxNew && !c.full() && p.affordsAnother(c)
+	for ; c.next < len(c.ready); c.next++ {
+		it := c.head()
+		n, begun := it.needs(), it.begun()
+		switch {
+		case !begun && !takesNew: // the rest of this priority have not begun either
+			c.next = c.endOfPriority(n.priority) - 1
+		case !p.Loaded && (n.queued || n.workdir != "" || n.payer != events.Payer{}):
+		case n.clones && p.clones >= p.Clones:
+		case p.unmet(it) != "" || !n.begun && n.workdir != "" && p.held(n):
+		default:
+			if c.to = p.destination(it); c.to != nowhere {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (c *cursor) endOfPriority(priority int) int {
+	i, _ := slices.BinarySearchFunc(c.ready, priority, func(it *item, priority int) int {
+		return cmp.Or(cmp.Compare(priority, it.needs().priority), -1)
+	})
+	return i
+}
+
+// full reports whether new work would take a place that begun work is about to need.
+func (c *cursor) full() bool { return c.MaxRunning > 0 && c.occupied+c.allotted >= c.MaxRunning }
+
+// affordsAnother reports whether what is left under a cap is likely to finish one more goal
+// beside those that have begun, which are taken to be half done.
+func (b *Backlog) affordsAnother(c *cursor) bool {
+	begun := c.begun + c.allotted
+	if !c.Capped || begun == 0 {
+		return true
+	}
+	goal := callsPerGoal * c.CallUSD
+	if e := b.ended[c.payer]; e.sessions > 0 {
+		goal = math.Max(c.CallUSD, e.costUSD/float64(e.sessions))
+	} else if goal == 0 {
+		return begun < firstGoals
+	}
+	return (float64(begun)/2+1)*goal <= c.LeftUSD
+}
+
+func (b *Backlog) held(n needs) bool {
+	_, held := b.holder(n)
+	return held
+}
+
+func (p *planner) destination(it *item) destination {
+	pin := it.needs().pin
+	switch known, isKnown := p.pins[pin]; {
+	case it.local != nil:
+		return here
+	case p.Attended(it.id):
+		return nowhere
+	case it.owner == p.Self:
+		return here
+	case isKnown:
+		return known
+	}
+	to := nowhere
+	if p.Peers.Chosen(it.mark()) {
+		to = here
+	} else if p.Peers.HasRoom(pin) {
+		to = elsewhere
+	}
+	if pin != "" {
+		p.pins[pin] = to
+	}
+	return to
+}
+
+// Why says what a queued session waits for.
+func (b *Backlog) Why(sessionID string, w World) *events.Waiting {
+	it := b.items[sessionID]
+	if it == nil || it.placed {
+		return &events.Waiting{For: events.WaitRoom}
+	}
+	n := it.needs()
+	c := &cursor{line: b.lines[n.payer], Allowance: w.Allowance(n.payer)}
+	if c.Closed != nil {
+		return c.Closed
+	}
+	if id := b.unmet(it); id != "" {
+		if _, paused := b.paused[id]; paused {
+			id += ", which is paused"
+		}
+		return &events.Waiting{For: events.WaitGoal, Detail: id}
+	}
+	if id, held := b.holder(n); held && !n.begun && n.workdir != "" {
+		return &events.Waiting{For: events.WaitWorkdir, Detail: cmp.Or(id, "a goal in a subfolder") + " is at work there"}
+	}
+	switch {
+	case c.full():
+		return &events.Waiting{For: events.WaitBatch, Detail: fmt.Sprintf("max_concurrent is %d", c.MaxRunning)}
+	case !it.begun() && !b.affordsAnother(c):
+		return &events.Waiting{For: events.WaitBudget, Detail: "what is left of max_cost_usd is kept for the goals that have begun"}
+	case !w.Peers.HasRoom(n.pin) || b.places >= w.Places:
+		return &events.Waiting{For: events.WaitRoom, Detail: "no node has room under max_active_sessions"}
+	case n.clones && b.clones >= w.Clones:
+		return &events.Waiting{For: events.WaitRoom, Detail: "other goals are being cloned"}
+	}
+	return &events.Waiting{For: events.WaitRoom}
+}

@@ -1,0 +1,79 @@
+package session
+
+import (
+	"time"
+
+	"harness-node/events"
+	"harness-node/goal"
+)
+
+// maxPrepareAttempts pauses a goal whose workspace has been out of reach for about an hour.
+const maxPrepareAttempts = 20
+
+// submittedAt is the event that sets a submitted goal: see Opening.
+const submittedAt = 2
+
+// submitted applies the part of a creation that a submission adds. The session starts in the backlog, with no owner.
+func (s *State) submitted(submission *events.Submission) {
+	s.Goal, s.Released, s.Submitted = goal.New(submission.Goal, submittedAt), true, true
+}
+
+// Opening is the event that has to come before any other in a session that has just been
+// submitted, or nil. It is left to the first actor, so that a submission is a single append.
+func (s *State) Opening() events.Body {
+	if s.Seq != 1 || s.Setup.Submission == nil {
+		return nil
+	}
+	return &events.GoalSet{Goal: s.Setup.Submission.Goal}
+}
+
+// Prepare makes a submitted session's workspace, and reads its system prompt and tools
+// from there. Its outcome is Prepared.
+type Prepare struct {
+	untilStopped
+	Setup events.SessionCreated
+}
+
+func (s *State) nextForPrepare(w World) Action {
+	if stall := s.Admission.Stall; stall != nil && w.Now.Before(stall.RetryAt) {
+		return s.rest(w, stall.RetryAt)
+	}
+	if overdue := s.rest(w, time.Time{}); isRecord(overdue) {
+		return overdue
+	}
+	return Prepare{Setup: s.Setup}
+}
+
+// Prepared is the outcome of Prepare. Lasting says that another try would meet the same Err.
+type Prepared struct {
+	events.SessionPrepared
+	Err     error
+	Lasting bool
+}
+
+func (o Prepared) settle(s *State, w World) []events.Body {
+	if o.Err == nil {
+		ready := &State{Setup: s.Setup}
+		ready.prepared(&o.SessionPrepared)
+		if o.Err = ready.budget(w, o.Model).Validate(); o.Err == nil {
+			return []events.Body{&o.SessionPrepared}
+		}
+		o.Lasting = true
+	}
+	attempt := 1
+	if s.Admission.Stall != nil {
+		attempt += s.Admission.Stall.Attempt
+	}
+	if o.Lasting || attempt >= maxPrepareAttempts {
+		return []events.Body{s.fail(events.PauseBlocked, "%s", ErrorText(o.Err)).Body}
+	}
+	backoff := 2 * firstBackoff << (attempt - 1)
+	retryAt := w.Now.Add(min(maxBackoff, backoff+s.jitter(backoff/4)))
+	return []events.Body{&events.SessionStalled{Error: ErrorText(o.Err), Attempt: attempt, RetryAt: retryAt}}
+}
+
+func (s *State) prepared(p *events.SessionPrepared) {
+	setup := &s.Setup
+	setup.Model, setup.Base, setup.System, setup.Tools, setup.Project = p.Model, p.Base, p.System, p.Tools, p.Project
+	setup.Submission, s.Checkpoint, s.Briefing = nil, p.Base, p.Briefing
+}

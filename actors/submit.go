@@ -1,0 +1,64 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"harness-node/actors/session"
+	"harness-node/events"
+	"harness-node/events/journal"
+	"harness-node/internal/refusal"
+)
+
+// CheckSubmission refuses a session that Submit could store but no node could run.
+// capped says that it will work under a shared cap on dollars.
+func (s *Supervisor) CheckSubmission(ctx context.Context, setup events.SessionCreated, capped bool) error {
+	if s.Suspended() && s.Peers.Alone() {
+		return ErrSuspended
+	}
+	w, create := s.world(), session.Create{Setup: setup}
+	w.SharedCap = capped || s.sharesCap(setup.Payer)
+	for _, model := range session.ModelsToDiscover(w, create, nil) {
+		s.Models.Discover(ctx, model)
+	}
+	_, err := new(session.State).Decide(w, create)
+	return err
+}
+
+// Submit stores a session that has passed CheckSubmission, and puts it in the backlog as of
+// arrived. It reports false, and changes nothing, if the ID is taken. No actor is involved, so
+// a session costs two writes and no more until it starts.
+//
+// The event comes first, since its fence decides whose the ID is. If the entry does not follow,
+// nothing has been acknowledged, and the next rebuilding of the index supplies it.
+func (s *Supervisor) Submit(ctx context.Context, sessionID string, setup events.SessionCreated, arrived time.Time) (created bool, err error) {
+	setup.Format = events.FormatVersion
+	e := events.Event{SessionID: sessionID, Seq: 1, Time: arrived.UTC(), Node: s.Node, Body: &setup}
+	state := new(session.State)
+	if err := state.Apply(e); err != nil {
+		return false, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	if _, err := s.Store.Append(ctx, e, 0); errors.Is(err, journal.ErrFenced) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	if _, err = s.Store.PutEntry(ctx, s.entryAtRest(state), 0); errors.Is(err, journal.ErrFenced) {
+		err = refusal.New(refusal.Unavailable, "a session with this id is being deleted: try again")
+	}
+	s.admission.nudge()
+	return err == nil, err
+}
+
+// entryAtRest is the entry of a session that no actor has looked at.
+func (s *Supervisor) entryAtRest(state *session.State) journal.Entry {
+	entry := journal.Entry{Session: state.View(s.world()), Ticket: state.Ticket(false)}
+	if state.Opening() != nil {
+		entry.WakeAt = state.Goal.Terms.Deadline
+	} else if state.Unfinished() {
+		entry.WakeAt = now()
+	}
+	return entry
+}

@@ -1,0 +1,181 @@
+package batches
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"regexp"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"harness-node/client"
+	"harness-node/events"
+	"harness-node/internal/node/request"
+	"harness-node/internal/node/sessions"
+	"harness-node/internal/refusal"
+	"harness-node/internal/util/fields"
+)
+
+// The first inOrder goals are stored one by one, since they start as they are stored.
+const inOrder = 64
+
+var idPattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.:@+-]*$`)
+
+func checkID(id string) error {
+	if len(id) > 128 || !idPattern.MatchString(id) {
+		return request.Invalid(`id: must be 1 to 128 bytes of letters, digits and "_.:@+-", not %.140q`, id)
+	}
+	return nil
+}
+
+// submission is one request to add goals.
+type submission struct {
+	*Service
+	client.NewBatch
+	scope sessions.Scope
+	// existed says that the batch may have goals already, and labels are what it gives to new ones.
+	existed bool
+	labels  map[string]string
+	replies []client.Submitted
+}
+
+// Submit makes a batch or adds to one. It checks every goal before it stores any.
+// If the storing is cut short, the same request completes it.
+func (s *Service) Submit(ctx context.Context, to request.Target, asked client.NewBatch) (client.SubmittedBatch, error) {
+	if asked.ID == "" {
+		asked.ID = "batch-" + request.Digest(cmp.Or(to.Key, rand.Text()))[:12]
+	}
+	if err := cmp.Or(s.Sessions.CheckReady(), checkID(asked.ID), checkLimits(asked.BatchLimits), request.CheckLabels(asked.Labels)); err != nil {
+		return client.SubmittedBatch{}, err
+	}
+	old, err := s.Records.Load(ctx, asked.ID)
+	switch {
+	case err != nil:
+		return client.SubmittedBatch{}, err
+	case old == nil && len(asked.Goals) == 0:
+		return client.SubmittedBatch{}, request.Invalid("goals: must not be empty")
+	}
+	sub := submission{
+		Service: s, NewBatch: asked, existed: old != nil, labels: updated(old, asked).Labels, replies: make([]client.Submitted, len(asked.Goals)),
+		scope: sessions.Scope{Payer: events.Payer{Batch: asked.ID}, Capped: asked.MaxCostUSD > 0},
+	}
+	if err := sub.run(ctx); err != nil {
+		return client.SubmittedBatch{}, err
+	}
+	batch, err := s.Get(ctx, asked.ID)
+	return client.SubmittedBatch{Batch: batch, Goals: sub.replies}, err
+}
+
+func updated(old *Record, asked client.NewBatch) *Record {
+	record := *cmp.Or(old, &Record{CreatedAt: time.Now().UTC()})
+	record.BatchLimits = fields.Overlay(record.BatchLimits, asked.BatchLimits)
+	if asked.Labels != nil {
+		record.Labels = asked.Labels
+	}
+	return &record
+}
+
+func (s *submission) run(ctx context.Context) error {
+	names, err := nameGoals(s.Goals)
+	if err != nil {
+		return err
+	}
+	for name, i := range names {
+		s.replies[i].SessionID = s.scope.SessionID(name)
+	}
+	rounds, err := order(s.Goals, names)
+	if err != nil {
+		return err
+	}
+	repeats := make([]bool, len(s.Goals))
+	err = inParallel(ctx, len(s.Goals), func(i int) (err error) {
+		repeats[i], err = s.check(ctx, i, names)
+		return inGoal(i, err)
+	})
+	if err != nil {
+		return err
+	}
+	// From here on, a caller that hangs up does not leave the batch half stored.
+	ctx = context.WithoutCancel(ctx)
+	err = s.Records.Update(ctx, s.ID, func(old *Record) (*Record, error) {
+		if old != nil && old.Deleting {
+			return nil, errDeleting(s.ID)
+		}
+		return updated(old, s.NewBatch), nil
+	})
+	arrived := time.Now()
+	for _, round := range rounds {
+		round = slices.DeleteFunc(round, func(i int) bool { return repeats[i] })
+		store := func(i int) error { return inGoal(i, s.store(ctx, i, arrived.Add(time.Duration(i)*time.Microsecond))) }
+		for n := 0; err == nil && n < inOrder && len(round) > 0; n++ {
+			err, round = store(round[0]), round[1:]
+		}
+		if err == nil {
+			err = inParallel(ctx, len(round), func(n int) error { return store(round[n]) })
+		}
+	}
+	return err
+}
+
+// check reports whether a goal is in the batch already, and otherwise refuses it if it could not be stored.
+func (s *submission) check(ctx context.Context, i int, names map[string]int) (repeats bool, err error) {
+	if s.existed {
+		if repeats, err := s.Sessions.Repeats(ctx, s.replies[i].SessionID, s.Goals[i]); repeats || err != nil {
+			return repeats, err
+		}
+	}
+	for _, name := range s.Goals[i].After {
+		if _, sent := names[name]; sent {
+			continue
+		}
+		if exists, err := s.Sessions.Store.Exists(ctx, s.scope.SessionID(name)); err != nil || !exists {
+			return false, cmp.Or(err, request.Invalid("after: the batch has no goal with the id %.80q", name))
+		}
+	}
+	_, err = s.draft(ctx, i)
+	return false, err
+}
+
+// draft is made twice for each goal, which takes less than keeping them all in memory.
+func (s *submission) draft(ctx context.Context, i int) (sessions.Draft, error) {
+	draft, err := s.Sessions.Draft(ctx, s.scope, s.replies[i].SessionID, s.Goals[i])
+	return draft, cmp.Or(err, draft.Label(s.labels))
+}
+
+func (s *submission) store(ctx context.Context, i int, arrived time.Time) error {
+	if record := s.Records.Get(s.ID); record == nil || record.Deleting {
+		return errDeleting(s.ID)
+	}
+	draft, err := s.draft(ctx, i)
+	if err == nil {
+		s.replies[i], err = s.Sessions.Enqueue(ctx, draft, s.Goals[i], arrived)
+	}
+	return err
+}
+
+// inGoal has a refusal name the goal that it is about.
+func inGoal(i int, err error) error {
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return refusal.New(refused.Kind, "goals[%d]: %s", i, refused.Message)
+	}
+	return err
+}
+
+// inParallel calls do with each number below count, until one fails.
+func inParallel(ctx context.Context, count int, do func(int) error) error {
+	group, running := errgroup.WithContext(ctx)
+	var next atomic.Int64
+	for range min(count, parallelGoals) {
+		group.Go(func() (err error) {
+			for i := int(next.Add(1)) - 1; i < count && err == nil && running.Err() == nil; i = int(next.Add(1)) - 1 {
+				err = do(i)
+			}
+			return err
+		})
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
+}
