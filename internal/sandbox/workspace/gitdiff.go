@@ -102,7 +102,9 @@ func writeChange(w io.Writer, p name, old, fresh version, withBinary bool) error
 	default:
 		mode = fmt.Sprintf(" %o", old.mode)
 	}
-	if from != to {
+	if from != to && isText {
+		out = fmt.Appendf(out, "index %.7s..%.7s%s\n", from, to, mode)
+	} else if from != to { // git applies a binary patch only to a file that it can name in full
 		out = fmt.Appendf(out, "index %s..%s%s\n", from, to, mode)
 	}
 	switch {
