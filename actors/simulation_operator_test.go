@@ -61,6 +61,7 @@ var moves = []move{
 	{9, (*simulation).interrupt},
 	{2, (*simulation).interruptCompaction},
 	{2, (*simulation).forkOnce},
+	{2, (*simulation).fillDisk},
 	{1, func(s *simulation, _ dice, _ *lab) { s.crash() }},
 	{1, func(s *simulation, _ dice, _ *lab) { s.restart() }},
 	{1, func(_ *simulation, d dice, to *lab) { pick(d, to.tree()...).evict() }},

@@ -82,6 +82,11 @@ const (
 	TroubleDamaged TroubleKind = "damaged"
 )
 
+// TroubleKinds lists every TroubleKind.
+func TroubleKinds() []TroubleKind {
+	return []TroubleKind{TroubleDiskFull, TroubleUnreachable, TroubleNoQuorum, TroubleCatchingUp, TroubleDamaged}
+}
+
 // Nodes lists the running nodes.
 func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 	return call[[]Node](ctx, c, http.MethodGet, "/node", nil)

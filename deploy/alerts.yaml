@@ -8,6 +8,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} does not answer."
+      - alert: HarnessStoreTrouble
+        expr: harness_node_trouble > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The store of {{ $labels.instance }} has trouble: {{ $labels.kind }}."
       - alert: HarnessClusterSplit
         expr: min by (job) (harness_cluster_members) < count by (job) (harness_node_info)
         for: 2m
@@ -40,7 +46,7 @@ groups:
         annotations:
           summary: 'Models cost {{ $value | printf "%.0f" }} dollars in the last hour.'
       - alert: HarnessGoalsHalted
-        expr: sum by (job, reason) (increase(harness_goal_pauses_total{reason=~"provider_error|evaluator_failure|crash_loop"}[15m])) > 0
+        expr: sum by (job, reason) (increase(harness_goal_pauses_total{reason=~"provider_error|evaluator_failure|crash_loop|disk_full|damaged"}[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: "Goals paused with {{ $labels.reason }}, and need an operator."

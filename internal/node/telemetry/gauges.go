@@ -18,6 +18,7 @@ var (
 	workingDesc  = prometheus.NewDesc(prefix+"sessions_working", "Sessions at work on this node.", nil, nil)
 	capacityDesc = prometheus.NewDesc(prefix+"sessions_capacity", "This node's max_active_sessions.", nil, nil)
 	sessionsDesc = prometheus.NewDesc(prefix+"sessions", "Sessions of the whole cluster.", []string{"status"}, nil)
+	troubleDesc  = prometheus.NewDesc(prefix+"node_trouble", "1 while this node has trouble with its store.", []string{"kind"}, nil)
 	membersDesc  = prometheus.NewDesc(prefix+"cluster_members", "Running nodes that this one knows, itself included.", nil, nil)
 )
 
@@ -34,7 +35,7 @@ func (t *Telemetry) Watch(sources Sources) { t.registry.MustRegister(gauges(sour
 type gauges Sources
 
 func (gauges) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{infoDesc, workingDesc, capacityDesc, sessionsDesc, membersDesc} {
+	for _, desc := range []*prometheus.Desc{infoDesc, workingDesc, capacityDesc, sessionsDesc, troubleDesc, membersDesc} {
 		descs <- desc
 	}
 }
@@ -49,6 +50,9 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 	set(workingDesc, self.Sessions)
 	set(capacityDesc, self.Capacity)
 	set(membersDesc, len(g.Nodes()))
+	for _, kind := range client.TroubleKinds() {
+		set(troubleDesc, map[client.TroubleKind]int{self.Trouble.Kind: 1}[kind], string(kind))
+	}
 
 	ctx, cancel := context.WithTimeout(context.Background(), askWithin)
 	defer cancel()

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"harness-node/events"
 	"harness-node/internal/node/nodetest"
 	"harness-node/internal/node/upkeep"
@@ -66,5 +68,23 @@ func TestObjectsOfSessionsThatNeverCameToBeAreRemoved(t *testing.T) {
 	l.OK(store.PutObject(l.Ctx, underWay, "more", nil))
 	if removed := must.Get(store.RemoveOrphans(l.Ctx, lastSweep)); removed > 0 || !has(underWay) {
 		t.Errorf("%d were removed", removed)
+	}
+}
+
+func TestAGoalWhoseCheckpointExceedsTheStoresLimitPauses(t *testing.T) {
+	t.Parallel()
+	l := nodetest.New(t, nodetest.Obey).Start()
+	js := must.Get(jetstream.New(l.Node.Sessions.Conn))
+	config := must.Get(js.Stream(l.Ctx, "HARNESS_OBJECTS")).CachedInfo().Config
+	config.MaxBytes = 1 << 20
+	must.Get(js.UpdateStream(l.Ctx, config))
+
+	id := l.Pursue(`TOOL bash {"command":"head -c 3000000 /dev/urandom > large"}`)
+	if goal := must.Get(l.Session(l.Ctx, id)).Goal; goal.PauseReason != events.PauseDiskFull {
+		t.Errorf("the goal is %+v", goal)
+	}
+	history := must.Get(l.Messages(l.Ctx, id, false))
+	if result := history[len(history)-1].Parts[0].Content.String(); !strings.Contains(result, "outcome is unknown") {
+		t.Errorf("the call that ran has the result %q", result)
 	}
 }
