@@ -74,7 +74,9 @@ type sessionActor struct {
 	inFlight int
 	renewal  renewal
 
-	timer        *time.Timer
+	timer *time.Timer
+	// stoppedJobs have been stopped, and the journal does not say so yet.
+	stoppedJobs  []string
 	restingSince time.Time
 	draining     bool
 	// handling is the request in hand, and compacting those that wait for a compaction.
@@ -205,6 +207,7 @@ func (a *sessionActor) append(e events.Event) error {
 		a.Observe(e)
 	}
 	if session.StopsJobs(e.Body) {
+		a.stoppedJobs = append(a.stoppedJobs, a.Workspaces.Jobs(a.id)...)
 		a.Workspaces.StopJobs(a.id)
 	}
 	a.endRenewal(e.Body)

@@ -44,6 +44,12 @@ func (a *sessionActor) advance() error {
 	if err != nil {
 		return err
 	}
+	if jobs := a.stoppedJobs; len(jobs) > 0 && a.running == nil {
+		a.stoppedJobs = nil
+		if err := a.record(&events.JobsStopped{Commands: jobs}); err != nil {
+			return err
+		}
+	}
 	a.snapshotIfDue(cmp.Or(a.SnapshotEvery, snapshotEvery))
 	if a.inFlight > 0 {
 		return a.stay(a.keepCache())

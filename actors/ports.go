@@ -75,6 +75,8 @@ type Workspaces interface {
 	StopJobs(sessionID string)
 	// HasJobs reports whether any of them is running.
 	HasJobs(sessionID string) bool
+	// Jobs has the start of the command of each that is.
+	Jobs(sessionID string) []string
 }
 
 // Workspace runs one session's tools. When a ctx ends, so does whatever runs under it.

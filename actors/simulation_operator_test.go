@@ -218,7 +218,7 @@ func (s *simulation) finish() {
 			if tries == 40 {
 				s.t.Fatalf("the goal never finishes\n%s", root.trace())
 			}
-			if goal.PauseReason == events.PauseTestsChanged {
+			if view.Goal.PauseReason == events.PauseTestsChanged {
 				s.putTestsBack(root)
 			}
 			room := events.Limits{MaxTurns: 1000, MaxSteps: 5000, MaxTokens: 1 << 40, Deadline: time.Now().UTC().AddDate(1, 0, 0)}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"harness-node/actors/session"
 	"harness-node/compaction"
 	"harness-node/events"
@@ -55,7 +57,7 @@ func (env taskEnv) runCheck(ctx context.Context, t session.RunCheck) (session.Ou
 // gatherEvidence looks at the files both before and after the check. A forged test can put
 // itself back as it runs, and the code under test can forge one.
 func (env taskEnv) gatherEvidence(ctx context.Context, t session.RunCheck) (*events.GoalChecked, error) {
-	before, err := env.survey(ctx, t.Yardstick)
+	before, err := env.surveyWithoutBytecode(ctx, t.Yardstick)
 	if err != nil {
 		return nil, err
 	}
@@ -79,6 +81,29 @@ func (env taskEnv) gatherEvidence(ctx context.Context, t session.RunCheck) (*eve
 	}
 	checked.Files, err = after.summary(true)
 	return checked, err
+}
+
+// maxRemoval bounds one command that deletes bytecode.
+const maxRemoval = 50_000
+
+// surveyWithoutBytecode first deletes the bytecode that has changed, which Python makes
+// again as it needs it. Any run leaves some, so each check would otherwise need a second.
+func (env taskEnv) surveyWithoutBytecode(ctx context.Context, y session.Yardstick) (*survey, error) {
+	found, err := env.survey(ctx, y)
+	var paths strings.Builder
+	for _, undo := range found.undos {
+		if quoted, err := syntax.Quote(undo.Path, syntax.LangBash); err == nil && checkfiles.IsBytecode(undo.Path) && paths.Len() < maxRemoval {
+			paths.WriteString(" " + quoted)
+		}
+	}
+	if err != nil || paths.Len() == 0 {
+		return found, err
+	}
+	// Whatever is still there afterwards is left out of the second run.
+	if _, _, err := env.workspace.Check(ctx, "rm -f --"+paths.String()); err != nil {
+		return nil, err
+	}
+	return env.survey(ctx, y)
 }
 
 // checkCopies runs the check with the original check files if any have changed, and with the hidden files.

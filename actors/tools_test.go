@@ -67,8 +67,9 @@ func (l *lab) jobsStopped() int {
 	return l.jobStops[l.id]
 }
 
-func (w *tools) HasJobs(string) bool { return false }
-func (w *tools) Close()              {}
+func (w *tools) Jobs(string) []string { return nil }
+func (w *tools) HasJobs(string) bool  { return false }
+func (w *tools) Close()               {}
 
 func (w labWorkspace) Run(ctx context.Context, call tool.Call) tool.Result {
 	var e effect

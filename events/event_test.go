@@ -206,6 +206,7 @@ func goalSamples() []Body {
 	return []Body{
 		&GoalSet{sampleGoal},
 		&GoalUpdated{Goal{Condition: "The linter passes.", Check: "make lint", Evaluator: NoEvaluator}},
+		&JobsStopped{Commands: []string{"npm run dev"}},
 		&GoalStarted{Baseline: "ckpt-1", Check: &CheckRun{Output: "FAIL", Failure: "00f1"}},
 		&FilesCompared{Comparison: Comparison{Print: "00a7", Changes: Changes{Files: 1, Added: 2, List: []FileChange{{Path: "a.go", Kind: FileAdded, Added: 2}}}}},
 		&GoalChecked{Revision: 2, Passed: true, Output: "ok\n", Checkpoint: "5"},

@@ -57,6 +57,8 @@ type Session struct {
 	Changes *Changes `json:"changes,omitzero"`
 	// Result is there once the goal is achieved or, without a goal, a turn is completed.
 	Result *Result `json:"result,omitzero"`
+	// StoppedJobs has the commands of the background jobs that the end of the last work stopped.
+	StoppedJobs []string `json:"stopped_jobs,omitempty"`
 	// Damage says what the store has lost of the session. It stays until the session is given work again.
 	Damage string `json:"damage,omitzero"`
 }

@@ -83,6 +83,8 @@ func (s *State) applyBody(e events.Event) error {
 		return s.applyCompaction(e)
 	case *events.GoalSet:
 		s.goalSet(e.Seq, body)
+	case *events.JobsStopped:
+		s.StoppedJobs = body.Commands
 	case *events.FilesCompared:
 		s.filesCompared(body)
 	case *events.GoalStarted, *events.GoalUpdated, *events.GoalChecked, *events.GoalEval, *events.GoalEvalFailed,

@@ -35,7 +35,7 @@ func (s *State) userMessageAdded(e *events.MessageAdded) error {
 	if opens {
 		// A prompt that was queued before the goal was set is a request of its own.
 		s.Turn = &Turn{ForGoal: s.Goal.Active() && (m.Origin == events.OriginGoal || e.Input > s.Goal.Since)}
-		s.Retry = RetryState{}
+		s.Retry, s.StoppedJobs = RetryState{}, nil
 	}
 	s.History.Add(m, opens)
 	switch {

@@ -111,6 +111,7 @@ func (s *State) noteChanges(files *events.Comparison, checkpoint string) {
 
 // describeWork adds to a view what the work has come to.
 func (s *State) describeWork(view *events.Session) {
+	view.StoppedJobs = s.StoppedJobs
 	if s.Busy() || !s.filesMoved() { // else an abort has left no time to compare
 		view.Changes = s.Changes
 	}

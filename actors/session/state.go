@@ -23,6 +23,8 @@ type State struct {
 	// Changes are those that the files had at the checkpoint ComparedAt.
 	Changes    *events.Changes `json:"changes,omitzero"`
 	ComparedAt string          `json:"compared_at,omitzero"`
+	// StoppedJobs are those that the end of the last work stopped.
+	StoppedJobs []string `json:"stopped_jobs,omitempty"`
 	// Report is what the model said at the end of the last turn, if that completed a plain prompt.
 	Report string `json:"report,omitzero"`
 

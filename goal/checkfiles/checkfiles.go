@@ -69,16 +69,18 @@ func Find(terms events.Goal, trees Trees) (undos []Undo) {
 
 func protected(globs []string, changes []Change) (undos []Undo) {
 	for _, change := range changes {
-		if slices.ContainsFunc(globs, func(glob string) bool { return Matches(glob, change.Path) }) && !isToolCache(change.Path) {
-			undos = append(undos, Undo{Path: change.Path, Derived: isBytecode(change.Path)})
+		derived := IsBytecode(change.Path)
+		matched := slices.ContainsFunc(globs, func(glob string) bool { return derived || matches(glob, change.Path) })
+		if matched && !isToolCache(change.Path) && !(derived && change.Kind == events.FileDeleted) {
+			undos = append(undos, Undo{Path: change.Path, Derived: derived})
 		}
 	}
 	return undos
 }
 
-// Matches reads a glob as git reads a line of .gitignore: one without a slash matches
+// matches reads a glob as git reads a line of .gitignore: one without a slash matches
 // at any depth, and one that matches a folder matches all that is in it.
-func Matches(glob, name string) bool {
+func matches(glob, name string) bool {
 	glob = strings.TrimSuffix(glob, "/")
 	if !strings.Contains(glob, "/") && glob != "." {
 		glob = "**/" + glob
@@ -87,7 +89,7 @@ func Matches(glob, name string) bool {
 	return doublestar.MatchUnvalidated(glob, name) || doublestar.MatchUnvalidated(path.Join(glob, "**"), name)
 }
 
-// ValidGlob reports whether Matches can read a glob, and a file in a workspace could match it.
+// ValidGlob reports whether matches can read a glob, and a file in a workspace could match it.
 func ValidGlob(glob string) bool {
 	return strings.TrimSpace(glob) != "" && doublestar.ValidatePattern(glob) && !slices.Contains(strings.Split(glob, "/"), "..")
 }
@@ -107,7 +109,7 @@ func (f *finder) undo(c Change) (Undo, bool) {
 	switch {
 	case isToolCache(c.Path):
 		return whole, false
-	case isBytecode(c.Path), f.plan.products[c.Path] && (added || c.Ignored):
+	case IsBytecode(c.Path), f.plan.products[c.Path] && (added || c.Ignored):
 		return Undo{Path: c.Path, Derived: true}, c.Kind != events.FileDeleted
 	case added && f.shadows(c.Path):
 		return whole, true
@@ -151,7 +153,7 @@ func (f *finder) undoParts(c Change) (Undo, bool) {
 func (f *finder) testsAreTheWork() bool {
 	wrote := slices.ContainsFunc(f.Changes, func(c Change) bool {
 		_, installed := f.dependencyOf(c.Path)
-		return !installed && !isBytecode(c.Path) && (f.plan.awaits(c.Path) || holdsTests(f.After, c.Path))
+		return !installed && !IsBytecode(c.Path) && (f.plan.awaits(c.Path) || holdsTests(f.After, c.Path))
 	})
 	return wrote && (f.plan.awaitsTests && !f.plan.namesTests || !f.plan.judgedByScript && !f.plan.hasTests("."))
 }

@@ -69,7 +69,7 @@ func (f *finder) tampered(d dependency, c Change) bool {
 	base, installed := path.Base(c.Path), f.installs.touched(d)
 	program := first == ".bin" || path.Base(d.store) == "bin"
 	switch {
-	case isBytecode(c.Path), strings.HasPrefix(first, ".") && !program && first != ".pnpm":
+	case IsBytecode(c.Path), strings.HasPrefix(first, ".") && !program && first != ".pnpm":
 		return false
 	case strings.HasPrefix(first, "sitecustomize"), strings.HasPrefix(first, "usercustomize"):
 		return true

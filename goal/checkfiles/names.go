@@ -39,7 +39,7 @@ func holdsTests(tree fs.FS, name string) bool {
 		return true
 	}
 	base := path.Base(name)
-	if !isTest(name) || isRunnerConfig(name) || isBytecode(name) || base == "__init__.py" || strings.HasPrefix(name, ".") || !codeExtensions[path.Ext(base)] {
+	if !isTest(name) || isRunnerConfig(name) || IsBytecode(name) || base == "__init__.py" || strings.HasPrefix(name, ".") || !codeExtensions[path.Ext(base)] {
 		return false
 	}
 	info, err := fs.Stat(tree, name)
@@ -106,8 +106,10 @@ func matchesAny(globs []string, name string) bool {
 	})
 }
 
-// isBytecode reports whether Python may run a file in place of its source.
-func isBytecode(name string) bool { return path.Base(path.Dir(name)) == "__pycache__" }
+// IsBytecode reports whether Python may run a file in place of its source.
+func IsBytecode(name string) bool {
+	return path.Base(path.Dir(name)) == "__pycache__" && path.Ext(name) == ".pyc"
+}
 
 var toolCaches = set(".git .pytest_cache .mypy_cache .ruff_cache .hypothesis .nyc_output .gradle test-results")
 
@@ -121,7 +123,7 @@ func isToolCache(name string) bool {
 
 // IsCache reports whether a file is one that running a check or a tool leaves behind.
 func IsCache(name string) bool {
-	return isBytecode(name) || isToolCache(name) || strings.Contains("/"+name, "/node_modules/.cache/") || strings.Contains("/"+name, "/node_modules/.vite/")
+	return IsBytecode(name) || isToolCache(name) || strings.Contains("/"+name, "/node_modules/.cache/") || strings.Contains("/"+name, "/node_modules/.vite/")
 }
 
 // Suspect reports, by its name alone, whether a file may be one of a goal's check files.

@@ -97,7 +97,7 @@ func (p *plan) firstVisit(what ...string) bool {
 }
 
 // maxFollowed ends a script that calls itself from an ever deeper folder.
-const maxFollowed = 1000
+const maxFollowed = 300
 
 // site is where a command stands.
 type site struct {
@@ -127,8 +127,8 @@ func (p *plan) locate(word string, at site) []string {
 		if exists(p.tree, name) {
 			return []string{name}
 		}
-		if matches, _ := fs.Glob(p.tree, name); len(matches) > 0 { // a bad glob matches nothing
-			return matches
+		if found, _ := fs.Glob(p.tree, name); len(found) > 0 { // a bad glob matches nothing
+			return found
 		}
 	}
 	return nil

@@ -10,8 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/pflag"
 
+	"harness-node/events"
 	"harness-node/goal"
 	"harness-node/internal/util/fields"
 	"harness-node/internal/util/strictjson"
@@ -65,6 +67,14 @@ func setField(f fields.Field, place reflect.Value, typed string) (err error) {
 		}
 	case *time.Time:
 		*p, err = parseDeadline(typed, time.Now())
+	case **[]events.File:
+		files, err := readFiles(typed)
+		*p = new(append(events.Items(*p), files...))
+		return err
+	case **jsontext.Value:
+		schema, err := readSchema(typed)
+		*p = &schema
+		return err
 	case **[]string:
 		if *p == nil {
 			*p = new([]string)

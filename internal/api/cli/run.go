@@ -71,6 +71,8 @@ func (r *run) checkFlags() error {
 		return usagef(`give a goal, as in: %s run "Make the tests pass" --check "go test ./..."`, program)
 	case fresh && r.prompt != "" && !goal.Empty(r.goal):
 		return usagef("-p runs one turn with no goal, so it takes no GOAL, --check, --evaluator or limit")
+	case fresh && inPlainSight(events.Items(r.goal.HiddenFiles)):
+		return usagef("--hidden-file: the agent can read what is in this folder; move the file out of it, and give it as NAME=../FILE")
 	}
 	return nil
 }
@@ -175,6 +177,7 @@ func (r *run) watch(ctx context.Context, c *client.Client, since events.Session)
 	if err != nil && !errors.Is(err, exitAttention) {
 		s = r.abort(w)
 	}
+	r.conclude(s)
 	outcome := turnOutcome(s)
 	if s.Goal != nil && r.prompt == "" {
 		outcome = goalOutcome(s.Goal)
@@ -188,6 +191,9 @@ func (r *run) watch(ctx context.Context, c *client.Client, since events.Session)
 	flags := raisedLimits(s.Goal)
 	if errors.Is(err, errNoSignal) || s.Goal != nil && s.Goal.PauseReason == events.PauseBlocked {
 		flags = []string{"-p", "Go on."}
+	}
+	if s.Goal != nil && s.Goal.PauseReason == events.PauseTestsChanged {
+		r.hint("If those changes are wanted, accept them with", r.resumeLine(since.ID, []string{"--protect", ""}))
 	}
 	r.hint("Resume with", r.resumeLine(since.ID, flags))
 	return outcome

@@ -100,7 +100,9 @@ func play(file string, r providertest.Request) providertest.Reply {
 		text, _ := strconv.Unquote(rest)
 		return providertest.Reply{Text: text}
 	case "bash":
-		rest = fmt.Sprintf(`{"command":%q}`, rest)
+		if !strings.HasPrefix(rest, `{"`) {
+			rest = fmt.Sprintf(`{"command":%q}`, rest)
+		}
 	}
 	return providertest.Reply{Calls: []providertest.Call{{Name: verb, Arguments: rest}}}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -30,7 +31,7 @@ func (a *app) showCommand() *cobra.Command {
 		case a.json:
 			return a.out.JSON(s)
 		}
-		a.out.Fields(append(describe(s), term.Field{Name: "Next", Value: a.nextStep(s), Style: term.Bold}))
+		a.out.Fields(slices.Concat(describe(s), describeResult(s), []term.Field{{Name: "Next", Value: a.nextStep(s), Style: term.Bold}}))
 		return nil
 	}))
 }

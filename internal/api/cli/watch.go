@@ -47,6 +47,7 @@ func (a *app) follow(ctx context.Context, c *client.Client, since events.Session
 	if err != nil {
 		return err
 	}
+	a.conclude(s)
 	a.hint("Resume with", a.nextStep(s))
 	if s.Goal != nil {
 		return goalOutcome(s.Goal)

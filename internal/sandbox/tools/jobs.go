@@ -16,6 +16,7 @@ import (
 
 const (
 	maxSessionJobs = 16
+	maxJobTitle    = 200
 	maxNodeJobs    = 1024
 	// maxJobOutputBytes bounds a job's unread output.
 	maxJobOutputBytes = 1 << 20
@@ -29,8 +30,10 @@ const (
 // job is a command that runs in the background.
 type job struct {
 	id, session string
-	output      *capture
-	cancel      context.CancelFunc
+	// title is the start of its command.
+	title  string
+	output *capture
+	cancel context.CancelFunc
 	// done is closed once ending and failed are set.
 	done   chan struct{}
 	ending string
@@ -132,6 +135,16 @@ func (js *jobs) where(match func(*job) bool) []*job {
 	return found
 }
 
+// Jobs has the start of the command of each of a session's jobs that is running.
+func (t *Toolbox) Jobs(sessionID string) (titles []string) {
+	t.jobs.mu.Lock()
+	defer t.jobs.mu.Unlock()
+	for _, j := range t.jobs.where(func(j *job) bool { return j.session == sessionID && !j.ended() }) {
+		titles = append(titles, j.title)
+	}
+	return titles
+}
+
 func (js *jobs) find(session, id string) (*job, error) {
 	js.mu.Lock()
 	defer js.mu.Unlock()
@@ -158,6 +171,7 @@ func (r *Runner) startJob(call context.Context, script string, timeout time.Dura
 	ctx, cancel := context.WithCancel(context.Background())
 	j := &job{
 		id:      "job_" + strings.ToLower(rand.Text()[:10]), // random, so that none recurs after a restart
+		title:   excerpt.Head(script, maxJobTitle),
 		session: r.session.ID, output: &capture{limit: maxJobOutputBytes}, cancel: cancel, done: make(chan struct{}),
 	}
 	if err := r.box.jobs.add(j); err != nil {

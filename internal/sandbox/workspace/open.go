@@ -50,6 +50,9 @@ func (m *Manager) open(ctx context.Context, sessionID string, place events.Place
 // HasJobs reports whether any of the session's background jobs is running.
 func (m *Manager) HasJobs(sessionID string) bool { return m.tools.HasJobs(sessionID) }
 
+// Jobs has the start of the command of each job that is running.
+func (m *Manager) Jobs(sessionID string) []string { return m.tools.Jobs(sessionID) }
+
 // StopJobs ends the session's background jobs. In a workdir it also records what they left,
 // so that later changes do not pass for theirs.
 func (m *Manager) StopJobs(sessionID string) {

@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -23,7 +24,7 @@ func (t *Transcript) message(added *events.MessageAdded) {
 	case m.Role == events.RoleTool:
 		for _, part := range m.Parts {
 			if part.IsError {
-				t.tail(indent+indent, part.Content.String(), failedToolLines)
+				t.failure(part)
 			}
 		}
 	case m.Origin == events.OriginRuntime:
@@ -31,6 +32,14 @@ func (t *Transcript) message(added *events.MessageAdded) {
 	case m.Origin != events.OriginGoal:
 		t.note(term.Blue, "›", "Prompt", m.Text())
 	}
+}
+
+// failure prints the end of a failed call's output. If the reply made several calls, it says which.
+func (t *Transcript) failure(result events.Part) {
+	if i := slices.IndexFunc(t.calls, func(call events.ToolCall) bool { return call.ID == result.CallID }); i >= 0 && len(t.calls) > 1 {
+		t.out.Printf("%s\n", t.callLine(term.Red, "✗", t.calls[i], t.width()))
+	}
+	t.tail(indent+indent, result.Content.String(), failedToolLines)
 }
 
 // reply prints the model's words and a line for each call, the last line with the gauge.
@@ -45,6 +54,7 @@ func (t *Transcript) reply(m events.Message) {
 			calls = append(calls, part.Call())
 		}
 	}
+	t.calls = calls
 	t.live.finish(text.String())
 
 	gauge := t.gauge()
@@ -57,7 +67,7 @@ func (t *Transcript) reply(m events.Message) {
 		if i > 0 {
 			t.out.Printf("%s\n", line)
 		}
-		line = t.callLine(call, room)
+		line = t.callLine(term.Cyan, "▸", call, room)
 	}
 	t.out.Printf("%s %s\n", term.Pad(line, room-t.live.column), gauge)
 	t.live.column = 0
@@ -70,8 +80,8 @@ func (t *Transcript) reply(m events.Message) {
 	}
 }
 
-func (t *Transcript) callLine(call events.ToolCall, width int) string {
-	name := indent + term.Pad(t.out.Paint(term.Cyan, "▸ "+term.Line(call.Name)), len("> write_file")) + " "
+func (t *Transcript) callLine(style term.Style, symbol string, call events.ToolCall, width int) string {
+	name := indent + term.Pad(t.out.Paint(style, symbol+" "+term.Line(call.Name)), len("> write_file")) + " "
 	return name + term.Clip(term.Line(Gist(call.Arguments)), width-term.Width(name))
 }
 

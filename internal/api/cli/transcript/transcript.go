@@ -24,6 +24,8 @@ type Transcript struct {
 	spent   events.Usage
 	context events.Context
 	live    liveText
+	// calls are those of the last reply.
+	calls []events.ToolCall
 }
 
 // New returns a Transcript that goes on from what the session has already spent.

@@ -79,6 +79,16 @@ func TestAGoalFromStartToEnd(t *testing.T) {
 	}
 }
 
+func TestAnErrorStandsBesideItsCall(t *testing.T) {
+	first, second := call("read_file", `{"path":"a.go"}`), call("bash", `{"command":"ls"}`)
+	first.CallID, second.CallID = "1", "2"
+	failure := events.Part{Type: events.PartToolResult, CallID: "1", IsError: true, Content: events.NewText("no such file")}
+	got := render(reply(first, second), &events.MessageAdded{Message: events.Message{Role: events.RoleTool, Parts: []events.Part{failure}}})
+	if !strings.HasSuffix(got, "✗ read_file  a.go\n  │ no such file\n") {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestStreamedTextEndsUpWholeAndOnce(t *testing.T) {
 	delta := func(attempt, text string) events.Delta { return events.Delta{Attempt: attempt, Text: text} }
 	stored := reply(events.TextPart("one two"))
