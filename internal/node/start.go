@@ -82,6 +82,7 @@ func (n *Node) openWorkspaces(context.Context) error {
 	if err != nil {
 		return err
 	}
+	box.Logger = n.log
 	n.onClose(box.Close)
 
 	// The cache lies in session_dir, so that each run finds what the last one built.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"harness-node/internal/sandbox/jail"
+	"harness-node/internal/sandbox/usergit"
 )
 
 // idleTime is how long a box that was kept waits for the next command.
@@ -29,6 +30,7 @@ type box struct {
 	view  *View
 	dir   os.FileInfo
 	jail  *jail.Jail
+	git   *gitGuard
 	// env is added to the environment of each command.
 	env     []string
 	closers []func()
@@ -82,7 +84,14 @@ func (s *Sandbox) build(b *box, c Command) (err error) {
 	if b.view = s.View(c); s.config.Mode != ModeOn {
 		return nil
 	}
-	if b.jail, err = s.newJail(jail.Plan{Mounts: b.view.mounts, Overlays: c.Overlays, Rules: b.view.rules}); err != nil {
+	plan := jail.Plan{Mounts: b.view.mounts, Overlays: c.Overlays, Rules: b.view.rules}
+	if c.Workdir {
+		if err := s.guardGit(b, c); err != nil {
+			return err
+		}
+		plan.Pins = b.git.Fixed()
+	}
+	if b.jail, err = s.newJail(plan); err != nil {
 		return err
 	}
 	b.onClose(b.jail.Close)
@@ -145,6 +154,8 @@ func (b *box) leave() { b.change(func() { b.users-- }) }
 func (s *Sandbox) Release(private string) {
 	if b := s.boxes.find(private); b != nil {
 		b.change(func() { b.kept = false })
+	} else if err := usergit.Recover(guardRecord(private)); err != nil {
+		s.Logger.Error(notDisabled, "error", err)
 	}
 }
 
@@ -192,6 +203,16 @@ func (bs *boxes) find(private string) *box {
 	bs.mu.Lock()
 	defer bs.mu.Unlock()
 	return bs.open[private]
+}
+
+// busyRoot returns the root of a jail in which a command is running, or "".
+func (bs *boxes) busyRoot(private string) string {
+	bs.mu.Lock()
+	defer bs.mu.Unlock()
+	if b := bs.open[private]; b != nil && b.users > 0 && b.readyJail() != nil {
+		return fmt.Sprintf("/proc/%d/root", b.jail.PID())
+	}
+	return ""
 }
 
 func (bs *boxes) closeAll() {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"harness-node/internal/sandbox/jail"
+	"harness-node/internal/sandbox/realpath"
 )
 
 // host is what this machine offers to every command.
@@ -21,6 +22,7 @@ type host struct {
 	mounts []jail.Mount
 	// hidden are the home folder and the protected paths.
 	hidden []string
+	home   string
 }
 
 var (
@@ -77,7 +79,7 @@ func survey(config Config, protected []string) host {
 	write, _ := ExpandPaths("", config.Write)
 	h.read = outermost(slices.Concat(around(defaults, private), around(realPaths(read), hidden)))
 	h.write = around(realPaths(write), hidden)
-	h.hidden = hidden
+	h.hidden, h.home = hidden, realPaths([]string{home})[0]
 	h.mounts = slices.Concat(
 		readOnlyMounts(slices.Concat(defaults, realPaths(read)), private, h.read),
 		linksOnTheWay(slices.Concat(named, read, write)),
@@ -181,10 +183,7 @@ func outermost(paths []string) []string {
 }
 
 // inside reports whether path lies strictly under dir. Both are clean.
-func inside(path, dir string) bool {
-	rest, found := strings.CutPrefix(path, dir)
-	return found && rest != "" && (os.IsPathSeparator(rest[0]) || dir == "/")
-}
+func inside(path, dir string) bool { return path != dir && realpath.Within(path, dir) }
 
 // realPaths makes paths absolute and follows their links. One that does not exist yet stays as it is.
 func realPaths(paths []string) []string {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"harness-node/internal/sandbox/jail"
+	"harness-node/internal/sandbox/realpath"
 )
 
 // devices work on a read-only mount too, which keeps root from changing their modes.
@@ -40,7 +41,7 @@ func binds(kind jail.Kind, paths ...string) []jail.Mount {
 func readOnlyMounts(folders, private, open []string) []jail.Mount {
 	folders = outermost(folders)
 	covered := outermost(slices.DeleteFunc(slices.Clone(private), func(path string) bool {
-		return !insideAny(path, folders) || withinAny(path, open)
+		return !insideAny(path, folders) || realpath.Within(path, open...)
 	}))
 	mounts := binds(jail.ReadOnly, folders...)
 	for _, path := range covered {
@@ -57,13 +58,12 @@ func readOnlyMounts(folders, private, open []string) []jail.Mount {
 // linksOnTheWay returns the links that paths lead through, such as /bin, so that they work by the same names.
 func linksOnTheWay(paths []string) (links []jail.Mount) {
 	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) }) {
-		_, _ = follow(path, func(path string) (string, bool) { // a loop of links leads nowhere inside either
-			target, err := os.Readlink(path)
-			if link := (jail.Mount{Kind: jail.Link, Path: path, Source: target}); err == nil && !slices.Contains(links, link) {
+		_, targets := realpath.Trace(path)
+		for path, target := range targets {
+			if link := (jail.Mount{Kind: jail.Link, Path: path, Source: target}); !slices.Contains(links, link) {
 				links = append(links, link)
 			}
-			return target, err == nil
-		})
+		}
 	}
 	return links
 }
@@ -100,19 +100,12 @@ func mountTable(offered, own []jail.Mount, workspace string) []jail.Mount {
 		}
 	}
 	offered = slices.DeleteFunc(offered, func(m jail.Mount) bool {
-		return within(m.Path, workspace) || slices.ContainsFunc(own, func(o jail.Mount) bool { return o.Path == m.Path }) ||
-			m.Kind == jail.ReadOnly && withinAny(m.Path, writable) || m.Kind == jail.Link && withinAny(m.Path, bound)
+		return realpath.Within(m.Path, workspace) || slices.ContainsFunc(own, func(o jail.Mount) bool { return o.Path == m.Path }) ||
+			m.Kind == jail.ReadOnly && realpath.Within(m.Path, writable...) || m.Kind == jail.Link && realpath.Within(m.Path, bound...)
 	})
 	mounts := slices.Concat(offered, own)
 	slices.SortStableFunc(mounts, func(a, b jail.Mount) int { return cmp.Compare(len(a.Path), len(b.Path)) })
 	return mounts
-}
-
-// within reports whether path is dir or lies under it.
-func within(path, dir string) bool { return path == dir || inside(path, dir) }
-
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
 }
 
 func insideAny(path string, dirs []string) bool {

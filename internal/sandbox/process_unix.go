@@ -28,6 +28,8 @@ type Process struct {
 	theirs []*os.File
 	// finish undoes the start.
 	finish []func()
+	// guarded ends the watch on the user's git.
+	guarded func() (note string)
 }
 
 // group is a command and all that it starts, in a jail or on the host.
@@ -45,7 +47,7 @@ func (s *Sandbox) launch(ctx context.Context, c Command, b *box) (*Process, erro
 	} else if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	p := &Process{ctx: ctx, timeout: c.Timeout}
+	p := &Process{ctx: ctx, timeout: c.Timeout, guarded: func() string { return "" }}
 	defer func() {
 		for _, file := range p.theirs {
 			file.Close()
@@ -54,6 +56,9 @@ func (s *Sandbox) launch(ctx context.Context, c Command, b *box) (*Process, erro
 	files, err := p.connect(c)
 	if err != nil {
 		return nil, err
+	}
+	if b != nil && b.git != nil {
+		p.guarded = b.git.during()
 	}
 	tag := s.reaper.newTag()
 	cmd := &exec.Cmd{Path: "/bin/sh", Dir: c.Dir, Env: append(c.Env, tag)}
@@ -67,6 +72,7 @@ func (s *Sandbox) launch(ctx context.Context, c Command, b *box) (*Process, erro
 		p.group, err = s.startOnHost(cmd, c.Argv, tag, files, cmd.Start)
 	}
 	if err != nil {
+		p.guarded()
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { p.group.Kill() })
@@ -186,6 +192,7 @@ func (p *Process) Wait() (result Result, err error) {
 		err = errors.Join(err, o.err)
 	}
 	result.Leftovers = p.group.Kill() && !result.TimedOut
+	result.Disabled = p.guarded()
 	for _, undo := range p.finish {
 		undo()
 	}

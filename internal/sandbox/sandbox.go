@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +19,9 @@ import (
 
 // Sandbox runs a node's commands. It is safe for concurrent use.
 type Sandbox struct {
+	// Logger may be replaced before the first command.
+	Logger *slog.Logger
+
 	config   Config
 	landlock jail.Landlock
 	// host is surveyed when the first command runs, which keeps start-up quick.
@@ -34,6 +38,7 @@ func New(config Config, protected ...string) (*Sandbox, error) {
 	}
 	config.Mode = cmp.Or(config.Mode, ModeOn)
 	return &Sandbox{
+		Logger:   slog.New(slog.DiscardHandler),
 		config:   config,
 		landlock: jail.KernelLandlock(),
 		host:     sync.OnceValue(func() host { return survey(config, protected) }),
@@ -90,6 +95,8 @@ type Result struct {
 	TimedOut bool
 	// Leftovers says that the command left processes behind, which were killed.
 	Leftovers bool
+	// Disabled, if set, is a note on what was left for the user's git to run.
+	Disabled string
 }
 
 // Run runs a command to its end. The error means that it could not be started, that

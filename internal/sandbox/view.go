@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"harness-node/internal/sandbox/jail"
+	"harness-node/internal/sandbox/realpath"
+	"harness-node/internal/sandbox/usergit"
 )
 
 // View is the file system as a command sees it. A jail is built from it, and the file tools
@@ -22,14 +24,27 @@ type View struct {
 	own    folders
 	mounts []jail.Mount
 	rules  jail.Rules
+	// confined is false in mode off.
+	confined bool
+	// workdir says that the workspace is the user's folder, and repo is the repository that it belongs to.
+	workdir bool
+	repo    usergit.Repository
+	home    string
+	// jailRoot returns the root of the session's jail, if a command is running in it.
+	jailRoot func() string
 }
 
 // View returns what a command would see. It starts nothing and makes no folder.
 func (s *Sandbox) View(c Command) *View {
 	host, source := s.host(), foldersOf(c)
-	source = folders{resolved(source.home), resolved(source.tmp), resolved(source.cache)}
-	v := &View{Workspace: c.Dir, own: source}
+	source = folders{realpath.Of(source.home), realpath.Of(source.tmp), realpath.Of(source.cache)}
+	repo, checkout := repositoryOf(c, host)
+	v := &View{Workspace: c.Dir, own: source, confined: s.config.Mode != ModeOff, workdir: c.Workdir, repo: repo, home: host.home}
+	v.jailRoot = func() string { return s.boxes.busyRoot(c.Private) }
 	v.rules = jail.Rules{Read: slices.Concat(host.read, c.Read, []string{"/proc"}), Network: s.config.network()}
+	if repo.Common != "" {
+		v.rules.Read = slices.Concat(v.rules.Read, around([]string{repo.Checkout}, host.hidden), []string{repo.Common})
+	}
 	var own []jail.Mount
 	if s.config.Mode == ModeOn {
 		v.Workspace, v.own = cmp.Or(c.At, c.Dir), inJail
@@ -40,10 +55,10 @@ func (s *Sandbox) View(c Command) *View {
 		v.rules.Write = slices.Clone(devices)
 	}
 	v.Home, v.Temp = v.own.home, v.own.tmp
-	for _, pair := range [][2]string{{v.Home, source.home}, {v.Temp, source.tmp}, {v.own.cache, source.cache}, {v.Workspace, resolved(c.Dir)}} {
+	for _, pair := range [][2]string{{v.Home, source.home}, {v.Temp, source.tmp}, {v.own.cache, source.cache}, {v.Workspace, realpath.Of(c.Dir)}} {
 		own = append(own, jail.Mount{Kind: jail.Writable, Path: pair[0], Source: pair[1], Required: true})
 	}
-	offered := slices.Concat(host.mounts, binds(jail.ReadOnly, c.Read...), binds(jail.Writable, slices.Concat(host.write, c.Write)...))
+	offered := slices.Concat(host.mounts, checkout, binds(jail.ReadOnly, c.Read...), binds(jail.Writable, slices.Concat(host.write, c.Write)...))
 	v.mounts = mountTable(offered, own, v.Workspace)
 	for _, m := range v.mounts {
 		if m.Kind == jail.Writable {
@@ -53,52 +68,15 @@ func (s *Sandbox) View(c Command) *View {
 	return v
 }
 
-// resolved follows the links in as much of a path as exists.
-func resolved(path string) string {
-	real, err := follow(path, func(path string) (string, bool) {
-		target, err := os.Readlink(path)
-		return target, err == nil
-	})
-	if err != nil {
-		return path
-	}
-	return real
-}
-
-// maxLinks is how many links Linux follows in one path.
-const maxLinks = 40
-
-// follow resolves an absolute path as the kernel would, where readLink says what is a link.
-func follow(path string, readLink func(path string) (target string, isLink bool)) (string, error) {
-	const separator = string(filepath.Separator)
-	at, rest := "", filepath.FromSlash(path)
-	for links := 0; rest != ""; {
-		if filepath.IsAbs(rest) {
-			at = filepath.VolumeName(rest) + separator
-			rest = rest[len(at):]
-		}
-		name, after, _ := strings.Cut(rest, separator)
-		next, after := filepath.Join(at, name), strings.TrimLeft(after, separator)
-		if target, isLink := readLink(next); !isLink {
-			at, rest = next, after
-		} else if links++; links > maxLinks {
-			return "", errors.New("too many links")
-		} else {
-			rest = strings.TrimSuffix(target, separator) + separator + after
-		}
-	}
-	return at, nil
-}
-
 // mountOf returns the mount that decides what is at a resolved path, and the rest of the path.
 func (v *View) mountOf(path string) (jail.Mount, string) {
 	for _, m := range slices.Backward(v.mounts) {
-		if within(path, m.Path) {
+		if realpath.Within(path, m.Path) {
 			name, _ := filepath.Rel(m.Path, path)
 			return m, name
 		}
 	}
-	return jail.Mount{Kind: jail.Empty}, ""
+	return jail.Mount{Kind: jail.Empty}, path
 }
 
 func (v *View) readLink(path string) (string, bool) {
@@ -122,7 +100,7 @@ func (v *View) locate(path string) (m jail.Mount, name string, err error) {
 	} else if !filepath.IsAbs(path) {
 		path = v.Workspace + "/" + path
 	}
-	path, err = follow(path, v.readLink)
+	path, err = realpath.Follow(path, v.readLink)
 	m, name = v.mountOf(path)
 	return m, name, err
 }
@@ -133,8 +111,17 @@ func (v *View) Open(path string, write bool) (root *os.Root, name string, err er
 	m, name, err := v.locate(path)
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", path, err)
-	} else if cause := v.whyClosed(m, write); cause != "" {
+	} else if cause := v.whyClosed(m, name, write); cause != "" {
 		return nil, "", fmt.Errorf("%s %s", path, cause)
+	}
+	if strings.HasSuffix(path, "/") {
+		name += "/"
+	}
+	// A running command could put a link on the way, so the write has to meet the jail's own mounts.
+	if inJail := v.jailRoot(); write && inJail != "" {
+		if root, err := os.OpenRoot(inJail + m.Path); err == nil {
+			return root, name, nil
+		}
 	}
 	dir := m.Source
 	if m.Kind == jail.Text {
@@ -152,27 +139,31 @@ func (v *View) Open(path string, write bool) (root *os.Root, name string, err er
 		root.Close()
 		return nil, "", fmt.Errorf("%s %s", path, absent)
 	}
-	if strings.HasSuffix(path, "/") {
-		name += "/"
-	}
 	return root, name, nil
 }
 
 // isAt reports whether root was opened through no link, as the source of a mount has to be.
 func isAt(root *os.Root, dir string) bool {
 	opened, err := root.Stat(".")
-	if err != nil || resolved(dir) != dir {
+	if err != nil || realpath.Of(dir) != dir {
 		return false
 	}
 	now, err := os.Lstat(dir)
 	return err == nil && os.SameFile(opened, now)
 }
 
-const absent = "is outside the workspace and all that the sandbox shows; the operator can add it to sandbox.read or sandbox.write"
+// These complete a sentence about a path.
+const (
+	absent   = "is outside the workspace and all that the sandbox shows; the operator can add it to sandbox.read or sandbox.write"
+	readOnly = "is outside the workspace, and read-only in the sandbox; the operator can add it to sandbox.write"
+	usersGit = "is protected, because it decides what the user's git runs; commits, branches and stashes work, and git -c sets an option for one command"
+)
 
-// whyClosed completes a sentence about a path that cannot be used, and is empty for one that can.
-func (v *View) whyClosed(m jail.Mount, write bool) string {
+// whyClosed is empty for a path that can be used.
+func (v *View) whyClosed(m jail.Mount, name string, write bool) string {
 	switch {
+	case m.Kind == jail.Writable && write && v.decidesForGit(m, name):
+		return usersGit
 	case m.Kind == jail.Writable:
 		return ""
 	case m.Kind == jail.Empty:
@@ -180,7 +171,16 @@ func (v *View) whyClosed(m jail.Mount, write bool) string {
 	case m.Kind != jail.ReadOnly && m.Kind != jail.Text:
 		return "exists only for commands; use bash"
 	case write:
-		return "is outside the workspace, and read-only in the sandbox; the operator can add it to sandbox.write"
+		return readOnly
 	}
 	return ""
+}
+
+// decidesForGit covers all of a git folder, since only git has reason to write there.
+func (v *View) decidesForGit(m jail.Mount, name string) bool {
+	if !v.workdir || m.Path != v.Workspace && m.Path != v.repo.Common {
+		return false
+	}
+	controls := slices.DeleteFunc(v.repo.Controls(v.home), func(path string) bool { return realpath.Within(m.Source, path) })
+	return usergit.InGitDir(m.Source, name) || realpath.Within(filepath.Join(m.Source, name), controls...)
 }

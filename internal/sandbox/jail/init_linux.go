@@ -90,6 +90,8 @@ func (f *first) handle(socket exchange, files []int) {
 			_ = sendFiles(socket.File, fd)
 			unix.Close(fd)
 		}
+	case r.Pin != nil:
+		respond(reply{}, pin(r.Pin))
 	case r.Kill != nil:
 		respond(reply{Found: f.kill(*r.Kill)}, nil)
 	}
@@ -115,6 +117,9 @@ func (f *first) build(plan Plan) error {
 		}
 	}
 	if err := buildRoot(plan); err != nil {
+		return err
+	}
+	if err := errors.Join(anchor(plan), pin(plan.Pins)); err != nil {
 		return err
 	}
 	done := make(chan error)

@@ -142,6 +142,12 @@ func (p *Process) Kill() bool {
 // KillAll kills every command, and leaves the jail ready for the next.
 func (j *Jail) KillAll() { _, _ = j.call(request{Kill: &target{Group: everyCommand}}) }
 
+// Pin makes paths read-only again, after they were replaced from outside.
+func (j *Jail) Pin(paths []string) error {
+	_, err := j.call(request{Pin: paths})
+	return err
+}
+
 // Listen returns a TCP socket that listens on the jail's network. The address has 4 or 16 bytes.
 func (j *Jail) Listen(ip []byte, port int) (*os.File, error) {
 	family, address := unix.AF_INET, unix.Sockaddr(&unix.SockaddrInet4{Port: port, Addr: [4]byte(ip)})

@@ -52,6 +52,8 @@ type Plan struct {
 	// Mounts come after the mounts that they lie in.
 	Mounts   []Mount
 	Overlays []Overlay
+	// Pins lie in writable mounts. They are read-only, and stay where they are.
+	Pins []string
 	// Rules name paths inside the jail. Without Network, it has a loopback of its own.
 	Rules Rules
 }

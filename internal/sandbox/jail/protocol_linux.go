@@ -19,6 +19,7 @@ type request struct {
 	// Start comes with stdin, stdout and stderr. Its second reply has the Status.
 	Start *Program
 	Kill  *target
+	Pin   []string
 	// Socket asks for a TCP socket of this address family, which comes back in place of a reply.
 	Socket int
 }

@@ -46,7 +46,10 @@ func (r *Runner) bash(ctx context.Context, args bashArguments) (tool.Result, err
 	result, err := process.Wait()
 	text, failed := output.take(), err != nil || result.ExitCode != 0
 	if failed || text == "" {
-		text = withNote(text, ending(result, err, timeout))
+		text = withNote(r.explained(text), ending(result, err, timeout))
+	}
+	if result.Disabled != "" {
+		text = withNote(text, result.Disabled)
 	}
 	if result.Leftovers && err == nil {
 		text = withNote(text, "processes left running were killed; set background to keep one")
@@ -63,7 +66,7 @@ func (r *Runner) Check(ctx context.Context, command string) (output string, pass
 	}
 	result, err := process.Wait()
 	if err != nil || result.ExitCode != 0 {
-		return withNote(printed.take(), ending(result, err, checkTimeout)), false, err
+		return withNote(r.explained(printed.take()), ending(result, err, checkTimeout)), false, err
 	}
 	return printed.take(), true, nil
 }

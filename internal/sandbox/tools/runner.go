@@ -109,3 +109,11 @@ func (r *Runner) view() *sandbox.View { return r.box.sandbox.View(r.command()) }
 
 // Path is the workspace as commands and file tools see it.
 func (r *Runner) Path() string { return r.view().Workspace }
+
+// explained adds to a failed command's output what the sandbox had to do with it.
+func (r *Runner) explained(output string) string {
+	if note := r.view().Explain(output); note != "" {
+		return withNote(output, note)
+	}
+	return output
+}
