@@ -23,6 +23,6 @@ VOLUME /var/lib/harness-node
 WORKDIR /work
 EXPOSE 7777
 HEALTHCHECK --interval=10s --start-period=60s CMD ["curl", "-fsS", "http://127.0.0.1:7777/live"]
-# Agents' commands leave orphans, which only an init reaps.
+# MCP servers, and commands in a partial sandbox, leave orphans, which only an init reaps.
 ENTRYPOINT ["tini", "--", "harness-node"]
 CMD ["serve", "--addr", ":7777"]

@@ -23,7 +23,8 @@ x-node: &node
   read_only: true
   tmpfs: ["/tmp:exec"]
   cap_drop: [ALL]
-  security_opt: ["no-new-privileges:true"]
+  # The last three let the node give each session namespaces of its own. See docs/sandbox.md.
+  security_opt: ["no-new-privileges:true", "seccomp=unconfined", "apparmor=unconfined", "systempaths=unconfined"]
   pids_limit: 4096
 
 services:

@@ -67,6 +67,8 @@ spec:
       terminationGracePeriodSeconds: 45
       automountServiceAccountToken: false
       enableServiceLinks: false
+      # This, the two profiles and procMount let the node give each session namespaces of its own. See docs/sandbox.md.
+      hostUsers: false
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
@@ -75,7 +77,9 @@ spec:
         # Otherwise each mount would change the modes of workspaces' files.
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile:
-          type: RuntimeDefault
+          type: Unconfined
+        appArmorProfile:
+          type: Unconfined
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -133,6 +137,7 @@ spec:
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
+            procMount: Unmasked
             capabilities:
               drop: [ALL]
           volumeMounts:

@@ -107,5 +107,6 @@ func remedy(read func(path string) ([]byte, error)) string {
 	case holds("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"):
 		return "AppArmor restricts them: copy deploy/harness-node.apparmor to /etc/apparmor.d/harness-node, put this program's path in it, and run: systemctl reload apparmor"
 	}
-	return "They need Linux 5.15 or later with user namespaces, and a service without RestrictNamespaces or settings that cover parts of /proc, as in deploy/harness-node.service"
+	return "They need Linux 5.15 or later, and neither a container nor a service that restricts namespaces (RestrictNamespaces) " +
+		"or covers parts of /proc (Podman needs --security-opt unmask=ALL); see docs/sandbox.md"
 }
