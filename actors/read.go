@@ -6,6 +6,7 @@ import (
 
 	"harness-node/actors/session"
 	"harness-node/events"
+	"harness-node/events/journal"
 )
 
 // status asks the actor, whose mailbox puts the answer behind any append in progress, or else replays.
@@ -56,5 +57,14 @@ func (s *Supervisor) Reindex(ctx context.Context, sessionID string) error {
 		return err
 	}
 	_, err = s.Store.PutEntry(ctx, s.entryAtRest(state), 0)
+	return err
+}
+
+// Refresh has an entry describe its session as the journal does. Its owner and its time to wake stay.
+func (s *Supervisor) Refresh(ctx context.Context, entry *journal.Entry) error {
+	state, err := Load(ctx, s.Store, entry.Session.ID)
+	if err == nil {
+		entry.Session, entry.Ticket = state.View(s.world()), state.Ticket(false)
+	}
 	return err
 }

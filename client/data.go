@@ -48,6 +48,8 @@ type Imported struct {
 	Sessions []string `json:"sessions"`
 	// Skipped were there already, and are unchanged.
 	Skipped []string `json:"skipped"`
+	// Refused says why each message of the bus's queue, or other record, could not be stored.
+	Refused []string `json:"refused,omitempty"`
 }
 
 // Import stores the sessions of an export or a backup.

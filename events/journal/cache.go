@@ -49,6 +49,8 @@ type attributes struct {
 	parent, batch string
 	// labels is the labelTerms, joined.
 	labels string
+	// outdated says that the entry is from a version that kept no cost in it.
+	outdated bool
 }
 
 // labelTerms spells each label so that it can occur within no other.
@@ -122,7 +124,7 @@ func (c *indexCache) set(s session, v indexValue, revision Revision) {
 		return
 	}
 	cost := *cmp.Or(v.CostUSD, new(0.0))
-	c.all[s.key] = row{v.CreatedAt.UnixMicro(), revision, unique.Make(attributes{v.Status, v.Parent, v.Ticket.Batch, strings.Join(labelTerms(v.Labels), "")}), cost}
+	c.all[s.key] = row{v.CreatedAt.UnixMicro(), revision, unique.Make(attributes{v.Status, v.Parent, v.Ticket.Batch, strings.Join(labelTerms(v.Labels), ""), v.CostUSD == nil}), cost}
 	c.marks[s.key] = Mark{s.key.String(), revision, v.Owner, v.WakeAt, v.Pin, v.Status, cost, v.Ticket}
 	if delete(c.holds, s.key); v.isHold() {
 		c.holds[s.key] = hold{s, revision, v.HeldUntil}

@@ -27,14 +27,14 @@ func (t *Totals) add(of attributes, cost float64) {
 
 // Totals sums up the sessions that match, from memory. It waits for the index to load.
 func (j *Journal) Totals(ctx context.Context, q Query) (totals Totals, err error) {
-	err = j.visitRows(ctx, q, totals.add)
+	err = j.visitRows(ctx, q, func(_ key, of attributes, cost float64) { totals.add(of, cost) })
 	return totals, err
 }
 
 // TotalsByBatch is Totals for each batch.
 func (j *Journal) TotalsByBatch(ctx context.Context) (map[string]Totals, error) {
 	all := map[string]Totals{}
-	err := j.visitRows(ctx, Query{}, func(of attributes, cost float64) {
+	err := j.visitRows(ctx, Query{}, func(_ key, of attributes, cost float64) {
 		if of.batch != "" {
 			totals := all[of.batch]
 			totals.add(of, cost)
@@ -44,7 +44,17 @@ func (j *Journal) TotalsByBatch(ctx context.Context) (map[string]Totals, error) 
 	return all, err
 }
 
-func (j *Journal) visitRows(ctx context.Context, q Query, visit func(of attributes, cost float64)) error {
+// Outdated lists the sessions whose entries an earlier version wrote, and which add no cost to a total.
+func (j *Journal) Outdated(ctx context.Context) (ids []string, err error) {
+	err = j.visitRows(ctx, Query{}, func(k key, of attributes, _ float64) {
+		if of.outdated {
+			ids = append(ids, k.String())
+		}
+	})
+	return ids, err
+}
+
+func (j *Journal) visitRows(ctx context.Context, q Query, visit func(k key, of attributes, cost float64)) error {
 	accept, err := q.filter()
 	if err != nil {
 		return err
@@ -57,7 +67,7 @@ func (j *Journal) visitRows(ctx context.Context, q Query, visit func(of attribut
 	defer c.mu.RUnlock()
 	for k, row := range c.all {
 		if of := row.attributes.Value(); of.status != "" && accept(listPosition{row.created, k, row.revision}, of) {
-			visit(of, row.cost)
+			visit(k, of, row.cost)
 		}
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"io"
 	"net/http"
 
-	"harness-node/internal/api/protocol"
 	"harness-node/internal/node/commands"
 	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
@@ -53,7 +52,7 @@ func readJSON(r *http.Request, v any) error {
 	} else if size > request.MaxBytes {
 		return tooLarge(r)
 	}
-	return protocol.Decode(buf.Bytes(), v)
+	return request.Decode(buf.Bytes(), v)
 }
 
 // tooLarge refuses a body. It first throws away the rest of it, up to a point, because

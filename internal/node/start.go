@@ -17,7 +17,9 @@ import (
 	"harness-node/internal/node/batches"
 	"harness-node/internal/node/cluster"
 	"harness-node/internal/node/feed"
+	"harness-node/internal/node/goalqueue"
 	"harness-node/internal/node/models"
+	"harness-node/internal/node/natsd"
 	"harness-node/internal/node/sessions"
 	"harness-node/internal/node/telemetry"
 	"harness-node/internal/node/transfer"
@@ -184,6 +186,8 @@ func (n *Node) openTransfer(context.Context) error {
 	n.Transfer = &transfer.Service{
 		Losses: n.losses,
 		Store:  n.store, Workspaces: n.workspaces, Models: n.Models, Sessions: n.Sessions,
+		Parts:       []transfer.Part{n.Batches.Part(), goalqueue.Part(natsd.QueueStream(n.store.Prefix()), n.Sessions)},
+		EnsureBatch: n.Batches.Ensure,
 	}
 	return nil
 }
@@ -196,6 +200,7 @@ func (n *Node) startUpkeep(context.Context) error {
 	service.Start(n.jobs)
 	n.guard.Start(n.jobs)
 	n.jobs.Every(damagePoll, "reading the reports of damage", n.noteDamage)
+	n.jobs.Once("updating the index", n.Sessions.UpdateEntries)
 	n.jobs.Every(time.Minute, "deleting batches", n.Batches.FinishDeletions)
 	return nil
 }

@@ -3,17 +3,19 @@ package bus
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"harness-node/client"
 	"harness-node/internal/api/protocol"
+	"harness-node/internal/node/goalqueue"
 	"harness-node/internal/node/natsd"
 	"harness-node/internal/node/request"
+	"harness-node/internal/node/sessions"
+	"harness-node/internal/refusal"
 )
 
 const (
@@ -190,21 +192,33 @@ func keepInProgress(msg jetstream.Msg) (stop func()) {
 
 // start submits a goal or sets it aside. An error means that it needs another try.
 func (q queue) start(data []byte, meta *jetstream.MsgMetadata) error {
-	// The time tells apart messages of one seq, should the stream ever be made anew.
-	key := fmt.Sprintf("queue/%d/%d", meta.Sequence.Stream, meta.Timestamp.UnixNano())
-	var goal client.Submission
-	err := protocol.Decode(data, &goal)
-	if err == nil {
-		_, err = q.node.Sessions.Submit(q.alive, request.Target{Key: key}, goal)
+	message := goalqueue.Message{Seq: meta.Sequence.Stream, QueuedAt: meta.Timestamp, Data: data}
+	if err := q.awaitEarlier(message); err != nil {
+		return err
 	}
+	err := message.Submit(q.alive, q.node.Sessions)
 	status, _ := protocol.Status(err)
 	if status != http.StatusBadRequest && status != http.StatusConflict && status != http.StatusRequestEntityTooLarge {
 		return err
 	}
 	// Observers can read a rejection, and may not learn a repository's password.
-	return q.reject(key, Rejection{
+	return q.reject(message.Key(), Rejection{
 		Error: request.HideLogins(brief(err)), Status: status, QueueSeq: meta.Sequence.Stream, QueuedAt: meta.Timestamp.UTC(), Payload: request.HideLogins(string(data)),
 	})
+}
+
+// awaitEarlier keeps back a goal that comes after one which does not exist, for as long as that may
+// be in an earlier message. Messages are taken several at a time, and by several nodes.
+func (q queue) awaitEarlier(message goalqueue.Message) error {
+	goal, _ := message.Goal() // its submission says what is wrong with it
+	if !slices.ContainsFunc(goal.After, func(id string) bool { return q.node.Sessions.Store.Gone(q.alive, sessions.Scope{}.Earlier(id)) }) {
+		return nil
+	}
+	stream, err := q.js.Stream(q.alive, natsd.QueueStream(q.prefix))
+	if err == nil && stream.CachedInfo().State.FirstSeq < message.Seq {
+		err = refusal.New(refusal.Unavailable, "earlier messages are still in the queue")
+	}
+	return err
 }
 
 func (q queue) reject(key string, r Rejection) error {

@@ -86,6 +86,9 @@ func (a *app) uploadCommand(name, short string) *cobra.Command {
 		if n := len(imported.Skipped); n > 0 {
 			added += "; " + words.Number(n) + " already there"
 		}
+		for _, why := range imported.Refused {
+			a.errs.Printf("Left out: %s\n", term.Line(why))
+		}
 		return a.result(imported, "Added "+added+".")
 	}))
 }

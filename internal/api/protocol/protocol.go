@@ -9,32 +9,18 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"harness-node/internal/node/commands"
+	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
-	"harness-node/internal/util/strictjson"
 )
 
 // ReplyOptions let through a file name or an error text that is not UTF-8, with U+FFFD in it.
 var ReplyOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 
-// Decode reads a request into v, or refuses it. An absent body is an empty object.
-func Decode(data []byte, v any) error {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err == nil {
-		err = strictjson.Unmarshal(data, v)
-	}
-	if err != nil {
-		return refusal.New(refusal.Invalid, "%v", err)
-	}
-	return nil
-}
-
 // DecodeRequest reads a command's whole request from one JSON object, or refuses it.
 func DecodeRequest(data []byte, shape commands.Shape, into any) error {
-	if err := Decode(data, into); err != nil {
+	if err := request.Decode(data, into); err != nil {
 		return err
 	}
 	for _, p := range shape.Params {

@@ -5,6 +5,7 @@
 //	SESSION/events/N.jsonl   the journal, in as many parts as it takes
 //	SESSION/objects/NAME     an object, its name escaped as in a URL
 //	SESSION/withdrawn        the session was deleted while it was being written
+//	records/KIND/N           something that is no session, such as a batch
 //	end                      last, so that an unfinished archive is known as such
 package archive
 
@@ -22,6 +23,7 @@ const (
 	endEntry       = "end"
 	eventsFolder   = "events"
 	objectsFolder  = "objects"
+	recordsFolder  = "records"
 	withdrawnEntry = "withdrawn"
 )
 

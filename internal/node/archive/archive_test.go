@@ -60,9 +60,12 @@ func pack(t testing.TB, sessions map[string]content, withdrawn string) []byte {
 }
 
 func unpack(data []byte) (map[string]content, error) {
-	sessions, err := Read(bytes.NewReader(data), new(memory))
+	read, err := Read(bytes.NewReader(data), new(memory))
+	if err != nil {
+		return nil, err
+	}
 	all := map[string]content{}
-	for _, s := range sessions {
+	for _, s := range read.Sessions {
 		c := content{Objects: map[string]string{}}
 		for e, err := range s.Events() {
 			if err != nil {

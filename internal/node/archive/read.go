@@ -26,9 +26,27 @@ type Spool interface {
 	io.ReaderAt
 }
 
-// Read takes in a whole archive before it returns any of its sessions, so one that
-// is cut short or fails its checksum gives none. They are read from the empty spool given.
-func Read(r io.Reader, spool Spool) ([]*Session, error) {
+// Content is what an archive holds.
+type Content struct {
+	Sessions []*Session
+	Records  []Record
+}
+
+// Record is something in an archive that is no session.
+type Record struct {
+	Kind  string
+	spool Spool
+	at    span
+}
+
+// Bytes reads the record.
+func (r Record) Bytes() ([]byte, error) {
+	return io.ReadAll(io.NewSectionReader(r.spool, r.at.start, r.at.size))
+}
+
+// Read takes in a whole archive before it returns any of its content, so one that
+// is cut short or fails its checksum gives none. It is read from the empty spool given.
+func Read(r io.Reader, spool Spool) (*Content, error) {
 	zipped, err := gzip.NewReader(r)
 	if err != nil {
 		return nil, invalid(err)
@@ -53,7 +71,7 @@ func Read(r io.Reader, spool Spool) ([]*Session, error) {
 	if _, err := io.CopyN(io.Discard, zipped, maxPadding); !errors.Is(err, io.EOF) {
 		return nil, invalid(cmp.Or(err, errors.New("it goes on after its end")))
 	}
-	return slices.DeleteFunc(in.sessions, func(s *Session) bool { return s.withdrawn }), nil
+	return &Content{slices.DeleteFunc(in.sessions, func(s *Session) bool { return s.withdrawn }), in.records}, nil
 }
 
 func invalid(cause error) error {
@@ -69,6 +87,7 @@ type reader struct {
 	spool    Spool
 	spooled  int64
 	sessions []*Session
+	records  []Record
 	seen     map[string]bool
 }
 
@@ -119,11 +138,15 @@ func (in *reader) format() error {
 func (in *reader) entry(name string, size int64) error {
 	id, rest, _ := strings.Cut(name, "/")
 	folder, escaped, _ := strings.Cut(rest, "/")
+	content := span{in.spooled, size}
+	if id == recordsFolder {
+		in.records = append(in.records, Record{folder, in.spool, content})
+		return in.keep(size)
+	}
 	s := in.session(id)
 	if s == nil {
 		return unexpected(name)
 	}
-	content := span{in.spooled, size}
 	object, err := url.PathUnescape(escaped)
 	_, repeated := s.objects[object]
 	switch {
@@ -136,8 +159,13 @@ func (in *reader) entry(name string, size int64) error {
 	default:
 		return unexpected(name)
 	}
+	return in.keep(size)
+}
+
+// keep copies the present entry to the spool.
+func (in *reader) keep(size int64) error {
 	in.spooled += size
-	_, err = io.Copy(in.spool, in)
+	_, err := io.Copy(in.spool, in)
 	return err
 }
 

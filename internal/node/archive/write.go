@@ -57,6 +57,11 @@ func (w *Writer) Object(name string, data []byte) error {
 	return w.afterEvents(w.sessionID+"/"+objectsFolder+"/"+url.PathEscape(name), data)
 }
 
+// Record adds something that is no session. It may stand between any two sessions.
+func (w *Writer) Record(kind string, data []byte) error {
+	return w.afterEvents(fmt.Sprintf("%s/%s/%d", recordsFolder, kind, w.tally.entries), data)
+}
+
 // Withdraw voids what has been written of a session, if anything has.
 func (w *Writer) Withdraw(sessionID string) error {
 	if sessionID != w.sessionID {

@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -112,6 +113,26 @@ func (s *Service) EnsureIndexed(ctx context.Context, id string) error {
 	_, _, err := s.Store.GetEntry(ctx, id)
 	if errors.Is(err, journal.ErrNotFound) {
 		return s.Supervisor.Reindex(ctx, id)
+	}
+	return err
+}
+
+// UpdateEntries writes anew the entries that an earlier version left, so that totals include them.
+func (s *Service) UpdateEntries(ctx context.Context) error {
+	ids, err := s.Store.Outdated(ctx)
+	for _, id := range ids {
+		entry, revision, failed := s.Store.GetEntry(ctx, id)
+		if failed == nil && entry.Owner == "" { // else its owner, or whoever takes it over, will write it
+			if failed = s.Supervisor.Refresh(ctx, &entry); failed == nil {
+				_, failed = s.Store.PutEntry(ctx, entry, revision)
+			}
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if !errors.Is(failed, journal.ErrFenced) && !s.Store.Gone(ctx, id) {
+			err = cmp.Or(err, failed)
+		}
 	}
 	return err
 }

@@ -6,13 +6,10 @@ import (
 
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/node/store"
 	"harness-node/internal/refusal"
 	"harness-node/internal/sandbox/workspace"
 )
-
-// LoginObject names the object that holds a repository's URL with its login, from the
-// submission until the clone. No reader of events can see an object.
-const LoginObject = "repo-login"
 
 // Prepare makes the workspace of a submitted session that is about to start.
 func (f *Family) Prepare(ctx context.Context, id string, setup events.SessionCreated) (events.SessionPrepared, error) {
@@ -55,7 +52,7 @@ func (s *Service) makeFiles(ctx context.Context, id string, setup *events.Sessio
 	case setup.Base != "": // it was forked before it started
 		return s.combine(ctx, id, setup, nil)
 	}
-	repo, err := s.Store.GetObject(ctx, id, LoginObject)
+	repo, err := s.Store.GetObject(ctx, id, store.LoginObject)
 	if errors.Is(err, journal.ErrNotFound) {
 		repo = []byte(setup.Repo)
 	} else if err != nil {
@@ -70,7 +67,7 @@ func (s *Service) makeFiles(ctx context.Context, id string, setup *events.Sessio
 // Prepared deletes the login that a session was cloned with, now that no further try can need it.
 func (f *Family) Prepared(ctx context.Context, id string) {
 	s := f.service()
-	if _, err := s.Store.GetObject(ctx, id, LoginObject); err == nil {
-		_ = s.Store.DeleteObject(ctx, id, LoginObject) // else it goes with its session
+	if _, err := s.Store.GetObject(ctx, id, store.LoginObject); err == nil {
+		_ = s.Store.DeleteObject(ctx, id, store.LoginObject) // else it goes with its session
 	}
 }

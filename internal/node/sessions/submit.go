@@ -14,6 +14,7 @@ import (
 	"harness-node/events/journal"
 	"harness-node/goal"
 	"harness-node/internal/node/request"
+	"harness-node/internal/node/store"
 	"harness-node/internal/refusal"
 )
 
@@ -33,6 +34,14 @@ func (sc Scope) SessionID(id string) string {
 		id = "\x00batch\x00" + sc.Batch + "\x00" + id
 	}
 	return events.SessionIDFor(id)
+}
+
+// Earlier is the session that a name in "after" stands for. Outside a batch, that may be a session's own ID.
+func (sc Scope) Earlier(name string) string {
+	if sc.Batch == "" && events.ValidSessionID(name) {
+		return name
+	}
+	return sc.SessionID(name)
 }
 
 // Draft is a submission that has been checked, and is ready to be stored.
@@ -87,10 +96,7 @@ func (s *Service) Draft(ctx context.Context, scope Scope, sessionID string, aske
 	setup.Payer, setup.GoalID, setup.Priority, setup.TermsDigest = scope.Payer, asked.ID, asked.Priority, Digest(asked)
 	setup.Submission = &events.Submission{Goal: goal.Merge(goal.Defaults, asked.Goal), DefaultModel: asked.Model == ""}
 	for _, id := range asked.After {
-		if scope.Batch != "" || !events.ValidSessionID(id) {
-			id = scope.SessionID(id)
-		}
-		setup.After = append(setup.After, id)
+		setup.After = append(setup.After, scope.Earlier(id))
 	}
 	draft := Draft{sessionID: sessionID, setup: setup}
 	if hasLogin {
@@ -156,7 +162,7 @@ func (s *Service) storeLogin(ctx context.Context, draft Draft, asked client.Subm
 			return err
 		}
 	}
-	return s.Store.PutObject(ctx, draft.sessionID, LoginObject, []byte(draft.repoWithLogin))
+	return s.Store.PutObject(ctx, draft.sessionID, store.LoginObject, []byte(draft.repoWithLogin))
 }
 
 // Repeats reports whether the submission has been stored before, and finishes one that a crash

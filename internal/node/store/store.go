@@ -10,6 +10,10 @@ import (
 	"harness-node/events/journal"
 )
 
+// LoginObject names the object that holds a repository's URL with its login, from a goal's
+// submission until its clone. No reader of events can see an object.
+const LoginObject = "repo-login"
+
 // Store is a journal, with the questions that several parts of a node put to it.
 type Store struct{ *journal.Journal }
 

@@ -29,23 +29,55 @@ func (s *Service) Import(ctx context.Context, r io.Reader) (client.Imported, err
 		return client.Imported{}, err
 	}
 	defer spool.Close()
-	sessions, err := archive.Read(r, spool)
+	content, err := archive.Read(r, spool)
 	switch {
 	case errors.Is(err, archive.ErrInvalid):
 		err = request.Invalid("%v", err)
 	case errors.Is(err, archive.ErrTooLarge):
 		err = refusal.New(refusal.TooLarge, "%v", err)
 	case err == nil:
-		err = inParallel(ctx, len(sessions), func(ctx context.Context, i int) error { return checkArchived(ctx, sessions[i]) })
+		err = s.checkKinds(content.Records)
 	}
 	if err != nil {
 		return client.Imported{}, err
 	}
+	batches := make([]string, len(content.Sessions))
+	err = inParallel(ctx, len(batches), func(ctx context.Context, i int) (err error) {
+		batches[i], err = checkArchived(ctx, content.Sessions[i])
+		return err
+	})
+	if err != nil {
+		return client.Imported{}, err
+	}
 	// From here on, a caller that hangs up does not leave the import half done.
-	return s.importAll(context.WithoutCancel(ctx), sessions)
+	imported, err := s.importContent(context.WithoutCancel(ctx), content, batches)
+	if err != nil {
+		return client.Imported{}, fmt.Errorf("the import is incomplete, and sending it again completes it: %w", err)
+	}
+	return imported, nil
 }
 
-func checkArchived(ctx context.Context, archived *archive.Session) (err error) {
+// importContent stores each thing after those that it depends on. batches are those of the sessions.
+func (s *Service) importContent(ctx context.Context, content *archive.Content, batches []string) (imported client.Imported, err error) {
+	before, err := s.restoreParts(ctx, content.Records, false)
+	for _, batch := range batches {
+		if err == nil && batch != "" {
+			err = s.EnsureBatch(ctx, batch)
+		}
+	}
+	if err == nil {
+		imported, err = s.importAll(ctx, content.Sessions)
+	}
+	if err != nil {
+		return imported, err
+	}
+	after, err := s.restoreParts(ctx, content.Records, true)
+	imported.Refused = append(before, after...)
+	return imported, err
+}
+
+// checkArchived replays a session, and gives its batch.
+func checkArchived(ctx context.Context, archived *archive.Session) (batch string, err error) {
 	defer func() {
 		// These events were not written by an actor, and no panic that they cause may end the node.
 		if p := recover(); p != nil {
@@ -57,9 +89,9 @@ func checkArchived(ctx context.Context, archived *archive.Session) (err error) {
 	}()
 	inv, err := takeInventory(archived.ID, archived.Events())
 	if err != nil {
-		return err
+		return "", err
 	}
-	return inv.checkObjects(ctx, archived, archived.Objects())
+	return inv.Setup.Batch, inv.checkObjects(ctx, archived, archived.Objects())
 }
 
 // importAll indexes last, which is what sets sessions going: none is to miss its parent or child.
@@ -73,7 +105,7 @@ func (s *Service) importAll(ctx context.Context, sessions []*archive.Session) (i
 		err = inParallel(ctx, len(sessions), func(ctx context.Context, i int) error { return s.Sessions.EnsureIndexed(ctx, sessions[i].ID) })
 	}
 	if err != nil {
-		return imported, fmt.Errorf("the import is incomplete, and sending it again completes it: %w", err)
+		return imported, err
 	}
 	for i, archived := range sessions {
 		if stored[i] {

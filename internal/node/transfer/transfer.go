@@ -34,6 +34,9 @@ type Service struct {
 	Workspaces *workspace.Manager
 	Models     *models.Catalog
 	Sessions   Sessions
+	Parts      []Part
+	// EnsureBatch makes a batch, unless it exists.
+	EnsureBatch func(ctx context.Context, id string) error
 }
 
 // parallelSessions is how many sessions an import or a verification works on at once.
