@@ -10,8 +10,8 @@ import (
 type FlexState struct {
 	// Since is when the goal was set.
 	Since time.Time `json:"since,omitzero"`
-	// Waited is how long the goal has waited for capacity.
-	Waited time.Duration `json:"waited,omitzero,format:nano"`
+	// Waited is how long the goal has waited for capacity, in nanoseconds. A time.Duration has no JSON form.
+	Waited int64 `json:"waited,omitzero"`
 }
 
 func (f *FlexState) observe(e events.Event) {
@@ -20,7 +20,7 @@ func (f *FlexState) observe(e events.Event) {
 		*f = FlexState{Since: e.Time}
 	case *events.GoalStalled:
 		if body.NoCapacity {
-			f.Waited += max(0, body.RetryAt.Sub(e.Time))
+			f.Waited += max(0, body.RetryAt.Sub(e.Time).Nanoseconds())
 		}
 	}
 }
@@ -38,6 +38,6 @@ func (s *State) flex(w World) (asks bool, until time.Time) {
 	if deadline.IsZero() {
 		return true, time.Time{}
 	}
-	until = deadline.Add(-max(deadline.Sub(s.Flex.Since)/4, s.Flex.Waited))
+	until = deadline.Add(-max(deadline.Sub(s.Flex.Since)/4, time.Duration(s.Flex.Waited)))
 	return w.Now.Before(until), until
 }
