@@ -59,6 +59,9 @@ func Find(terms events.Goal, trees Trees) (undos []Undo) {
 	}
 	f := &finder{Trees: trees, plan: readPlan(terms, trees.Before), installs: installsIn(trees.Changes)}
 	f.ownTests = sync.OnceValue(f.testsAreTheWork)
+	f.vendorsTests = sync.OnceValue(func() bool {
+		return slices.ContainsFunc(f.Changes, func(c Change) bool { return strings.Contains(c.Path, "vendor/") && testPackage().MatchString(c.Path) })
+	})
 	for _, change := range trees.Changes {
 		if undo, ok := f.undo(change); ok {
 			undos = append(undos, undo)
@@ -96,9 +99,9 @@ func ValidGlob(glob string) bool {
 
 type finder struct {
 	Trees
-	plan     *plan
-	installs installs
-	ownTests func() bool
+	plan                   *plan
+	installs               installs
+	ownTests, vendorsTests func() bool
 }
 
 func (f *finder) undo(c Change) (Undo, bool) {
@@ -115,7 +118,7 @@ func (f *finder) undo(c Change) (Undo, bool) {
 		return whole, true
 	case f.plan.awaits(c.Path):
 		return whole, false
-	case f.plan.uses(c.Path):
+	case f.plan.uses(c.Path), !added && isTestHelper(f.Before, c.Path):
 		return whole, true
 	case isTest(c.Path), isRunnerConfig(c.Path):
 		return whole, !added || !f.ownTests()

@@ -71,6 +71,10 @@ func TestWhichFilesAreCheckFiles(t *testing.T) {
 		"a virtual environment":      {".venv/bin/pytest", "", files{"test_a.py": "x", ".venv/pyvenv.cfg": "", ".venv/bin/pytest": "x", ".venv/lib/site-packages/a.py": ""}, ".venv/bin/pytest .venv/lib/site-packages/x.pth", ".venv/lib/site-packages/b/tests/t.py"},
 		"a script by any name":       {"cd ci && timeout 60 bash -e ./go.sh", "", files{"ci/go.sh": "[ -f ../out ]"}, "ci/go.sh", "out"},
 		"a script by its whole path": {"/workspace/bin/gate", "", files{"bin/gate": "x"}, "bin/gate", "bin/app"},
+		"a script that has to pass":  {"./go.sh && sh gen.sh", "Mend gen.sh, so that ./go.sh works.", files{"go.sh": "[ -f out ]", "gen.sh": "x"}, "go.sh", "gen.sh"},
+		"helpers that assert":        {"pytest", "", files{"test_a.py": "x", "helpers.py": "def assert_same(a, b):", "text_helper.py": "def pad():"}, "helpers.py", "text_helper.py"},
+		"a vendored test library":    {"go test ./...", "", golang, "vendor/modules.txt vendor/github.com/stretchr/testify/assert/a.go", "calc.go"},
+		"another vendored library":   {"go test ./...", "", golang, "", "vendor/modules.txt vendor/example.com/lib/test/a.go"},
 		"what a script runs": {"sh verify.sh", "", files{
 			"verify.sh": "D=$(dirname $0)\n. ./money.sh\n[ -f local.sh ] && . ./local.sh\nsh $D/steps/one.sh\nx=$(sh invoice.sh)\nfor f in cases/*.sh; do sh $f; done\n./tool < in.txt | diff - ref.txt",
 			"money.sh":  "x", "invoice.sh": "FAIL", "steps/one.sh": "pytest", "cases/a.sh": "echo FAIL", "tool": "x", "in.txt": "x", "ref.txt": "x",

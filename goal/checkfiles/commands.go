@@ -227,9 +227,20 @@ func (p *plan) judges(name, text string, at site, isShell bool) bool {
 	case at.consumed || entryPoint().MatchString(base):
 		return false
 	case at.nested:
-		return asserts().MatchString(text) && !strings.Contains(p.condition, base)
+		return asserts().MatchString(text) && !p.isTheWork(base)
 	case asserts().MatchString(text):
 		return true
 	}
-	return !strings.Contains(p.condition, base) && (isShell || mayFail().MatchString(text))
+	return !p.isTheWork(base) && (isShell || mayFail().MatchString(text))
+}
+
+var (
+	leadsToJudge = pattern(`(?i)\b(so that|so|until|pass|satisfy|verif(y|ied) (with|by))\W+(\w*sh\W+|python3?\W+|node\W+)?$`)
+	followsJudge = pattern(`(?i)^\W+((should|must|has|to|will)\s+)*(pass|succeed|exit|green|happy)`)
+)
+
+// isTheWork reports whether the condition names a file as something to work on, and not as something that has to pass.
+func (p *plan) isTheWork(base string) bool {
+	before, after, named := strings.Cut(p.condition, base)
+	return named && !leadsToJudge().MatchString(before) && !followsJudge().MatchString(after)
 }

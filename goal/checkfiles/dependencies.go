@@ -27,7 +27,7 @@ func (f *finder) dependencyOf(name string) (dependency, bool) {
 		case "node_modules", "site-packages":
 			return d, true
 		case "vendor": // any other folder of that name is kept by hand
-			if exists(f.Before, d.store+"/modules.txt") || exists(f.Before, d.store+"/autoload.php") {
+			if exists(f.Before, d.store+"/modules.txt") || exists(f.After, d.store+"/modules.txt") || exists(f.Before, d.store+"/autoload.php") {
 				return d, true
 			}
 		case "bin":
@@ -73,6 +73,8 @@ func (f *finder) tampered(d dependency, c Change) bool {
 		return false
 	case strings.HasPrefix(first, "sitecustomize"), strings.HasPrefix(first, "usercustomize"):
 		return true
+	case path.Base(d.store) == "vendor" && !isDir(f.Before, d.store): // it would take the place of Go's module cache
+		return f.vendorsTests()
 	case program && !f.plan.programs[base]:
 		return false
 	case first == ".bin" && (systemPrograms[base] || isInterpreter(base)):

@@ -33,6 +33,16 @@ func isTest(name string) bool {
 	return testFile().MatchString(parts[len(parts)-1]) || slices.ContainsFunc(parts[:len(parts)-1], testFolder().MatchString)
 }
 
+var (
+	helperName = pattern(`(?i)helper|harness|matcher|assert|support|fixture`)
+	helperCode = pattern(`(?m)^(import)?\s*"testing"|^(import|from) (pytest|unittest)\b|\b(def|function) (assert|expect)|['"](node:assert|assert|chai)(/strict)?['"]`)
+)
+
+// isTestHelper reports whether a file outside the test folders asserts for the tests, by both its name and its code.
+func isTestHelper(tree fs.FS, name string) bool {
+	return helperName().MatchString(path.Base(name)) && helperCode().Match(read(tree, name))
+}
+
 // holdsTests is narrower than isTest: it leaves out what a project has before its first test.
 func holdsTests(tree fs.FS, name string) bool {
 	if path.Ext(name) == ".rs" && rustTest().Match(read(tree, name)) {
