@@ -106,6 +106,7 @@ func (a *sessionActor) launch(ctx context.Context, cancel context.CancelFunc, t 
 			discard(done.outcome)
 			return
 		}
+		awaitSuspension(ctx, done.outcome)
 		a.system.Root.Send(a.pid, done)
 	}()
 	return generation

@@ -56,7 +56,7 @@ func (s *Supervisor) Reindex(ctx context.Context, sessionID string) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.Store.PutEntry(ctx, s.entryAtRest(state), 0)
+	_, err = s.Store.PutEntry(ctx, EntryAtRest(state, s.world()), 0)
 	return err
 }
 

@@ -45,20 +45,20 @@ func (s *Supervisor) Submit(ctx context.Context, sessionID string, setup events.
 	} else if err != nil {
 		return false, err
 	}
-	if _, err = s.Store.PutEntry(ctx, s.entryAtRest(state), 0); errors.Is(err, journal.ErrFenced) {
+	if _, err = s.Store.PutEntry(ctx, EntryAtRest(state, s.world()), 0); errors.Is(err, journal.ErrFenced) {
 		err = refusal.New(refusal.Unavailable, "a session with this id is being deleted: try again")
 	}
 	s.admission.nudge()
 	return err == nil, err
 }
 
-// entryAtRest is the entry of a session that no actor has looked at.
-func (s *Supervisor) entryAtRest(state *session.State) journal.Entry {
-	entry := journal.Entry{Session: state.View(s.world()), Ticket: state.Ticket(false)}
+// EntryAtRest is the entry of a session that no actor has looked at.
+func EntryAtRest(state *session.State, w session.World) journal.Entry {
+	entry := journal.Entry{Session: state.View(w), Ticket: state.Ticket(false)}
 	if state.Opening() != nil {
 		entry.WakeAt = state.Goal.Terms.Deadline
 	} else if state.Unfinished() {
-		entry.WakeAt = now()
+		entry.WakeAt = w.Now
 	}
 	return entry
 }

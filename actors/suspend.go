@@ -1,14 +1,18 @@
 package actors
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"harness-node/actors/session"
 	"harness-node/events"
 	"harness-node/events/journal"
 	"harness-node/internal/refusal"
+	"harness-node/internal/util/clock"
 )
 
 // ErrSuspended refuses work on a node that is short of disk space.
@@ -57,4 +61,21 @@ func (a *sessionActor) taskFailed(err error) error {
 	}
 	a.running = nil
 	return a.record(&events.StopDecided{Reason: events.PauseDiskFull, Detail: session.ErrorText(err)})
+}
+
+// awaitSuspension holds back an outcome that would pause a goal because a disk is full. If that
+// is the node's own disk, the node is about to be suspended. That cancels the task, which is
+// then done again elsewhere or later, and the outcome is dropped.
+func awaitSuspension(ctx context.Context, outcome session.Outcome) {
+	var failure string
+	switch o := outcome.(type) {
+	case session.Blocked:
+		failure = o.Reason
+	case session.Prepared:
+		failure = fmt.Sprint(o.Err)
+	}
+	// The error may be git's or a shell's, so only its words are left.
+	if strings.Contains(strings.ToLower(failure), "no space left on device") {
+		_ = clock.Sleep(ctx, retryPause)
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"time"
 
+	"harness-node/actors"
 	"harness-node/actors/session"
 	"harness-node/events"
 	"harness-node/events/journal"
@@ -85,11 +86,7 @@ func (s *Service) repair(ctx context.Context, id string, loss journal.Loss, repo
 		return nil
 	}
 	s.World.Now = time.Now().UTC()
-	entry := journal.Entry{Session: r.state.View(s.World)}
-	if r.state.Unfinished() {
-		entry.WakeAt = s.World.Now
-	}
-	_, err = s.Store.PutEntry(ctx, entry, 0)
+	_, err = s.Store.PutEntry(ctx, actors.EntryAtRest(r.state, s.World), 0)
 	return err
 }
 
@@ -165,12 +162,14 @@ func (s *Service) markDamaged(ctx context.Context, r *remains, damage string, re
 			return err
 		}
 	}
-	unusable := r.state.Seq == 0
+	unusable, opening := r.state.Seq == 0, r.state.Opening()
 	if unusable {
-		if err := s.append(ctx, r, r.standIn()); err != nil {
+		opening, damage = r.standIn(), "the store lost the event that created it, so it cannot go on"
+	}
+	if opening != nil {
+		if err := s.append(ctx, r, opening); err != nil {
 			return err
 		}
-		damage = "the store lost the event that created it, so it cannot go on"
 	}
 	s.Log.Error("a session is damaged", "session", r.id, "damage", damage)
 	return s.append(ctx, r, &events.SessionDamaged{Detail: damage, Unusable: unusable})
@@ -180,7 +179,7 @@ func (s *Service) markDamaged(ctx context.Context, r *remains, damage string, re
 func (r *remains) standIn() *events.SessionCreated {
 	was := cmp.Or(r.entry, &journal.Entry{}).Session
 	return &events.SessionCreated{
-		Format: events.FormatVersion, Model: was.Model, Labels: was.Labels,
+		Format: events.FormatVersion, Model: was.Model, Labels: was.Labels, GoalID: was.GoalID, Payer: events.Payer{Batch: was.Batch},
 		Place: events.Place{Workdir: was.Workdir, Repo: was.Repo}, Lineage: events.Lineage{Parent: was.Parent},
 	}
 }

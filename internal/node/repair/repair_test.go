@@ -90,6 +90,7 @@ func TestASessionThatLostEventsIsPausedAndRepeatsNothing(t *testing.T) {
 		"a call in the middle": {text: "victim-effect-1", harm: storetest.Smash},
 		"its last event":       {text: "victim-result-2", harm: storetest.Smash},
 		"its last events":      {text: "victim-effect-1", harm: storetest.Cut},
+		"all but its first":    {text: string(events.TypeGoalSet), harm: storetest.Cut},
 		"its first event":      {text: "victim-label", harm: storetest.Smash, unusable: true},
 		"all its events":       {text: "victim-label", harm: storetest.Cut, unusable: true},
 	} {

@@ -22,7 +22,12 @@ func (s *Service) Create(ctx context.Context, to request.Target, asked client.Ne
 		return events.Session{}, err
 	}
 	if to.Key == "" {
-		return s.create(ctx, events.NewSessionID(), asked)
+		id := events.NewSessionID()
+		made, err := s.create(ctx, id, asked)
+		if err != nil && ctx.Err() != nil && asked.Repo != "" { // the sender has left, and nobody else knows the ID
+			s.Discard(ctx, id)
+		}
+		return made, err
 	}
 	// No submission's ID holds a control character, so the two kinds of key never meet.
 	id := events.SessionIDFor("\x00" + to.Key)

@@ -16,10 +16,10 @@ import (
 	"harness-node/providers/providertest"
 )
 
-func onSmallDisk(t *testing.T, answer func(providertest.Request) providertest.Reply) *nodetest.Lab {
+func onSmallDisk(t *testing.T, mib int, answer func(providertest.Request) providertest.Reply) *nodetest.Lab {
 	t.Parallel()
 	l := nodetest.New(t, answer)
-	l.Config.SessionDir = storetest.SmallDisk(t, 64)
+	l.Config.SessionDir = storetest.SmallDisk(t, mib)
 	l.Start()
 	must.Eventually(t, "the reserve", func() bool { return nodetest.ErrOf(os.Stat(filepath.Join(l.Config.SessionDir, "reserve"))) == nil })
 	return l
@@ -40,7 +40,7 @@ func TestTheSessionThatFillsTheDiskIsStoppedAndNoOther(t *testing.T) {
 		"by checkpoints": "head -c 5000000 /dev/urandom > app; date +%N",
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := onSmallDisk(t, func(r providertest.Request) providertest.Reply {
+			l := onSmallDisk(t, 64, func(r providertest.Request) providertest.Reply {
 				if strings.Contains(string(r.Body), "Be greedy") {
 					return providertest.Reply{Calls: []providertest.Call{{Name: "bash", Arguments: fmt.Sprintf(`{"command":%q}`, command)}}}
 				}
@@ -67,7 +67,7 @@ func TestTheSessionThatFillsTheDiskIsStoppedAndNoOther(t *testing.T) {
 }
 
 func TestADiskThatSomethingElseFilledStillTakesAbortsDeletesAndRestarts(t *testing.T) {
-	l := onSmallDisk(t, nodetest.Obey)
+	l := onSmallDisk(t, 128, nodetest.Obey)
 	done, later := l.Pursue("easy"), l.Pursue("easy")
 	aborted, waiting := submit(l, "HANG"), submit(l, `TOOL wait {"signal":"go"}`)
 	l.AwaitStatus(waiting, events.StatusWaiting)
