@@ -82,6 +82,8 @@ type sessionActor struct {
 	// handling is the request in hand, and compacting those that wait for a compaction.
 	handling   *request
 	compacting []*request
+	// reverting are the requests that wait for a revert.
+	reverting []*request
 }
 
 // Receive handles one message, and then does all that can be done without waiting.
@@ -106,6 +108,8 @@ func (a *sessionActor) Receive(ctx actor.Context) {
 			err = a.step(a.acceptWork)
 		case session.Compact: // answered when the summary is in place
 			err = a.step(a.compact)
+		case session.Revert: // answered when the files are back
+			err = a.step(a.revert)
 		default: // Abort, PauseGoal and the others that steer the work above
 			err = a.step(a.steer)
 		}
@@ -212,6 +216,7 @@ func (a *sessionActor) append(e events.Event) error {
 	}
 	a.endRenewal(e.Body)
 	a.answerCompact(e.Body, summary)
+	a.answerRevert(e.Body)
 	return nil
 }
 

@@ -84,4 +84,5 @@ func (a *sessionActor) shutDown(cause error) {
 		a.answer(response{err: cause})
 	}
 	a.releaseCompacting(response{err: cause})
+	a.releaseReverting(response{err: cause})
 }

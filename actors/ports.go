@@ -77,6 +77,9 @@ type Workspaces interface {
 	HasJobs(sessionID string) bool
 	// Jobs has the start of the command of each that is.
 	Jobs(sessionID string) []string
+	// Revert undoes the changes to a workdir of a session that has reached checkpoint. It returns
+	// the checkpoint afterwards, which is empty if it could not begin.
+	Revert(ctx context.Context, sessionID, workdir, checkpoint string) (done events.Reverted, after string, err error)
 }
 
 // Workspace runs one session's tools. When a ctx ends, so does whatever runs under it.

@@ -58,6 +58,8 @@ func (env taskEnv) perform(ctx context.Context, task session.Task) (_ session.Ou
 		return env.compareFiles(ctx, t)
 	case session.RunCheck:
 		return env.runCheck(ctx, t)
+	case session.RevertFiles:
+		return env.revertFiles(ctx, t), nil
 	case session.RunTools:
 		return env.runTools(ctx, t)
 	case session.AwaitJob:

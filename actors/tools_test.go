@@ -67,6 +67,11 @@ func (l *lab) jobsStopped() int {
 	return l.jobStops[l.id]
 }
 
+func (w *tools) Revert(context.Context, string, string, string) (events.Reverted, string, error) {
+	time.Sleep(time.Second)
+	return events.Reverted{Restored: 1}, "reverted", nil
+}
+
 func (w *tools) Jobs(string) []string { return nil }
 func (w *tools) HasJobs(string) bool  { return false }
 func (w *tools) Close()               {}

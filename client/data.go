@@ -13,6 +13,12 @@ func (c *Client) Diff(ctx context.Context, id string) (io.ReadCloser, error) {
 	return c.download(ctx, sessionPath(id, "/diff"))
 }
 
+// Revert undoes an idle session's changes to its workdir. It keeps the user's own changes,
+// and names the files that both have changed.
+func (c *Client) Revert(ctx context.Context, id string) (events.Reverted, error) {
+	return call[events.Reverted](ctx, c, http.MethodPost, sessionPath(id, "/revert"), nil)
+}
+
 // Archive returns a session's workspace as a gzipped tar file. The caller closes it.
 func (c *Client) Archive(ctx context.Context, id string) (io.ReadCloser, error) {
 	return c.download(ctx, sessionPath(id, "/archive"))

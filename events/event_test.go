@@ -168,6 +168,10 @@ func samples() []Body {
 		&SessionRecovered{}, &SessionReleased{}, &SessionClaimed{},
 		&SessionDamaged{Detail: "its events from number 1 on are lost", Unusable: true},
 		&SessionForked{From: sampleChild, Model: sampleModel, Place: Place{Workdir: "/srv/app", Pin: "alpha"}},
+		&RevertRequested{},
+		&FilesReverted{Checkpoint: "local-EXAMPLE", Reverted: Reverted{
+			Restored: 2, Removed: 1, Git: true, Kept: []KeptFile{{Path: "a.txt", Reason: "both changed it"}}, Backup: "/srv/harness/reverted",
+		}},
 		&StopRequested{Gentle: true},
 		&StopDecided{Reason: PauseBudget, Detail: "max_turns is 20"},
 		&InputQueued{Delivery: DeliverSteer, Model: sampleModel, Parts: []Part{

@@ -94,6 +94,8 @@ type SessionForked struct {
 	Model string `json:"model,omitzero"`
 	// Place is where the fork's own files are.
 	Place Place `json:"place"`
+	// Baseline, if set, is the checkpoint that holds the goal's baseline in the fork of a workdir.
+	Baseline *string `json:"baseline,omitzero"`
 	// TermsDigest identifies the request that made the fork.
 	TermsDigest string `json:"terms_digest,omitzero"`
 }

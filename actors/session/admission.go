@@ -52,11 +52,11 @@ func isRecord(a Action) bool {
 }
 
 // needsPlace reports whether work has to wait for the backlog. Ending work never does: neither the
-// steps of a stop, nor a report to a parent. A queued session needs a place even to go back to
+// steps of a stop, nor a report to a parent, nor a revert. A queued session needs a place even to go back to
 // waiting, since nothing else ends its being queued.
 func (s *State) needsPlace(work Action) bool {
 	switch work.(type) {
-	case Record, StopChildren, NotifyParent:
+	case Record, StopChildren, NotifyParent, RevertFiles:
 		return false
 	case Rest:
 		return s.Admission.Queued

@@ -67,7 +67,12 @@ func (s *State) applyBody(e events.Event) error {
 	case *events.InputQueued:
 		s.inputQueued(e.Seq, body)
 	case *events.MessageAdded:
+		s.watchWorkdir(body)
 		return s.messageAdded(body)
+	case *events.RevertRequested:
+		s.Workdir.Reverting = true
+	case *events.FilesReverted:
+		s.filesReverted(body)
 	case *events.TurnStalled:
 		s.stalled(body.Stall)
 	case *events.GoalStalled:
@@ -158,7 +163,11 @@ func (s *State) forked(e events.Event, fork *events.SessionForked) {
 	s.ForkedFrom, s.CreatedAt, s.Setup.Place = fork.From, e.Time, fork.Place
 	s.Setup.Model = cmp.Or(fork.Model, s.Setup.Model)
 	s.Setup.Lineage.Parent, s.Setup.Batch, s.Setup.GoalID, s.Setup.TermsDigest = "", "", "", fork.TermsDigest
-	s.OwnUsage = events.Usage{}
+	if fork.Baseline != nil && s.Goal != nil && s.Goal.Start != nil {
+		start := *s.Goal.Start
+		start.Baseline, s.Goal.Start = *fork.Baseline, &start
+	}
+	s.OwnUsage, s.Workdir = events.Usage{}, WorkdirState{Note: s.Workdir.Note}
 	if pending := s.Setup.Submission; pending != nil && fork.Model != "" {
 		s.Setup.Submission = &events.Submission{Goal: pending.Goal}
 	}

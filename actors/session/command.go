@@ -16,7 +16,7 @@ type Command interface {
 
 // commands lists every Command, so that another node can decode it.
 var commands = []Command{
-	Create{}, Status{}, Prompt{}, Compact{}, PursueGoal{}, ResumeGoal{}, PauseGoal{}, ClearGoal{},
+	Create{}, Status{}, Prompt{}, Compact{}, Revert{}, PursueGoal{}, ResumeGoal{}, PauseGoal{}, ClearGoal{},
 	Abort{}, Signal{}, Decide{}, Report{}, PauseWithParent{}, ResumeWithParent{}, StopForDisk{},
 }
 
@@ -156,4 +156,6 @@ type Result struct {
 	Session events.Session `json:"session"`
 	// Compaction answers Compact.
 	Compaction events.Compaction `json:"compaction,omitzero"`
+	// Reverted answers Revert.
+	Reverted events.Reverted `json:"reverted,omitzero"`
 }

@@ -51,6 +51,8 @@ func (s *State) nextWork(w World) Action {
 	switch stall := s.Retry.Stall; {
 	case s.Stop != nil:
 		return s.nextForStop(w)
+	case s.Workdir.Reverting:
+		return s.revertFiles()
 	case s.Recoveries >= maxRecoveries && s.Busy():
 		return s.fail(events.PauseCrashLoop, "the session stopped uncleanly %d times without progress", s.Recoveries)
 	case s.Setup.Submission != nil && s.Busy():
@@ -98,6 +100,8 @@ func (s *State) nextForTurn(w World) Action {
 		return Record{&events.TurnEnd{Outcome: events.OutcomeError, Error: "the model's replies keep hitting the output limit"}}
 	case last.Stop == events.StopCutOff:
 		return s.addWhenRoom(w, s.userMessage(w, events.OriginRuntime, goOn))
+	case s.Workdir.Note != "":
+		return s.addWhenRoom(w, s.userMessage(w, events.OriginRuntime, s.Workdir.Note))
 	case s.Progress.Stuck():
 		return s.fail(events.PauseNoProgress, "the same calls keep giving the same results")
 	case s.Progress.NeedsNudge():

@@ -18,8 +18,9 @@ type State struct {
 	UpdatedAt  time.Time             `json:"updated_at"`
 	Setup      events.SessionCreated `json:"setup"`
 	ForkedFrom string                `json:"forked_from,omitzero"`
-	// Checkpoint is the latest one of a managed workspace.
-	Checkpoint string `json:"checkpoint,omitzero"`
+	// Checkpoint is the latest one of the workspace. A workdir's stay on its node.
+	Checkpoint string       `json:"checkpoint,omitzero"`
+	Workdir    WorkdirState `json:"workdir,omitzero"`
 	// Changes are those that the files had at the checkpoint ComparedAt.
 	Changes    *events.Changes `json:"changes,omitzero"`
 	ComparedAt string          `json:"compared_at,omitzero"`
@@ -121,7 +122,9 @@ func (s *State) Busy() bool {
 func (s *State) hasInput() bool { return len(s.Inbox) > 0 && s.HeldBy() == "" }
 
 // Unfinished reports whether the session will need a node again, unasked.
-func (s *State) Unfinished() bool { return s.Busy() || s.Stop != nil || s.reportDue() }
+func (s *State) Unfinished() bool {
+	return s.Busy() || s.Stop != nil || s.Workdir.Reverting || s.reportDue()
+}
 
 // Owner is the node that holds the session, if any does. A gentle pause leaves
 // background jobs running, so the node keeps such a session until it releases it.

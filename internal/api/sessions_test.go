@@ -88,7 +88,7 @@ func TestAWorkdirBringsItsSettingsAndInstructions(t *testing.T) {
 	if asked := must.Get(l.Create(l.Ctx, client.NewSession{Workdir: dir, Model: "test/asked"})); asked.Model != "test/asked" {
 		t.Errorf("the request lost to %s", asked.Model)
 	}
-	l.Refused(nodetest.ErrOf(l.Diff(l.Ctx, s.ID)), http.StatusConflict, "managed workspace")
+	l.Refused(nodetest.ErrOf(l.Archive(l.Ctx, s.ID)), http.StatusConflict, "managed workspace")
 }
 
 func TestAManagedWorkspaceComesBackAsAPatchOrAnArchive(t *testing.T) {

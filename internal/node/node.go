@@ -45,6 +45,8 @@ type Options struct {
 	// DataDir, if set, holds the store and workspaces in place of session_dir. Such a
 	// node stands alone and opens no port, whatever the configuration says of NATS.
 	DataDir string
+	// Passive keeps the node from taking up unfinished work unasked.
+	Passive bool
 	// Providers adds models that run in this process, by provider name.
 	Providers map[string]providers.Provider
 	// Tools are the program's own, which sessions get beside the built-in ones.

@@ -147,7 +147,7 @@ func (n *Node) startSessions(context.Context) error {
 		Ledger:     n.Batches.Ledger,
 		Settings:   n.config.Settings,
 		Gate:       gate,
-		Peers:      n.cluster,
+		Peers:      n.peers(),
 		Capacity:   n.config.MaxActiveSessions,
 		Live:       n.Feeds.Live.Publish,
 		Watched:    n.Feeds.Live.Watched,
@@ -165,7 +165,7 @@ func (n *Node) startSessions(context.Context) error {
 	n.telemetry.Watch(telemetry.Sources{Self: n.status, Nodes: n.cluster.Nodes, Stats: n.Sessions.Stats})
 	n.jobs = background.New(n.log)
 	n.onClose(n.stopSessions)
-	return n.cluster.Join(cluster.Local{Supervisor: n.supervisor, EvictForPeer: n.Sessions.EvictForPeer})
+	return n.cluster.Join(cluster.Local{Supervisor: n.supervisor, EvictForPeer: n.Sessions.EvictForPeer, DiffForPeer: n.Sessions.DiffForPeer})
 }
 
 // stopSessions drains the node, ends its background jobs and leaves the cluster.

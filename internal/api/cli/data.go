@@ -17,12 +17,12 @@ func (a *app) diffCommand() *cobra.Command {
 	var archive bool
 	cmd := &cobra.Command{
 		Use:     "diff SESSION",
-		Short:   "Print what a session changed, as a patch",
+		Short:   "Print what a session or a run changed, as a patch",
 		Example: "  harness-node diff ses_01a2b3 | git apply\n  harness-node diff ses_01a2b3 --archive -o result.tar.gz",
 	}
 	cmd.Flags().BoolVar(&archive, "archive", false, "fetch the whole workspace as a .tar.gz instead")
 	path := outputFlag(cmd)
-	return a.onSession(cmd, func(ctx context.Context, c *client.Client, id string, _ []string) error {
+	return a.onSessionOrRun(cmd, func(ctx context.Context, c *client.Client, id string, _ bool) error {
 		if archive {
 			return a.download(*path, func() (io.ReadCloser, error) { return c.Archive(ctx, id) })
 		}

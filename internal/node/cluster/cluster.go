@@ -34,6 +34,8 @@ type Cluster interface {
 	Send(ctx context.Context, sessionID, key string, command session.Command) (session.Result, error)
 	// Evict stops a session, on whichever node runs it.
 	Evict(ctx context.Context, sessionID string) error
+	// Diff fetches the changes to a session's workdir from the node of that name.
+	Diff(ctx context.Context, node, sessionID string) ([]byte, error)
 }
 
 // Status is how a node stands.
@@ -62,4 +64,6 @@ type Local struct {
 	Supervisor Supervisor
 	// EvictForPeer is what the node does when another calls Evict.
 	EvictForPeer func(ctx context.Context, sessionID string) error
+	// DiffForPeer is the same for Diff.
+	DiffForPeer func(ctx context.Context, sessionID string) ([]byte, error)
 }

@@ -20,16 +20,18 @@ import (
 const (
 	// answerWithin is how long a live node may be silent before a command is taken for lost.
 	answerWithin = 5 * time.Second
-	// compactWithin is the same for the one command that waits for a model.
+	// compactWithin is the same for what waits for a model or for a whole workdir.
 	compactWithin = time.Hour
 	// A body that is too large for a message travels as an object, which these headers name.
 	sessionHeader = "Harness-Session"
 	objectHeader  = "Harness-Object"
+	// diffCall stands in the place of a command's name.
+	diffCall = "diff"
 )
 
 var errUnanswered = errors.New("no answer came")
 
-// call asks a node to carry out a command or, with none, to evict the session.
+// call asks a node to carry out a command, for a diff or, with neither, to evict the session.
 type call struct {
 	SessionID string         `json:"session_id"`
 	Key       string         `json:"key,omitzero"`
@@ -40,13 +42,13 @@ type call struct {
 // answer holds a result or one of three kinds of error.
 type answer struct {
 	Result    session.Result         `json:"result,omitzero"`
+	Patch     []byte                 `json:"patch,omitempty"`
 	Refusal   *refusal.Error         `json:"refusal,omitzero"`
 	Elsewhere *actors.ElsewhereError `json:"elsewhere,omitzero"`
 	Failure   string                 `json:"failure,omitzero"`
 }
 
-func answerOf(result session.Result, err error) answer {
-	a := answer{Result: result}
+func (a answer) with(err error) answer {
 	if err != nil && !errors.As(err, &a.Refusal) && !errors.As(err, &a.Elsewhere) {
 		a.Failure = err.Error()
 	}
@@ -73,17 +75,31 @@ func (r *router) forward(ctx context.Context, to events.NodeID, sessionID, key s
 		return session.Result{}, err
 	}
 	within := answerWithin
-	if _, compacts := command.(session.Compact); compacts {
+	switch command.(type) {
+	case session.Compact, session.Revert:
 		within = compactWithin
 	}
-	return r.call(ctx, to, call{sessionID, key, name, data}, within)
+	a, err := r.call(ctx, to, call{SessionID: sessionID, Key: key, Name: name, Command: data}, within)
+	return a.Result, err
+}
+
+// Diff fetches the changes to a session's workdir from the node that has it.
+func (r *router) Diff(ctx context.Context, node, sessionID string) ([]byte, error) {
+	a, err := answer{}, errUnanswered
+	if to := r.members.find(node); to != "" {
+		a, err = r.call(ctx, to, call{SessionID: sessionID, Name: diffCall}, compactWithin)
+	}
+	if errors.Is(err, errUnanswered) {
+		err = refusal.New(refusal.Unavailable, "the record of the session's workdir is on node %s, which cannot be reached", node)
+	}
+	return a.Patch, err
 }
 
 // call waits for an answer for only as long as the node is alive.
-func (r *router) call(ctx context.Context, to events.NodeID, c call, within time.Duration) (session.Result, error) {
+func (r *router) call(ctx context.Context, to events.NodeID, c call, within time.Duration) (answer, error) {
 	msg, err := pack(ctx, r, c.SessionID, c)
 	if err != nil {
-		return session.Result{}, err
+		return answer{}, err
 	}
 	msg.Subject = r.inbox(to)
 	waiting, cancel := context.WithTimeout(ctx, within)
@@ -100,40 +116,45 @@ func (r *router) call(ctx context.Context, to events.NodeID, c call, within time
 	}()
 	reply, err := r.conn.RequestMsgWithContext(waiting, msg)
 	if ctx.Err() != nil {
-		return session.Result{}, ctx.Err()
+		return answer{}, ctx.Err()
 	} else if err != nil {
 		r.drop(ctx, msg)
-		return session.Result{}, fmt.Errorf("%w from node %s", errUnanswered, to.Name())
+		return answer{}, fmt.Errorf("%w from node %s", errUnanswered, to.Name())
 	}
 	a, err := unpack[answer](ctx, r, reply)
 	if err != nil {
-		return session.Result{}, err
+		return answer{}, err
 	}
-	return a.Result, a.err()
+	return a, a.err()
 }
 
 func (r *router) serve(msg *nats.Msg) {
 	ctx, cancel := context.WithTimeout(context.Background(), compactWithin)
 	defer cancel()
 	c, err := unpack[call](ctx, r, msg)
-	var result session.Result
+	var a answer
 	if err == nil {
-		result, err = r.handleCall(ctx, c)
+		a, err = r.handleCall(ctx, c)
 	}
-	if reply, err := pack(ctx, r, c.SessionID, answerOf(result, err)); err == nil {
+	if reply, err := pack(ctx, r, c.SessionID, a.with(err)); err == nil {
 		_ = msg.RespondMsg(reply) // without an answer, the sender asks again
 	}
 }
 
-func (r *router) handleCall(ctx context.Context, c call) (session.Result, error) {
+func (r *router) handleCall(ctx context.Context, c call) (answer, error) {
+	if c.Name == diffCall {
+		patch, err := r.local.DiffForPeer(ctx, c.SessionID)
+		return answer{Patch: patch}, err
+	}
 	if c.Name == "" {
-		return session.Result{}, r.local.EvictForPeer(ctx, c.SessionID)
+		return answer{}, r.local.EvictForPeer(ctx, c.SessionID)
 	}
 	command, err := session.DecodeCommand(c.Name, c.Command)
 	if err != nil {
-		return session.Result{}, err
+		return answer{}, err
 	}
-	return r.local.Supervisor.Send(ctx, c.SessionID, c.Key, command)
+	result, err := r.local.Supervisor.Send(ctx, c.SessionID, c.Key, command)
+	return answer{Result: result}, err
 }
 
 // pack makes a message of body. One that is too large is stored as an object of the session,

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"time"
 
 	"harness-node/actors"
@@ -11,14 +12,19 @@ type lone struct {
 	actors.NoPeers
 	Supervisor
 	describe func() Status
+	diff     func(ctx context.Context, sessionID string) ([]byte, error)
 }
 
 // Lone returns the Cluster of a node whose store no other can reach. describe says how the node stands.
 func Lone(describe func() Status) Cluster { return &lone{describe: describe} }
 
 func (l *lone) Join(local Local) error {
-	l.Supervisor = local.Supervisor
+	l.Supervisor, l.diff = local.Supervisor, local.DiffForPeer
 	return nil
+}
+
+func (l *lone) Diff(ctx context.Context, _, sessionID string) ([]byte, error) {
+	return l.diff(ctx, sessionID)
 }
 
 func (*lone) Announce() {}

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 
+	"harness-node/actors/session"
+	"harness-node/events"
 	"harness-node/internal/node"
 )
 
@@ -15,6 +17,13 @@ func dataRows(n *node.Node) []Command {
 		Name: "diff", Summary: "Fetch the session's changes as a patch", Role: Viewer,
 		Route:   get("/session/{id}/diff", "diff"),
 		Handler: sessionFile(DiffType, n.Sessions.Diff),
+	}, {
+		Name: "revert", Summary: "Undo an idle session's changes to its workdir", Role: Submitter,
+		Route: post("/session/{id}/revert", http.StatusOK, "revert"), Span: Slow,
+		Handler: Call(func(ctx context.Context, r toSession) (events.Reverted, error) {
+			result, err := n.Sessions.Send(ctx, r.target(), session.Revert{})
+			return result.Reverted, err
+		}),
 	}, {
 		Name: "archive", Summary: "Fetch the workspace as a gzipped tar file", Role: Viewer,
 		Route: get("/session/{id}/archive", "archive"), Bus: tooLarge,

@@ -93,11 +93,16 @@ func (s *Service) copySession(ctx context.Context, from, to string, f client.For
 		return request.Invalid("seq: the session's last event is %d", source.Seq)
 	}
 	return s.Store.CreateOrCleanUp(ctx, to, func() error {
-		place, err := s.copyObjects(ctx, source, to)
+		place, err := s.copyObjects(ctx, source, to, f.Seq > 0)
 		if err != nil {
 			return err
 		}
-		forked := events.Event{SessionID: to, Seq: source.Seq + 1, Time: time.Now().UTC(), Body: &events.SessionForked{From: from, Model: f.Model, Place: place, TermsDigest: request.Digest(f)}}
+		baseline, err := s.copyBaseline(ctx, source, to)
+		if err != nil {
+			return err
+		}
+		body := &events.SessionForked{From: from, Model: f.Model, Place: place, Baseline: baseline, TermsDigest: request.Digest(f)}
+		forked := events.Event{SessionID: to, Seq: source.Seq + 1, Time: time.Now().UTC(), Body: body}
 		_, err = s.Store.Import(ctx, to, func(yield func(events.Event, error) bool) {
 			for e, err := range s.Store.Events(ctx, from, source.Seq) {
 				if e.SessionID = to; !yield(e, err) {
@@ -110,7 +115,8 @@ func (s *Service) copySession(ctx context.Context, from, to string, f client.For
 	})
 }
 
-func (s *Service) copyObjects(ctx context.Context, source *inventory, to string) (events.Place, error) {
+// copyObjects gives the fork of a workdir the files of the step that it asks for, or else the present ones.
+func (s *Service) copyObjects(ctx context.Context, source *inventory, to string, atStep bool) (events.Place, error) {
 	place := source.Setup.Place
 	names, err := source.needs(ctx, s.Store)
 	if err == nil {
@@ -119,5 +125,21 @@ func (s *Service) copyObjects(ctx context.Context, source *inventory, to string)
 	if err != nil || place.Workdir == "" {
 		return place, err
 	}
+	if atStep {
+		return s.Sessions.CopyWorkdirAt(ctx, &source.State, to)
+	}
 	return s.Sessions.CopyWorkdir(ctx, place, to)
+}
+
+// copyBaseline lets the fork of a workdir be judged against its goal's own baseline. If this
+// node has no copy to give, the fork goes on without, and its evidence says so.
+func (s *Service) copyBaseline(ctx context.Context, source *inventory, to string) (*string, error) {
+	if source.Setup.Workdir == "" || source.Goal == nil || source.Goal.Start == nil {
+		return nil, nil
+	}
+	id, err := s.Workspaces.CopyWorkdirAt(ctx, source.ID, source.Setup.Workdir, source.Goal.Start.Baseline, to)
+	if errors.As(err, new(*refusal.Error)) {
+		return nil, nil
+	}
+	return &id, err
 }

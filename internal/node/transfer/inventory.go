@@ -51,6 +51,9 @@ func (inv *inventory) add(e events.Event) error {
 	if inv.Checkpoint != before {
 		inv.checkpoints = append(inv.checkpoints, inv.Checkpoint)
 	}
+	if fork, ok := e.Body.(*events.SessionForked); ok && fork.Baseline != nil {
+		inv.checkpoints = append(inv.checkpoints, *fork.Baseline)
+	}
 	if added, ok := e.Body.(*events.MessageAdded); ok {
 		for _, part := range added.Message.Parts {
 			if strings.HasPrefix(part.Handle, compaction.OutputHandlePrefix) {

@@ -22,6 +22,7 @@ type Sessions interface {
 	CheckReady() error
 	LockID(id string) (unlock func())
 	CopyWorkdir(ctx context.Context, place events.Place, to string) (events.Place, error)
+	CopyWorkdirAt(ctx context.Context, then *session.State, to string) (events.Place, error)
 	EnsureIndexed(ctx context.Context, id string) error
 	Discard(ctx context.Context, id string)
 }

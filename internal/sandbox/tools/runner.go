@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"harness-node/internal/sandbox"
+	"harness-node/internal/sandbox/jail"
 	"harness-node/tool"
 )
 
@@ -25,6 +26,8 @@ type Session struct {
 	Private string
 	// Workdir says that Dir is the operator's folder, whose build cache outlives the session.
 	Workdir bool
+	// Overlays, if set, take the place of the writable folders. Only commands see them.
+	Overlays []jail.Overlay
 }
 
 // Runner runs one session's tools.
@@ -95,7 +98,7 @@ func (r *Runner) inRoot(path string, p purpose, use func(root *os.Root, name str
 // command returns a command of this session, still without a program.
 func (r *Runner) command() sandbox.Command {
 	s := r.session
-	c := sandbox.Command{Dir: s.Dir, At: s.At, Workdir: s.Workdir, Original: s.Original, Private: s.Private, Keep: true}
+	c := sandbox.Command{Dir: s.Dir, At: s.At, Workdir: s.Workdir, Original: s.Original, Private: s.Private, Overlays: s.Overlays, Keep: true}
 	for _, root := range r.box.skillRoots {
 		c.Read = append(c.Read, root.Name())
 	}

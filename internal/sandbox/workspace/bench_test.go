@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"testing"
 
+	"harness-node/actors"
 	"harness-node/internal/util/must"
 )
 
@@ -55,4 +56,33 @@ func BenchmarkLargeWorkspace(b *testing.B) {
 	}
 	s.checkpoint = tracked.saved.id()
 	measure("restore-after-2000", remove, restore)
+}
+
+// BenchmarkLargeWorkdir works on 50,000 files of 2,000 bytes, in 500 folders.
+func BenchmarkLargeWorkdir(b *testing.B) {
+	c := newCluster(b)
+	m, dir := c.node(), c.project("")
+	s := startIn(b, m, dir)
+	for i := range 50_000 {
+		s.write(fmt.Sprintf("folder%d/file%d", i%500, i), noise(2000))
+	}
+	measure := func(name string, do func()) {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				do()
+			}
+		})
+	}
+	look := func(s *session) { must.Do(s.opened().history.look(b.Context())) }
+	measure("first", func() { look(startIn(b, c.node(), dir)) })
+	look(s)
+	measure("next-session", func() { look(startIn(b, m, dir)) })
+	measure("next-goal", func() { s.baseline(); look(s) })
+	baseline := s.baseline()
+	s.work("echo new >folder0/file0")
+	measure("compare", func() { s.compare(baseline) })
+	measure("trial", func() {
+		_, _, err := s.opened().Try(b.Context(), actors.Trial{Command: "true", Baseline: baseline, Reset: []string{"folder0/file0"}})
+		must.Do(err)
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
@@ -179,7 +180,7 @@ func (l *base85Lines) flush() error {
 		return nil
 	}
 	line := []byte{base85Digits[9+len(l.pending)]}
-	for rest := append(l.pending, 0, 0, 0); len(rest) >= 4; rest = rest[4:] {
+	for rest := slices.Concat(l.pending, []byte{0, 0, 0}); len(rest) >= 4; rest = rest[4:] {
 		var digits [5]byte
 		for i, n := 4, binary.BigEndian.Uint32(rest); i >= 0; i, n = i-1, n/85 {
 			digits[i] = base85Digits[n%85]

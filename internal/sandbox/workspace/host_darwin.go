@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"io/fs"
 	"syscall"
 )
@@ -19,3 +20,5 @@ func ownerOf(info fs.FileInfo) (user, group int) {
 	stat := info.Sys().(*syscall.Stat_t)
 	return int(stat.Uid), int(stat.Gid)
 }
+
+func whiteOut(string) error { return errors.ErrUnsupported }

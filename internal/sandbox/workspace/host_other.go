@@ -2,7 +2,10 @@
 
 package workspace
 
-import "io/fs"
+import (
+	"errors"
+	"io/fs"
+)
 
 // inodeAndChange makes do with the time of modification.
 func inodeAndChange(info fs.FileInfo) (inode uint64, changed int64) {
@@ -12,3 +15,5 @@ func inodeAndChange(info fs.FileInfo) (inode uint64, changed int64) {
 func readBootID() string { return "" }
 
 func ownerOf(fs.FileInfo) (user, group int) { return -1, -1 }
+
+func whiteOut(string) error { return errors.ErrUnsupported }

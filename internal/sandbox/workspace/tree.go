@@ -124,13 +124,6 @@ func (t tree) changesTo(next tree) tree {
 	return changes
 }
 
-// take copies what from holds at p, with the folders above it.
-func (t tree) take(from tree, p name) {
-	for ; from[p].Kind != kindNone; p = p.parent() {
-		t[p] = from[p]
-	}
-}
-
 // weight is proportional to the tree's size once encoded.
 func (t tree) weight() int {
 	weight := len(t)

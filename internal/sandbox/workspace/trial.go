@@ -4,71 +4,109 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
-	"syscall"
-	"time"
 
 	"harness-node/actors"
 	"harness-node/events"
 	"harness-node/internal/sandbox"
+	"harness-node/internal/sandbox/jail"
 	"harness-node/internal/sandbox/tools"
 )
 
-// Try runs a check on a copy of the workspace and of the session's private folders. They lie in
-// a scratch folder, so nothing that the check reads or writes comes within the agent's reach.
+// Try runs a check on a copy of the workspace and of the session's private folders, at the same
+// paths and in a sandbox of its own. All that it writes goes to a scratch folder, so nothing
+// that the check has seen comes within the agent's reach.
+//
+// The copies are overlays, which cost the same whatever the folders hold. Whether the machine
+// and its file systems allow those shows only in the attempt. If not, the files are copied.
 func (w *workspace) Try(ctx context.Context, trial actors.Trial) (output string, passed bool, err error) {
+	if w.manager.sandbox.Status().Mode == sandbox.ModeOn {
+		if output, passed, err = w.try(ctx, trial, true); err == nil || ctx.Err() != nil {
+			return output, passed, err
+		}
+	}
+	return w.try(ctx, trial, false)
+}
+
+func (w *workspace) try(ctx context.Context, trial actors.Trial, overlay bool) (output string, passed bool, err error) {
 	scratch, discard, err := w.manager.Scratch()
 	if err != nil {
 		return "", false, err
 	}
 	defer discard()
-	private := privateIn(scratch)
-	if err := os.Mkdir(private, 0o700); err != nil {
+	copied := tools.Session{ID: events.NewSessionID(), Dir: filesIn(scratch), At: w.Path(), Private: privateIn(scratch)}
+	if !w.managed {
+		copied.Original = w.dir
+	}
+	if err := os.Mkdir(copied.Private, 0o700); err != nil {
 		return "", false, err
 	}
-	for to, from := range map[string]string{
-		filesIn(scratch):          w.dir,
-		sandbox.HomeDir(private):  sandbox.HomeDir(privateIn(w.local.dir)),
-		sandbox.TempDir(private):  sandbox.TempDir(privateIn(w.local.dir)),
-		sandbox.CacheDir(private): w.CacheDir(),
-	} {
-		if err := copyFolder(ctx, from, to); err != nil {
+	layers := w.Layers(copied)
+	for i, layer := range layers {
+		if overlay && exists(layer.Lower) {
+			layer.Work = filepath.Join(scratch, fmt.Sprint("work", i))
+			copied.Overlays = append(copied.Overlays, layer)
+			err = errors.Join(os.Mkdir(layer.Upper, 0o700), os.Mkdir(layer.Work, 0o700))
+		} else {
+			err = copyFolder(ctx, layer.Lower, layer.Upper)
+		}
+		if err != nil {
 			return "", false, fmt.Errorf("copying the workspace: %w", err)
 		}
 	}
-	if err := w.alter(ctx, filesIn(scratch), sandbox.HomeDir(private), trial); err != nil {
+	if err := w.alter(ctx, trial, layers[0], layers[1], overlay); err != nil {
 		return "", false, fmt.Errorf("preparing a copy of the workspace: %w", err)
 	}
-	copied := tools.Session{ID: events.NewSessionID(), Dir: filesIn(scratch), Private: private}
 	runner, err := w.manager.tools.Open(copied)
 	if err != nil {
 		return "", false, err
 	}
 	defer runner.Close()
-	defer w.manager.tools.StopJobs(copied.ID)
 	return runner.Check(ctx, trial.Command)
+}
+
+// altered is the folder that takes a trial's changes: a copy, or the upper layer over lower.
+type altered struct {
+	root    *os.Root
+	lower   string
+	overlay bool
+}
+
+func (a altered) remove(p name) error {
+	if !exists(filepath.Join(a.lower, string(p))) {
+		return nil
+	}
+	if err := errors.Join(clearWayTo(a.root, p), a.root.RemoveAll(string(p))); err != nil || !a.overlay {
+		return err
+	}
+	return whiteOut(filepath.Join(a.root.Name(), string(p)))
 }
 
 // alter makes a trial's changes to the copies. What it writes has the present time, so that
 // no build tool takes the products of the agent's version for up to date.
-func (w *workspace) alter(ctx context.Context, dir, home string, trial actors.Trial) error {
-	root, err := os.OpenRoot(dir)
+func (w *workspace) alter(ctx context.Context, trial actors.Trial, files, home jail.Overlay, overlay bool) error {
+	root, err := os.OpenRoot(files.Upper)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
+	homeRoot, err := os.OpenRoot(home.Upper)
+	if err != nil {
+		return err
+	}
+	defer homeRoot.Close()
 	var reset []name
 	for _, p := range trial.Reset {
 		if inHome, ok := strings.CutPrefix(p, "~/"); !ok {
 			reset = append(reset, name(p))
-		} else if err := removeIn(home, inHome); err != nil {
+		} else if err := (altered{homeRoot, home.Lower, overlay}).remove(name(inHome)); err != nil {
 			return err
 		}
 	}
-	if err := w.reset(ctx, root, trial.Baseline, reset); err != nil {
+	if err := w.reset(ctx, altered{root, files.Lower, overlay}, trial.Baseline, reset); err != nil {
 		return err
 	}
 	for _, file := range trial.Files {
@@ -79,7 +117,7 @@ func (w *workspace) alter(ctx context.Context, dir, home string, trial actors.Tr
 	return nil
 }
 
-func (w *workspace) reset(ctx context.Context, root *os.Root, baseline string, paths []name) error {
+func (w *workspace) reset(ctx context.Context, to altered, baseline string, paths []name) error {
 	if len(paths) == 0 {
 		return nil
 	}
@@ -95,7 +133,7 @@ func (w *workspace) reset(ctx context.Context, root *os.Root, baseline string, p
 		case e.isLeaf():
 			wanted[p] = e
 		case s.after[p].isLeaf():
-			if err := errors.Join(clearWayTo(root, p), root.RemoveAll(string(p))); err != nil {
+			if err := to.remove(p); err != nil {
 				return err
 			}
 		}
@@ -105,6 +143,7 @@ func (w *workspace) reset(ctx context.Context, root *os.Root, baseline string, p
 		return err
 	}
 	defer contents.close()
+	root := to.root
 	for p, e := range wanted {
 		if err = clearWayTo(root, p); err == nil && e.Kind == kindLink {
 			err = errors.Join(root.RemoveAll(string(p)), root.Symlink(string(e.Target), string(p)))
@@ -133,82 +172,4 @@ func clearWayTo(root *os.Root, p name) error {
 		return root.Chmod(string(folder), info.Mode()|0o700)
 	}
 	return errors.Join(root.RemoveAll(string(folder)), root.Mkdir(string(folder), 0o755))
-}
-
-func removeIn(dir, p string) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return errors.Join(clearWayTo(root, name(p)), root.RemoveAll(p))
-}
-
-// copyFolder copies files, folders and links with their modes and times. It passes over what
-// vanishes meanwhile or cannot be read, as a command could not read that either.
-func copyFolder(ctx context.Context, from, to string) error {
-	if err := os.Mkdir(to, 0o700); err != nil {
-		return err
-	}
-	source, err := os.OpenRoot(from)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer source.Close()
-	target, err := os.OpenRoot(to)
-	if err != nil {
-		return err
-	}
-	defer target.Close()
-	return copyEntries(ctx, source, target)
-}
-
-func copyEntries(ctx context.Context, source, target *os.Root) error {
-	infos, err := (&scan{root: source}).list(".")
-	for _, info := range infos {
-		if err = copyEntry(ctx, source, target, info); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
-			return err
-		}
-		if err = ctx.Err(); err != nil {
-			break
-		}
-	}
-	return err
-}
-
-func copyEntry(ctx context.Context, source, target *os.Root, info fs.FileInfo) error {
-	p := info.Name()
-	switch mode := info.Mode(); {
-	case mode.IsDir():
-		from, err := source.OpenRoot(p)
-		if err != nil {
-			return err
-		}
-		defer from.Close()
-		if err := target.Mkdir(p, 0o700); err != nil {
-			return err
-		}
-		to, err := target.OpenRoot(p)
-		if err != nil {
-			return err
-		}
-		defer to.Close()
-		return errors.Join(copyEntries(ctx, from, to), target.Chmod(p, mode.Perm()))
-	case mode.IsRegular():
-		from, err := source.OpenFile(p, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-		if err != nil {
-			return err
-		}
-		defer from.Close()
-		return errors.Join(replace(target, p, io.LimitReader(from, info.Size()), mode.Perm()), target.Chtimes(p, time.Time{}, info.ModTime()))
-	case mode&fs.ModeSymlink != 0:
-		link, err := source.Readlink(p)
-		if err != nil {
-			return err
-		}
-		return target.Symlink(link, p)
-	}
-	return nil
 }

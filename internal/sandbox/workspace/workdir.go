@@ -140,6 +140,16 @@ func (h *history) knows(checkpoint string) error {
 	return nil
 }
 
+// CheckRecorded refuses a session whose history on this node lacks a checkpoint, or has a gap.
+func (m *Manager) CheckRecorded(sessionID, workdir, checkpoint string) error {
+	return m.withHistory(sessionID, workdir, checkpoint, func(h *history) error {
+		if h.hasGap() {
+			return refusal.New(refusal.Conflict, "this node has no record of %s", elsewhere)
+		}
+		return nil
+	})
+}
+
 // PatchWorkdir writes what a session has changed in its workdir, without the user's changes.
 func (m *Manager) PatchWorkdir(ctx context.Context, sessionID, workdir, checkpoint string, w io.Writer) error {
 	return m.withHistory(sessionID, workdir, checkpoint, func(h *history) error {
