@@ -146,14 +146,19 @@ func BenchmarkBash(b *testing.B) {
 			}
 		}
 	})
-	for name, keep := range map[string]bool{"first": false, "later": true} {
+	for _, name := range []string{"first", "later"} {
 		b.Run(name, func(b *testing.B) {
 			defer l.Release(l.private)
 			for b.Loop() {
 				command, _ := l.command("true")
-				command.Keep = keep
+				command.Keep = true
 				if _, err := l.Run(b.Context(), command); err != nil {
 					b.Fatal(err)
+				}
+				if name == "first" { // no call waits for the end of a jail
+					b.StopTimer()
+					l.Release(l.private)
+					b.StartTimer()
 				}
 			}
 		})
