@@ -154,7 +154,7 @@ func checkSandbox(cfg config.Config) finding {
 	if status.Network {
 		network = "allowed"
 	}
-	return finding{"sandbox", levelOK, fmt.Sprintf("%s (Landlock ABI %d), network %s", status.Mode, status.Landlock, network)}
+	return finding{"sandbox", levelOK, fmt.Sprintf("%s (namespaces, Landlock ABI %d), network %s", status.Mode, status.Landlock, network)}
 }
 
 // checkMCP connects to each server as a node would.
