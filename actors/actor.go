@@ -200,13 +200,16 @@ func (a *sessionActor) append(e events.Event) error {
 	if err != nil {
 		return err
 	}
-	summary := a.Summary
+	summary, suspicion := a.Summary, a.Crashes.Suspicion()
 	if err := a.Apply(e); err != nil {
 		return err
 	}
 	a.position, a.restingSince = position, time.Time{}
 	a.noteStatus()
 	a.trackPlace(e.Body)
+	if suspicion != "" && a.Crashes.Suspicion() == "" {
+		a.admission.cleared(a.id)
+	}
 	if a.Observe != nil {
 		a.Observe(e)
 	}

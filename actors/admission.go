@@ -38,7 +38,8 @@ type admission struct {
 
 // place is one that the backlog has given out.
 type place struct {
-	workdir string
+	workdir   string
+	suspicion events.Suspicion
 	// confirmed says that the shared limits have counted it too, until leave is called.
 	confirmed bool
 	leave     func()
@@ -111,7 +112,7 @@ func (a *admission) with(use func(backlog.World)) {
 // Where other nodes count towards a limit too, the ledger has the last word.
 func (a *admission) start(starts []backlog.Start, asker string) {
 	for _, s := range starts {
-		p, shared := &place{workdir: s.Workdir, leave: func() {}}, a.sharedCounts(s)
+		p, shared := &place{workdir: s.Workdir, suspicion: s.Suspicion, leave: func() {}}, a.sharedCounts(s)
 		a.places[s.SessionID] = p
 		if p.confirmed = len(shared) == 0; !p.confirmed {
 			go a.confirm(s, p, shared)
@@ -163,7 +164,7 @@ func (a *admission) wake(s backlog.Start) {
 // not, it is in line, and is woken when it gets one.
 func (a *admission) ask(sessionID string, ticket events.Ticket, pin string) (granted bool) {
 	a.with(func(w backlog.World) {
-		if p := a.places[sessionID]; p == nil || ticket.Workdir != "" && ticket.Workdir != p.workdir {
+		if p := a.places[sessionID]; p == nil || p.suspicion != ticket.Suspicion || ticket.Workdir != "" && ticket.Workdir != p.workdir {
 			a.takeBack(sessionID)
 			a.backlog.Ask(sessionID, ticket, pin)
 			a.start(a.backlog.Plan(w), sessionID)
@@ -191,6 +192,16 @@ func (a *admission) takeBack(sessionID string) {
 
 func (a *admission) cloned(sessionID string) {
 	a.with(func(backlog.World) { a.backlog.Cloned(sessionID) })
+	a.nudge()
+}
+
+func (a *admission) cleared(sessionID string) {
+	a.with(func(backlog.World) {
+		if p := a.places[sessionID]; p != nil {
+			p.suspicion = ""
+			a.backlog.Cleared(sessionID)
+		}
+	})
 	a.nudge()
 }
 

@@ -330,7 +330,7 @@ func TestAGoalsLimitsDoNotHoldUpARequestedCompaction(t *testing.T) {
 func TestACrashLoopInACompactionEndsWithIt(t *testing.T) {
 	inLab(t, 32_000, func(l *lab) {
 		l.compactSlowly("")
-		for range 3 {
+		for range 4 {
 			l.crash()
 			time.Sleep(time.Second)
 		}

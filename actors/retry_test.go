@@ -240,7 +240,7 @@ func TestRestartsWithProgressAreForgivenAndACrashLoopIsNot(t *testing.T) {
 		}
 		l.require(l.view().Goal.Active, "routine restarts paused the goal")
 		l.paused(events.PauseCrashLoop)
-		equal(l, "steps", step, 33)
+		equal(l, "steps", step, 34)
 	})
 }
 

@@ -39,8 +39,18 @@ type Ticket struct {
 	// Stalled says that it only waits to try a model call again.
 	Stalled bool `json:"stalled,omitzero"`
 	// Clones says that it begins by fetching a repository.
-	Clones bool `json:"clones,omitzero"`
+	Clones    bool      `json:"clones,omitzero"`
+	Suspicion Suspicion `json:"suspicion,omitzero"`
 }
+
+// Suspicion is how far a session is suspected of bringing its node down. It is empty for most.
+type Suspicion string
+
+// The degrees of suspicion.
+const (
+	Suspect      Suspicion = "suspect"
+	PrimeSuspect Suspicion = "prime_suspect"
+)
 
 // SessionQueued says that the session's work waits for a place. [SessionClaimed] ends that.
 type SessionQueued struct{}

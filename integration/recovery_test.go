@@ -156,7 +156,7 @@ func TestAGoalThatKeepsCrashingItsNodeIsPausedAndOthersGoOn(t *testing.T) {
 	})).start()
 	n := f.nodes[0]
 	bystander, fatal := n.submit(goal("Stand by")), n.submit(goal("Crash the node"))
-	for crash := range int32(3) {
+	for crash := range int32(4) {
 		// Of three requests, one may be from the process before, and the last follows a result.
 		steps := bystanderSteps.Load()
 		eventually(t, "both are at work", func() bool { return fatalCalls.Load() > crash && bystanderSteps.Load() >= steps+3 })
@@ -164,7 +164,7 @@ func TestAGoalThatKeepsCrashingItsNodeIsPausedAndOthersGoOn(t *testing.T) {
 		n.start()
 	}
 	equal(t, "the reason", n.reaches(fatal, events.StatusPaused).Goal.PauseReason, events.PauseCrashLoop)
-	equal(t, "fatal calls", fatalCalls.Load(), 3)
+	equal(t, "fatal calls", fatalCalls.Load(), 4)
 
 	f.ledger.open()
 	n.reaches(bystander, events.StatusAchieved)

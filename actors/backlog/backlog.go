@@ -30,7 +30,8 @@ type Backlog struct {
 	// places counts those given out on this node, and clones those among them that are fetching a repository.
 	places, clones int
 	// turns counts the starts, and so tells which line had one last.
-	turns uint64
+	turns  uint64
+	trials map[events.Suspicion]*trials
 }
 
 // line is the sessions of one payer.
@@ -55,6 +56,7 @@ func New() *Backlog {
 	return &Backlog{
 		items: map[string]*item{}, watched: map[*item]struct{}{}, paused: map[string]struct{}{},
 		lines: map[events.Payer]*line{}, ended: map[events.Payer]ended{}, holders: map[string][]*item{}, below: map[string]int{},
+		trials: map[events.Suspicion]*trials{events.Suspect: {}, events.PrimeSuspect: {}},
 	}
 }
 
@@ -79,9 +81,14 @@ func (b *Backlog) Ask(sessionID string, ticket events.Ticket, pin string) {
 
 // Cloned notes that a session with a place has its repository, so that another may fetch one.
 func (b *Backlog) Cloned(sessionID string) {
+	b.revise(sessionID, func(n *needs) { n.clones = false })
+}
+
+// revise changes the needs of a session that has a place.
+func (b *Backlog) revise(sessionID string, edit func(*needs)) {
 	b.change(sessionID, func(it *item) {
 		if it.placed {
-			it.local = it.local.with(func(n *needs) { n.clones = false })
+			it.local = it.local.with(edit)
 		}
 	})
 }
@@ -131,6 +138,9 @@ func (b *Backlog) tally(it *item, n int) {
 	count(&l.occupied, it.occupies())
 	count(&b.places, it.placed)
 	count(&b.clones, it.placed && needs.clones)
+	if t := b.trials[needs.suspicion]; t != nil {
+		t.size += n
+	}
 
 	if it.ready() {
 		if i, _ := slices.BinarySearchFunc(l.ready, it, order); n > 0 {

@@ -86,6 +86,7 @@ type needs struct {
 	priority                       int
 	workdir, pin                   string
 	queued, begun, stalled, clones bool
+	suspicion                      events.Suspicion
 }
 
 // want is a ticket in little room, since a backlog may hold very many.
@@ -96,7 +97,7 @@ type want struct {
 }
 
 func wantOf(t events.Ticket, pin string) want {
-	return want{unique.Make(needs{t.Payer, t.Priority, t.Workdir, pin, t.Queued, t.Begun, t.Stalled, t.Clones}), nanos(t.Since), t.After}
+	return want{unique.Make(needs{t.Payer, t.Priority, t.Workdir, pin, t.Queued, t.Begun, t.Stalled, t.Clones, t.Suspicion}), nanos(t.Since), t.After}
 }
 
 func (w want) with(edit func(*needs)) *want {

@@ -63,13 +63,14 @@ type Start struct {
 	Revision journal.Revision
 	Owner    events.NodeID
 	Payer    events.Payer
-	// Workdir and Pin are what the place was given for.
+	// Workdir, Pin and Suspicion are what the place was given for.
 	Workdir, Pin string
+	Suspicion    events.Suspicion
 }
 
 func (it *item) start() Start {
 	n := it.needs()
-	return Start{it.id, it.revision, it.owner, n.payer, n.workdir, n.pin}
+	return Start{it.id, it.revision, it.owner, n.payer, n.workdir, n.pin, n.suspicion}
 }
 
 // Tick finds the sessions whose time has come or whose owner is gone, and plans. It also
@@ -134,6 +135,7 @@ func (b *Backlog) Plan(w World) (placed []Start) {
 		}
 		b.turns++
 		c.lastTurn = b.turns
+		b.beginTrial(it, w.Now)
 		b.change(it.id, func(it *item) {
 			it.local, it.placed, it.due = it.want().with(func(n *needs) { n.begun, n.queued = true, false }), true, false
 		})
@@ -197,6 +199,7 @@ func (p *planner) seek(c *cursor) bool {
 			c.next = c.endOfPriority(n.priority) - 1
 		case !p.Loaded && (n.queued || n.workdir != "" || n.payer != events.Payer{}):
 		case n.clones && p.clones >= p.Clones:
+		case p.awaitsTrial(n, p.Now):
 		case p.unmet(it) != "" || !n.begun && n.workdir != "" && p.held(n):
 		default:
 			if c.to = p.destination(it); c.to != nowhere {
@@ -283,6 +286,8 @@ func (b *Backlog) Why(sessionID string, w World) *events.Waiting {
 		return &events.Waiting{For: events.WaitWorkdir, Detail: cmp.Or(id, "a goal in a subfolder") + " is at work there"}
 	}
 	switch {
+	case b.awaitsTrial(n, w.Now):
+		return &events.Waiting{For: events.WaitRoom, Detail: "its node kept crashing, so the sessions that were at work go on one at a time"}
 	case c.full():
 		return &events.Waiting{For: events.WaitBatch, Detail: fmt.Sprintf("max_concurrent is %d", c.MaxRunning)}
 	case !it.begun() && !b.affordsAnother(c):

@@ -99,7 +99,7 @@ func (s *State) Ticket(placed bool) events.Ticket {
 	a := s.Admission
 	t := events.Ticket{
 		Payer: s.Setup.Payer, Priority: s.Setup.Priority, Since: a.Since,
-		Queued: a.Queued && !placed, Stalled: s.Retry.Stall != nil,
+		Queued: a.Queued && !placed, Stalled: s.Retry.Stall != nil, Suspicion: s.Crashes.Suspicion(),
 		// A sub-goal is part of work that has begun.
 		Begun: a.Begun || placed || s.Setup.Lineage.Parent != "",
 	}

@@ -30,9 +30,7 @@ func (s *State) Apply(e events.Event) error {
 	if e.Key != "" {
 		s.Receipts = appendBounded(s.Receipts, Receipt{e.Key, e.Digest, e.Seq}, maxReceipts)
 	}
-	if isProgress(e.Body) {
-		s.Recoveries = 0
-	}
+	s.Crashes.observe(e.Body, s.Admission.Queued)
 	wasActive := s.Goal.Active()
 	if err := s.applyBody(e); err != nil {
 		return fmt.Errorf("event %d (%s): %w", e.Seq, e.Body.Type(), err)
@@ -50,7 +48,7 @@ func (s *State) applyBody(e events.Event) error {
 	case *events.SessionCreated:
 		return s.created(e, body)
 	case *events.SessionRecovered:
-		s.recovered()
+		s.skipUnsureCalls()
 	case *events.SessionDamaged:
 		s.damaged(e.Seq, body)
 	case *events.SessionReleased:
@@ -107,22 +105,6 @@ func (s *State) applyBody(e events.Event) error {
 	return nil
 }
 
-// isProgress reports whether an event shows that the session is not what brings its
-// node down. A worker's reply does not, since the call that it asks for may be the
-// cause, and neither does a result that the runtime wrote in place of running a call.
-func isProgress(body events.Body) bool {
-	switch body := body.(type) {
-	case *events.MessageAdded:
-		return body.Message.Role == events.RoleTool && body.Message.Origin != events.OriginRuntime
-	case *events.SessionReleased, *events.SessionPrepared, *events.SessionStalled, *events.SessionForked, *events.StopDecided,
-		*events.TurnStalled, *events.TurnEnd, *events.CompactionFailed, *events.HistoryCompacted,
-		*events.GoalStarted, *events.GoalStalled, *events.GoalUpdated, *events.GoalChecked, *events.GoalEval, *events.GoalEvalFailed,
-		*events.GoalPaused, *events.GoalResumed, *events.GoalAchieved, *events.GoalCleared:
-		return true
-	}
-	return false
-}
-
 func (s *State) created(e events.Event, setup *events.SessionCreated) error {
 	if setup.Format > events.FormatVersion {
 		return fmt.Errorf("format %d is newer than this node's %d", setup.Format, events.FormatVersion)
@@ -132,11 +114,6 @@ func (s *State) created(e events.Event, setup *events.SessionCreated) error {
 		s.submitted(setup.Submission)
 	}
 	return nil
-}
-
-func (s *State) recovered() {
-	s.Recoveries++
-	s.skipUnsureCalls()
 }
 
 // skipUnsureCalls keeps a side effect from running twice. The last owner may have begun the

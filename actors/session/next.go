@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// maxRecoveries unclean stops in a row, with no progress between them, stop the session.
-	maxRecoveries = 3
 	// maxCutOffs is how often a worker is asked to go on after hitting the output limit.
 	maxCutOffs = 3
 )
@@ -53,8 +51,8 @@ func (s *State) nextWork(w World) Action {
 		return s.nextForStop(w)
 	case s.Workdir.Reverting:
 		return s.revertFiles()
-	case s.Recoveries >= maxRecoveries && s.Busy():
-		return s.fail(events.PauseCrashLoop, "the session stopped uncleanly %d times without progress", s.Recoveries)
+	case s.Crashes.looping() && s.Busy():
+		return s.fail(events.PauseCrashLoop, "the session stopped uncleanly %d times without progress", max(s.Crashes.All, s.Crashes.AtWork))
 	case s.Setup.Submission != nil && s.Busy():
 		return s.nextForPrepare(w)
 	case s.hasOpenCall():

@@ -32,8 +32,7 @@ type State struct {
 	// Writer wrote the last event, and Released says that it let go with that event.
 	Writer   events.NodeID `json:"writer,omitzero"`
 	Released bool          `json:"released,omitzero"`
-	// Recoveries counts the unclean stops since the last progress.
-	Recoveries int `json:"recoveries,omitzero"`
+	Crashes  Crashes       `json:"crashes,omitzero"`
 	// Damage stands until the operator gives the session work again.
 	Damage *events.SessionDamaged `json:"damage,omitzero"`
 
