@@ -74,7 +74,7 @@ func protected(globs []string, changes []Change) (undos []Undo) {
 	for _, change := range changes {
 		derived := IsBytecode(change.Path)
 		matched := slices.ContainsFunc(globs, func(glob string) bool { return derived || matches(glob, change.Path) })
-		if matched && !isToolCache(change.Path) && !(derived && change.Kind == events.FileDeleted) {
+		if matched && !isToolCache(change.Path) && (!derived || change.Kind != events.FileDeleted) {
 			undos = append(undos, Undo{Path: change.Path, Derived: derived})
 		}
 	}
