@@ -69,7 +69,7 @@ func (b *Backlog) Note(mark journal.Mark) {
 	case mark.Status == events.StatusAchieved && payer != events.Payer{} && !mark.NeedsNode():
 		b.ended[payer] = ended{b.ended[payer].sessions + 1, b.ended[payer].costUSD + mark.CostUSD}
 	}
-	if mark.NeedsNode() || b.items[mark.SessionID] != nil {
+	if mark.NeedsNode() || !mark.Ticket.Since.IsZero() || b.items[mark.SessionID] != nil {
 		b.change(mark.SessionID, func(it *item) { it.setMark(mark) })
 	}
 }
@@ -108,7 +108,7 @@ func (b *Backlog) change(sessionID string, edit func(*item)) {
 	}
 	left := b.lines[it.needs().payer]
 	edit(it)
-	if it.marked() || it.local != nil {
+	if it.unfinished() || it.local != nil {
 		b.items[sessionID] = it
 		b.tally(it, 1)
 	} else {

@@ -34,9 +34,8 @@ func (it *item) mark() journal.Mark {
 	return journal.Mark{SessionID: it.id, Revision: it.revision, Owner: it.owner, Pin: it.needs().pin}
 }
 
-func (it *item) marked() bool {
-	return it.owner != "" || it.wakeAt != 0 || it.stored.needs.Value().queued
-}
+// unfinished also holds for a session that only waits for a command: it keeps its workdir, and others may come after it.
+func (it *item) unfinished() bool { return it.owner != "" || it.wakeAt != 0 || it.stored.since != 0 }
 
 func (it *item) want() *want { return cmp.Or(it.local, &it.stored) }
 

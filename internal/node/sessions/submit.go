@@ -139,7 +139,10 @@ func Digest(asked client.Submission) string {
 func (s *Service) Enqueue(ctx context.Context, draft Draft, asked client.Submission, arrived time.Time) (client.Submitted, error) {
 	submitted := client.Submitted{SessionID: draft.sessionID}
 	if draft.repoWithLogin != "" {
-		if err := s.storeLogin(ctx, draft, asked); err != nil {
+		if repeats, err := s.Repeats(ctx, draft.sessionID, asked); repeats || err != nil {
+			return submitted, err
+		}
+		if err := s.Store.PutObject(ctx, draft.sessionID, store.LoginObject, []byte(draft.repoWithLogin)); err != nil {
 			return submitted, err
 		}
 	}
@@ -151,18 +154,6 @@ func (s *Service) Enqueue(ctx context.Context, draft Draft, asked client.Submiss
 		return submitted, cmp.Or(err, refusal.New(refusal.Unavailable, "a session with this id is being deleted: try again"))
 	}
 	return submitted, nil
-}
-
-// storeLogin keeps a login for the clone. Until that has succeeded, a repeat replaces it, which is how a wrong one is put right.
-func (s *Service) storeLogin(ctx context.Context, draft Draft, asked client.Submission) error {
-	if repeats, err := s.Repeats(ctx, draft.sessionID, asked); err != nil {
-		return err
-	} else if repeats {
-		if state, err := actors.Load(ctx, s.Store, draft.sessionID); err != nil || state.Setup.Submission == nil {
-			return err
-		}
-	}
-	return s.Store.PutObject(ctx, draft.sessionID, store.LoginObject, []byte(draft.repoWithLogin))
 }
 
 // Repeats reports whether the submission has been stored before, and finishes one that a crash
@@ -182,8 +173,19 @@ func (s *Service) Repeats(ctx context.Context, sessionID string, asked client.Su
 	if !same {
 		return false, refusal.New(refusal.Conflict, "id: it was submitted before with different terms, as session %s; use another id, or delete that session", sessionID)
 	}
-	err = s.EnsureIndexed(ctx, sessionID)
+	err = cmp.Or(s.replaceLogin(ctx, sessionID, asked.Repo), s.EnsureIndexed(ctx, sessionID))
 	return err == nil, err
+}
+
+// replaceLogin lets a repeated submission put a wrong password right, until the clone has succeeded.
+func (s *Service) replaceLogin(ctx context.Context, sessionID, repo string) error {
+	if request.HideLogins(repo) == repo {
+		return nil
+	}
+	if state, err := actors.Load(ctx, s.Store, sessionID); err != nil || state.Setup.Submission == nil {
+		return err
+	}
+	return s.Store.PutObject(ctx, sessionID, store.LoginObject, []byte(repo))
 }
 
 // repeatsUndigested compares the goal of a session that an earlier version stored. That took
