@@ -30,6 +30,7 @@ import (
 	"harness-node/internal/node/telemetry"
 	"harness-node/internal/node/transfer"
 	"harness-node/internal/node/upkeep"
+	"harness-node/internal/sandbox/secrets"
 	"harness-node/internal/sandbox/tools"
 	"harness-node/internal/sandbox/workspace"
 	"harness-node/providers"
@@ -63,6 +64,8 @@ type Node struct {
 	Transfer *transfer.Service
 	Feeds    *feed.Service
 	Models   *models.Catalog
+	// Secrets are masked in every tool's result. Whatever reads a credential adds it here.
+	Secrets *secrets.Set
 
 	config  config.Config
 	options Options

@@ -38,6 +38,7 @@ func Start(ctx context.Context, c config.Config, o Options) (*Node, error) {
 	// Each step may use what the steps before it have made. It hands onClose whatever undoes it.
 	for _, step := range []func(context.Context) error{
 		n.openModels,
+		n.collectSecrets,
 		n.openStore,
 		n.repairStore,
 		n.openCluster,
@@ -89,7 +90,7 @@ func (n *Node) openWorkspaces(context.Context) error {
 
 	// The cache lies in session_dir, so that each run finds what the last one built.
 	n.toolbox, err = tools.New(tools.Options{
-		Config: c.Tools, Custom: n.options.Tools, Sandbox: box, CacheDir: filepath.Join(c.SessionDir, "cache"), Logger: n.log,
+		Config: c.Tools, Custom: n.options.Tools, Sandbox: box, Secrets: n.Secrets, CacheDir: filepath.Join(c.SessionDir, "cache"), Logger: n.log,
 	})
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"harness-node/internal/sandbox/jail"
+	"harness-node/internal/sandbox/network"
 	"harness-node/internal/sandbox/usergit"
 )
 
@@ -31,8 +32,8 @@ type box struct {
 	dir   os.FileInfo
 	jail  *jail.Jail
 	git   *gitGuard
-	// env is added to the environment of each command.
-	env     []string
+	// gateway is set if the jail has a network of its own.
+	gateway *network.Gateway
 	closers []func()
 
 	// These belong to set.mu.
@@ -81,6 +82,9 @@ func (s *Sandbox) build(b *box, c Command) (err error) {
 	if b.dir, err = os.Stat(c.Dir); err != nil {
 		return fmt.Errorf("workspace: %w", err)
 	}
+	if err := furnish(HomeDir(c.Private), s.host().homeFiles); err != nil {
+		return fmt.Errorf("private folder: %w", err)
+	}
 	if b.view = s.View(c); s.config.Mode != ModeOn {
 		return nil
 	}
@@ -95,6 +99,9 @@ func (s *Sandbox) build(b *box, c Command) (err error) {
 		return err
 	}
 	b.onClose(b.jail.Close)
+	if !b.view.rules.Network {
+		return s.connect(b)
+	}
 	return nil
 }
 

@@ -1,11 +1,14 @@
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"harness-node/internal/sandbox/network"
 )
 
 // Mode says how much confinement commands must have.
@@ -29,8 +32,11 @@ type Config struct {
 	Write []string `json:"write,omitempty"`
 	// Env holds further variables: NAME passes on the node's value, NAME=VALUE sets one.
 	Env []string `json:"env,omitempty"`
-	// Network is true when absent.
+	// Network is true for the node's own network, and false for none. When it is
+	// absent, commands reach public registries and code hosts, the user's registries, and Hosts.
 	Network *bool `json:"network,omitzero"`
+	// Hosts holds names and addresses, with or without ":PORT", "*.name" and "*".
+	Hosts []string `json:"hosts,omitempty"`
 }
 
 var envEntry = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*(=[^\x00]*)?$`)
@@ -57,13 +63,16 @@ func (c Config) Validate() error {
 			return fmt.Errorf("sandbox.env[%d]: must be NAME or NAME=VALUE", i)
 		}
 	}
-	return nil
+	if len(c.Hosts) > 0 && c.Network == nil && cmp.Or(c.Mode, ModeOn) != ModeOn {
+		return fmt.Errorf("sandbox.hosts: cannot be enforced when sandbox.mode is %q; remove it, or set sandbox.network to true or false", c.Mode)
+	}
+	return network.CheckHosts(c.Hosts)
 }
 
 func (c Config) network() bool { return c.Network == nil || *c.Network }
 
 // ownNetwork reports whether a jail has a network of its own, in place of the node's.
-func (c Config) ownNetwork() bool { return !c.network() }
+func (c Config) ownNetwork() bool { return c.Network == nil || !*c.Network }
 
 // ExpandPaths resolves "~" in the paths of the setting named key, and refuses relative ones.
 func ExpandPaths(key string, paths []string) ([]string, error) {

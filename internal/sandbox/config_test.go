@@ -11,6 +11,8 @@ func TestABadKeyIsNamed(t *testing.T) {
 		"sandbox.read[1]":  {Read: []string{"~/data", "data"}},
 		"sandbox.write[0]": {Write: []string{""}},
 		"sandbox.env[2]":   {Env: []string{"A", "B=c d", "C D"}},
+		"sandbox.hosts":    {Mode: ModePartial, Hosts: []string{"example.com"}},
+		"sandbox.hosts[0]": {Hosts: []string{"https://example.com"}},
 		"sandbox.network":  {Mode: ModeOff, Network: new(false)},
 	} {
 		if _, err := New(config); err == nil || !strings.HasPrefix(err.Error(), key+":") {

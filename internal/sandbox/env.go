@@ -15,12 +15,13 @@ var plainVars = strings.Fields(`
 	PATH USER LOGNAME LANG LANGUAGE LC_ALL LC_CTYPE LC_COLLATE LC_MESSAGES TZ
 	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
 	GOROOT CGO_ENABLED JAVA_HOME VIRTUAL_ENV CONDA_PREFIX PYENV_VERSION RUSTUP_TOOLCHAIN
-	NPM_CONFIG_REGISTRY npm_config_registry PIP_INDEX_URL`)
+	NPM_CONFIG_REGISTRY npm_config_registry COREPACK_NPM_REGISTRY YARN_NPM_REGISTRY_SERVER
+	PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST UV_INDEX_URL UV_DEFAULT_INDEX`)
 
 // certificateVars name TLS roots, which commands may therefore read.
 var certificateVars = strings.Fields(`
 	SSL_CERT_FILE SSL_CERT_DIR NIX_SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE
-	NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO PIP_CERT`)
+	NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO PIP_CERT CARGO_HTTP_CAINFO`)
 
 // unattended tells programs that nobody is there to answer or to page.
 var unattended = []string{"TERM=dumb", "NO_COLOR=1", "PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0"}
@@ -70,7 +71,7 @@ func goSetup(home string) (env []string, downloads string) {
 		local := url.URL{Scheme: "file", Path: downloads}
 		env = append(env, "GOPROXY="+local.String()+","+withoutPasswords(proxies))
 	}
-	for _, name := range []string{"GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOSUMDB", "GOTOOLCHAIN", "GOEXPERIMENT"} {
+	for _, name := range []string{"GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOSUMDB", "GOINSECURE", "GOTOOLCHAIN", "GOEXPERIMENT"} {
 		if value := get(name); value != "" {
 			env = append(env, name+"="+withoutPasswords(value))
 		}

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 )
 
@@ -28,16 +28,6 @@ func TempDir(private string) string { return filepath.Join(private, "tmp") }
 // CacheDir is the cache folder of commands whose Private folder is private, and that have no other.
 func CacheDir(private string) string { return filepath.Join(private, "cache") }
 
-// gitConfig keeps housekeeping in the foreground: a detached git would be killed with its locks held.
-const gitConfig = `[user]
-	name = harness-node agent
-	email = agent@harness-node.invalid
-[gc]
-	autoDetach = false
-[maintenance]
-	autoDetach = false
-`
-
 // foldersOf returns where a command's folders are on the host.
 func foldersOf(c Command) folders {
 	return folders{HomeDir(c.Private), TempDir(c.Private), cmp.Or(c.Cache, CacheDir(c.Private))}
@@ -53,15 +43,29 @@ func makeFolders(c Command) error {
 			return err
 		}
 	}
-	// O_EXCL follows no link that an earlier command may have left in the file's place.
-	file, err := os.OpenFile(filepath.Join(f.home, ".gitconfig"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return nil
-	} else if err != nil {
+	return nil
+}
+
+// furnish writes those of the user's settings that a home folder lacks. The folder is the agent's,
+// so the root and O_EXCL follow no link out of it, and whatever stands in a file's way is left there.
+func furnish(home string, files map[string]string) error {
+	root, err := os.OpenRoot(home)
+	if err != nil {
 		return err
 	}
-	_, err = file.WriteString(gitConfig)
-	return errors.Join(err, file.Close())
+	defer root.Close()
+	for name, text := range files {
+		_ = root.MkdirAll(path.Dir(name), 0o700) // then the file cannot be made either
+		file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			continue
+		}
+		_, err = file.WriteString(text)
+		if err = errors.Join(err, file.Close()); err != nil {
+			return errors.Join(err, root.Remove(name))
+		}
+	}
+	return nil
 }
 
 func (f folders) env() []string {

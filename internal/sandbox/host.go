@@ -10,7 +10,9 @@ import (
 	"strings"
 
 	"harness-node/internal/sandbox/jail"
+	"harness-node/internal/sandbox/network"
 	"harness-node/internal/sandbox/realpath"
+	"harness-node/internal/sandbox/usersettings"
 )
 
 // host is what this machine offers to every command.
@@ -23,6 +25,11 @@ type host struct {
 	// hidden are the home folder and the protected paths.
 	hidden []string
 	home   string
+	// homeFiles are the user's settings, by their paths in a home folder.
+	homeFiles map[string]string
+	policy    *network.Policy
+	// hostsFile is for a jail with a network of its own.
+	hostsFile []jail.Mount
 }
 
 var (
@@ -58,10 +65,11 @@ func survey(config Config, protected []string) host {
 	home := userHome()
 	h := host{env: inheritedEnv()}
 	goEnv, goDownloads := goSetup(home)
-	h.goEnv = goEnv
+	settings := usersettings.Load(home, os.Getenv)
+	h.goEnv, h.homeFiles, h.policy = goEnv, settings.Files, newPolicy(config, settings.Registries, slices.Concat(h.env, goEnv))
 
 	hidden := realPaths(slices.Concat(protected, []string{home}))
-	defaults := slices.Concat(systemPaths, under(home, homeTools), slices.DeleteFunc(append(toolchains(hidden), goDownloads), disguised))
+	defaults := slices.Concat(systemPaths, settings.Certificates, under(home, homeTools), slices.DeleteFunc(append(toolchains(hidden), goDownloads), disguised))
 	for _, name := range certificateVars {
 		defaults = append(defaults, filepath.SplitList(os.Getenv(name))...)
 	}
@@ -84,6 +92,7 @@ func survey(config Config, protected []string) host {
 		readOnlyMounts(slices.Concat(defaults, realPaths(read)), private, h.read),
 		linksOnTheWay(slices.Concat(named, read, write)),
 		accounts())
+	h.hostsFile = hostsFile(h.policy)
 	return h
 }
 

@@ -86,7 +86,7 @@ func TestTheEnvironmentIsAnAllowList(t *testing.T) {
 	t.Setenv("HTTPS_PROXY", "http://me:secret@127.0.0.1:3128")
 	t.Setenv("PASSED", "on")
 	for _, mode := range []Mode{ModeOff, ModeOn} {
-		env := strings.Split(newLab(t, Config{Mode: mode, Env: []string{"PASSED", "SET=here"}}).can("env"), "\n")
+		env := strings.Split(newLab(t, Config{Mode: mode, Network: new(true), Env: []string{"PASSED", "SET=here"}}).can("env"), "\n")
 		for _, want := range []string{"PASSED=on", "SET=here", "HTTPS_PROXY=http://127.0.0.1:3128"} {
 			if !slices.Contains(env, want) {
 				t.Errorf("%s: %s is missing", mode, want)

@@ -53,6 +53,12 @@ func (s *Sandbox) Close() {
 	s.reaper.close()
 }
 
+// Mode is how commands are confined.
+func (s *Sandbox) Mode() Mode { return s.config.Mode }
+
+// PassedEnv is sandbox.env, with each entry as NAME=VALUE.
+func (s *Sandbox) PassedEnv() []string { return resolveEnv(s.config.Env) }
+
 // Command is a program to run, and the files that it may use.
 type Command struct {
 	// Argv[0] is looked up in PATH. If it is not found, the exit code is 127.
@@ -128,7 +134,8 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 		return nil, err
 	}
 	host := s.host()
-	c.Dir, c.Env = b.view.Workspace, slices.Concat(host.env, host.goEnv, b.view.own.env(), b.env, resolveEnv(s.config.Env), resolveEnv(c.Env))
+	env := slices.Concat(host.env, host.goEnv, b.view.own.env(), s.PassedEnv())
+	c.Dir, c.Env = b.view.Workspace, slices.Concat(env, s.networkEnv(b, env), resolveEnv(c.Env))
 	p, err := s.launch(ctx, c, b)
 	if err != nil {
 		b.leave()

@@ -51,6 +51,9 @@ func (s *Sandbox) View(c Command) *View {
 		own = append(slices.Clone(kernelMounts), jail.Mount{Kind: jail.Writable, Path: "/var/tmp", Source: source.tmp})
 		v.rules.Read, v.rules.Write = append(v.rules.Read, "/etc/passwd"), []string{"/dev", "/proc"}
 		v.rules.Network = !s.config.ownNetwork() || c.NodeNetwork && s.config.network()
+		if !v.rules.Network {
+			own, v.rules.Read = append(own, host.hostsFile...), append(v.rules.Read, "/etc/hosts")
+		}
 	} else {
 		v.rules.Write = slices.Clone(devices)
 	}

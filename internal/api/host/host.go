@@ -59,6 +59,7 @@ func (h *Host) ServeBus(ctx context.Context) (err error) {
 
 // HTTP returns the node's HTTP API for callers that hold token. Close shuts it down.
 func (h *Host) HTTP(token string) *api.Server {
+	h.node.Secrets.Add("token", token)
 	server := api.New(h.node, token, h.log)
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -163,7 +163,13 @@ func (j *Jail) Listen(ip []byte, port int) (*os.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the sandbox gave no socket: %w", err)
 	}
-	if err = unix.Bind(fds[0], address); err == nil {
+	if len(ip) == 4 && ip[0] != 127 {
+		err = addToLoopback(fds[0], ip)
+	}
+	if err == nil {
+		err = unix.Bind(fds[0], address)
+	}
+	if err == nil {
 		err = unix.Listen(fds[0], unix.SOMAXCONN)
 	}
 	if err != nil {
@@ -171,6 +177,16 @@ func (j *Jail) Listen(ip []byte, port int) (*os.File, error) {
 		return nil, err
 	}
 	return os.NewFile(uintptr(fds[0]), "listener"), nil
+}
+
+// addToLoopback gives an IPv4 address to the loopback of a socket's network. The node may do
+// that, since its user owns the jail's namespaces.
+func addToLoopback(socket int, ip []byte) error {
+	alias, _ := unix.NewIfreq(fmt.Sprintf("lo:%x", ip)) // fails only on a long name
+	set := func(request uint, value []byte) error {
+		return errors.Join(alias.SetInet4Addr(value), unix.IoctlIfreq(socket, request, alias))
+	}
+	return errors.Join(set(unix.SIOCSIFADDR, ip), set(unix.SIOCSIFNETMASK, []byte{255, 255, 255, 255}))
 }
 
 func (j *Jail) call(r request) (reply, error) {

@@ -73,7 +73,7 @@ func New(c Config) *Policy {
 	}
 	for _, entry := range c.Hosts {
 		if r, err := parseRule(entry); err == nil {
-			p.allow(r, !r.below && r.port != 0 && (r.isLoopback() || !r.isWeb()))
+			p.allow(r, !r.below && r.port != 0 && (r.isLoopback() || !r.isWeb() && !r.addr().Is6()))
 		}
 	}
 	for _, registry := range c.Registries {

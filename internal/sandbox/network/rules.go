@@ -95,6 +95,8 @@ func parseRule(entry string) (r rule, err error) {
 		return r, errForm
 	case below:
 		r.reach = private
+	case r.addr().IsUnspecified(), r.addr().IsMulticast():
+		return r, errors.New(`is no host's address; "*" allows every public host`)
 	case r.isLoopback() && r.port == 0:
 		return r, errors.New(`needs a port, as in "127.0.0.1:5432", since a session has a loopback of its own`)
 	case r.isLoopback() && r.port == proxyAddress.Port():

@@ -72,7 +72,7 @@ func TestRules(t *testing.T) {
 func TestBadHosts(t *testing.T) {
 	for _, entry := range []string{
 		"", " a.example", "https://a.example", "a.example/x", "a.example:0", "a.example:99999", "a*.example", "*.", "*example", "*.10.0.0.1",
-		"10.0.0.0/8", "me:word@a.example", "2130706433", "127.1", "0x7f.0x1", "localhost", "127.0.0.1", proxyAddress.String(),
+		"10.0.0.0/8", "0.0.0.0:80", "me:word@a.example", "2130706433", "127.1", "0x7f.0x1", "localhost", "127.0.0.1", proxyAddress.String(),
 	} {
 		if err := CheckHosts([]string{"ok.example", entry}); err == nil || !strings.HasPrefix(err.Error(), "sandbox.hosts[1]: ") {
 			t.Errorf("%q: %v", entry, err)

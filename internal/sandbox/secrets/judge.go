@@ -56,7 +56,7 @@ func secretsOf(name, value string) (found []string) {
 		found = append(found, value)
 	}
 	for _, match := range login.FindAllStringSubmatch(strings.ReplaceAll(value, "://", " ://"), -1) {
-		if password := match[1]; !portPath.MatchString(password) {
+		if password := match[1]; !portPath.MatchString(password) && !strings.Contains(value, "@sha256:") { // not an image and its digest
 			plain, _ := url.PathUnescape(password)
 			found = append(found, password, plain)
 		}

@@ -54,7 +54,7 @@ func (r *Runner) bash(ctx context.Context, args bashArguments) (tool.Result, err
 	if result.Leftovers && err == nil {
 		text = withNote(text, "processes left running were killed; set background to keep one")
 	}
-	return tool.Result{Text: text, IsError: failed}, nil
+	return r.withNetworkNotes(tool.Result{Text: text, IsError: failed}), nil
 }
 
 // Check runs a goal's check. The error means that it could not be started, or that ctx ended.
@@ -66,9 +66,10 @@ func (r *Runner) Check(ctx context.Context, command string) (output string, pass
 	}
 	result, err := process.Wait()
 	if err != nil || result.ExitCode != 0 {
-		return withNote(r.explained(printed.take()), ending(result, err, checkTimeout)), false, err
+		failure := tool.Result{Text: withNote(r.explained(printed.take()), ending(result, err, checkTimeout)), IsError: true}
+		return r.Mask(ctx, r.withNetworkNotes(failure).Text), false, err
 	}
-	return printed.take(), true, nil
+	return r.Mask(ctx, printed.take()), true, nil
 }
 
 func (r *Runner) startShell(ctx context.Context, script string, timeout time.Duration, output *capture) (*sandbox.Process, error) {
@@ -80,6 +81,7 @@ func (r *Runner) startShell(ctx context.Context, script string, timeout time.Dur
 	case strings.ContainsRune(script, 0):
 		return nil, errors.New("command holds a NUL character")
 	}
+	r.beforeCommand(ctx)
 	command := r.command()
 	command.Argv, command.Stdout, command.Stderr, command.Timeout = []string{"bash", "-c", "--", script}, output, output, timeout
 	return r.box.sandbox.Start(ctx, command)
@@ -97,6 +99,18 @@ func ending(result sandbox.Result, err error, timeout time.Duration) string {
 	default:
 		return fmt.Sprintf("exit code %d", result.ExitCode)
 	}
+}
+
+// withNetworkNotes names the hosts that commands were refused since the last result.
+func (r *Runner) withNetworkNotes(result tool.Result) tool.Result {
+	failure := ""
+	if result.IsError {
+		failure = result.Text
+	}
+	for _, note := range r.box.sandbox.NetworkNotes(r.session.Private, failure) {
+		result.Text = withNote(result.Text, note)
+	}
+	return result
 }
 
 func withNote(text, note string) string {

@@ -216,7 +216,7 @@ func (r *Runner) job(_ context.Context, args jobArguments) (tool.Result, error) 
 		j.cancel()
 		<-j.done
 	}
-	return j.report(j.output.take), nil
+	return r.withNetworkNotes(j.report(j.output.take)), nil
 }
 
 // AwaitJob returns when a job has ended or ctx has, or at once if there is no such job.
@@ -230,5 +230,5 @@ func (r *Runner) AwaitJob(ctx context.Context, id string) tool.Result {
 	case <-j.done:
 	case <-ctx.Done():
 	}
-	return j.report(j.output.peek)
+	return r.masked(ctx, r.withNetworkNotes(j.report(j.output.peek)))
 }

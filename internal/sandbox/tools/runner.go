@@ -35,6 +35,7 @@ type Runner struct {
 	box       *Toolbox
 	session   Session
 	workspace *os.Root
+	secrets   *sessionSecrets
 }
 
 // Open returns a session's runner, at the cost of one file descriptor.
@@ -43,7 +44,7 @@ func (t *Toolbox) Open(s Session) (*Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("workspace: %w", err)
 	}
-	return &Runner{t, s, root}, nil
+	return &Runner{box: t, session: s, workspace: root, secrets: t.secretsOf(s)}, nil
 }
 
 // Close frees the runner. The session's background jobs go on, and its sandbox ends with the last.
@@ -61,8 +62,11 @@ func (r *Runner) Run(ctx context.Context, call tool.Call) tool.Result {
 	if found == nil {
 		return tool.Failure(call, errors.New("there is no such tool"))
 	}
+	if err := r.refuseMasks(ctx, call); err != nil {
+		return tool.Failure(call, err)
+	}
 	call.SessionID, call.Dir = r.session.ID, r.session.Dir
-	return r.withNotes(call, tool.Run(context.WithValue(ctx, runnerKey{}, r), found, call))
+	return r.masked(ctx, r.withNotes(call, tool.Run(context.WithValue(ctx, runnerKey{}, r), found, call)))
 }
 
 // PutFile stores a file outside the workspace, where the session's tools can read it,

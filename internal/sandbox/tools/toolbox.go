@@ -13,6 +13,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/internal/sandbox"
+	"harness-node/internal/sandbox/secrets"
 	"harness-node/internal/sandbox/tools/mcp"
 	"harness-node/tool"
 )
@@ -43,6 +44,8 @@ type Options struct {
 	// Custom are the program's own tools, which are offered beside the built-in ones.
 	Custom  []tool.Tool
 	Sandbox *sandbox.Sandbox
+	// Secrets are the node's own, which no result may show. It may be nil.
+	Secrets *secrets.Set
 	// CacheDir, if set, keeps a build cache for each workdir from one session to the next.
 	// Nodes on one machine may share it.
 	CacheDir string
@@ -53,6 +56,7 @@ type Options struct {
 // Toolbox serves all the sessions of a node. It is safe for concurrent use.
 type Toolbox struct {
 	sandbox *sandbox.Sandbox
+	secrets *secrets.Set
 	caches  *caches
 	logger  *slog.Logger
 	// skills are the operator's, and skillRoots their folders, which every session may read.
@@ -74,7 +78,7 @@ func New(o Options) (*Toolbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Toolbox{tools: tools, sandbox: o.Sandbox, caches: &caches{dir: o.CacheDir}, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))}
+	t := &Toolbox{tools: tools, sandbox: o.Sandbox, secrets: cmp.Or(o.Secrets, new(secrets.Set)), caches: &caches{dir: o.CacheDir}, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))}
 	if err := t.loadSkills(o.SkillDirs); err != nil {
 		return nil, err
 	}

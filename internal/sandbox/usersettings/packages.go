@@ -15,7 +15,9 @@ import (
 var npmKeys = strings.Fields("strict-ssl legacy-peer-deps engine-strict ignore-scripts min-release-age save-exact save-prefix audit fund")
 
 func (l *loader) npm() {
-	l.npmrc(l.read(l.system + "/npmrc"))
+	for _, prefix := range []string{"", "/usr", "/usr/local"} {
+		l.npmrc(l.read(prefix + l.system + "/npmrc"))
+	}
 	l.put(".npmrc", l.npmrc(l.read(cmp.Or(l.getenv("NPM_CONFIG_USERCONFIG"), l.getenv("npm_config_userconfig"), "~/.npmrc"))))
 }
 

@@ -79,9 +79,10 @@ func (g guard) localSource(path string) (source, error) {
 // cloneCommand keeps the login out of the arguments, which other processes can read.
 func (s source) cloneCommand() sandbox.Command {
 	c := sandbox.Command{
-		Argv:    []string{"git"},
-		Env:     []string{"GIT_ALLOW_PROTOCOL=" + strings.Join(repoSchemes, ":")},
-		Timeout: cloneTimeout,
+		Argv:        []string{"git"},
+		Env:         []string{"GIT_ALLOW_PROTOCOL=" + strings.Join(repoSchemes, ":")},
+		Timeout:     cloneTimeout,
+		NodeNetwork: true,
 	}
 	if s.login != nil {
 		password, _ := s.login.Password()

@@ -1,0 +1,47 @@
+package node
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"harness-node/internal/sandbox/secrets"
+)
+
+// collectSecrets gathers the keys that the node holds from the start. Commands cannot read them, but
+// the same key often lies in a project's files too, and an MCP server may quote its own in an error.
+func (n *Node) collectSecrets(context.Context) error {
+	s, c := new(secrets.Set), n.config
+	n.Secrets = s
+	s.AddEnvironment(os.Environ())
+	for _, name := range n.Models.Registry.KeyVariables() {
+		s.Add(name, os.Getenv(name))
+	}
+	addAll := func(values map[string]string) {
+		for name, value := range values {
+			s.AddVariable(name, os.Expand(value, os.Getenv))
+			s.AddVariable(name, value)
+		}
+	}
+	for _, provider := range c.Providers {
+		addAll(provider.ExtraHeaders)
+	}
+	for _, server := range c.MCPServers {
+		addAll(server.Env)
+		addAll(server.Headers)
+		s.AddVariable("mcp", server.URL)
+		for i, arg := range server.Args {
+			name, value, joined := strings.Cut(arg, "=")
+			if !joined && i+1 < len(server.Args) && strings.HasPrefix(arg, "-") {
+				value = server.Args[i+1]
+			}
+			s.AddVariable(strings.TrimLeft(name, "-"), value)
+			s.AddVariable("mcp", arg)
+		}
+	}
+	s.Add("nats", c.NATS.Secret)
+	s.AddVariable("nats", c.NATS.URL)
+	_, token := c.Local()
+	s.Add("token", token)
+	return nil
+}
