@@ -137,6 +137,9 @@ func (s *State) forked(e events.Event, fork *events.SessionForked) {
 	if fork.Place.Base != s.Setup.Base || s.Setup.Workdir != "" {
 		s.Checkpoint = fork.Place.Base
 	}
+	if s.Setup.Workdir != fork.Place.Workdir && s.Setup.System.Len() > 0 {
+		s.MovedFrom = s.Setup.Workdir
+	}
 	s.ForkedFrom, s.CreatedAt, s.Setup.Place = fork.From, e.Time, fork.Place
 	s.Setup.Model = cmp.Or(fork.Model, s.Setup.Model)
 	s.Setup.Lineage.Parent, s.Setup.Batch, s.Setup.GoalID, s.Setup.TermsDigest = "", "", "", fork.TermsDigest

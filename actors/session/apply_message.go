@@ -46,6 +46,8 @@ func (s *State) userMessageAdded(e *events.MessageAdded) error {
 		if !slices.ContainsFunc(s.Tree.held(), Child.unreported) { // the instruction held their reports
 			s.Tree.releaseHeld()
 		}
+	case s.MovedFrom != "" && m.Text() == movedText(s.MovedFrom):
+		s.MovedFrom = ""
 	case len(s.Turn.Notes) > 0:
 		s.Turn.Notes = nil
 	case s.Progress.NeedsNudge():

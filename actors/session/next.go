@@ -104,6 +104,8 @@ func (s *State) nextForTurn(w World) Action {
 		return s.fail(events.PauseNoProgress, "the same calls keep giving the same results")
 	case s.Progress.NeedsNudge():
 		return Record{s.userMessage(w, events.OriginRuntime, goal.Nudge)}
+	case s.MovedFrom != "":
+		return s.addWhenRoom(w, s.movedNote(w))
 	}
 	if limit := s.exhausted(w); limit != "" {
 		return s.fail(events.PauseBudget, "%s", limit)

@@ -35,6 +35,8 @@ type State struct {
 	Crashes  Crashes       `json:"crashes,omitzero"`
 	// Damage stands until the operator gives the session work again.
 	Damage *events.SessionDamaged `json:"damage,omitzero"`
+	// MovedFrom is the workdir that a fork has left, until the model has been told.
+	MovedFrom string `json:"moved_from,omitzero"`
 
 	// Submitted says that the session was made for its first goal.
 	Submitted bool      `json:"submitted,omitzero"`

@@ -4,15 +4,12 @@ import (
 	"context"
 	"os"
 	"strings"
-
-	"harness-node/internal/sandbox/secrets"
 )
 
 // collectSecrets gathers the keys that the node holds from the start. Commands cannot read them, but
 // the same key often lies in a project's files too, and an MCP server may quote its own in an error.
 func (n *Node) collectSecrets(context.Context) error {
-	s, c := new(secrets.Set), n.config
-	n.Secrets = s
+	s, c := n.Secrets, n.config
 	s.AddEnvironment(os.Environ())
 	for _, name := range n.Models.Registry.KeyVariables() {
 		s.Add(name, os.Getenv(name))

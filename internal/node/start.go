@@ -25,6 +25,7 @@ import (
 	"harness-node/internal/node/transfer"
 	"harness-node/internal/node/upkeep"
 	"harness-node/internal/sandbox"
+	"harness-node/internal/sandbox/secrets"
 	"harness-node/internal/sandbox/tools"
 	"harness-node/internal/sandbox/workspace"
 	"harness-node/providers/registry"
@@ -34,7 +35,7 @@ import (
 // it finds. ctx bounds only the start. The caller must call Close.
 func Start(ctx context.Context, c config.Config, o Options) (*Node, error) {
 	o.DataDir = cmp.Or(o.DataDir, c.SessionDir)
-	n := &Node{config: c, options: o, log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))}
+	n := &Node{Secrets: new(secrets.Set), config: c, options: o, log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))}
 	// Each step may use what the steps before it have made. It hands onClose whatever undoes it.
 	for _, step := range []func(context.Context) error{
 		n.openModels,
@@ -61,7 +62,9 @@ func Start(ctx context.Context, c config.Config, o Options) (*Node, error) {
 func (n *Node) onClose(undo func()) { n.closers = append(n.closers, undo) }
 
 func (n *Node) openModels(context.Context) (err error) {
-	n.Models, err = models.Open(n.config, registry.Options{InProcess: n.options.Providers})
+	n.Models, err = models.Open(n.config, registry.Options{
+		InProcess: n.options.Providers, OnKey: func(key string) { n.Secrets.Add("API_KEY", key) },
+	})
 	return err
 }
 

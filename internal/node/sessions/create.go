@@ -127,6 +127,9 @@ func (s *Service) readWorkspace(ctx context.Context, id string, setup *events.Se
 	if err != nil {
 		return cmp.Or(ctx.Err(), request.Invalid("%v", err))
 	}
+	if system, err = s.Workspaces.WithWhere(ctx, system, id, setup.Place); err != nil {
+		return err
+	}
 	setup.System, setup.Tools = s.shareText(system), slices.Concat(specs, actors.ToolSpecs(setup.Lineage))
 	return nil
 }

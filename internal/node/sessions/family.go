@@ -75,6 +75,11 @@ func (s *Service) createChild(ctx context.Context, parentID string, setup events
 		return err
 	}
 	setup.GoalID, setup.After, setup.TermsDigest = "", nil, ""
+	system, err := s.Workspaces.WithWhere(ctx, setup.System.String(), child.SessionID, setup.Place)
+	if err != nil {
+		return err
+	}
+	setup.System = s.shareText(system)
 	setup.Lineage, setup.Tools = child.Lineage, childTools(setup.Tools, setup.Lineage, child.Lineage)
 	_, err = s.Send(ctx, request.Target{ID: child.SessionID}, session.Create{Setup: setup})
 	return err

@@ -134,6 +134,9 @@ func (w *workspace) Compare(ctx context.Context, baseline string, reread func(pa
 		Before: newTreeFS(ctx, s.blobs, s.before),
 		After:  newTreeFS(ctx, s.blobs, s.after),
 		Home:   folderFS(sandbox.HomeDir(privateIn(w.local.dir))),
-		Diff:   func(paths []string, limit int) (string, error) { return s.excerpt(ctx, paths, limit) },
+		Diff: func(paths []string, limit int) (string, error) {
+			diff, err := s.excerpt(ctx, paths, limit)
+			return w.Mask(ctx, diff), err
+		},
 	}, s.countLines(ctx, changes)
 }
