@@ -96,3 +96,7 @@ type Info struct {
 	// Flex says that the model may have a flex tier.
 	Flex bool
 }
+
+// SessionHeading is the line of a system prompt from which on it differs between
+// sessions. A provider that caches in blocks ends one before it.
+const SessionHeading = "# Where you are"

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"net/url"
+	"strings"
 
 	"harness-node/events"
 	"harness-node/providers"
@@ -67,7 +68,7 @@ func encode(b *wire.Body, req *providers.Request) *wire.Body {
 		b.Add(`]`)
 	}
 	if !wire.Blank(req.System) {
-		b.Add(`,"system":[{"type":"text","text":`, req.System.JSON(), mark, `}]`)
+		addSystem(b, req.System.JSON(), mark)
 	}
 	b.Add(`,"messages":[`)
 	for turn := range wire.Turns(req) {
@@ -81,6 +82,17 @@ func encode(b *wire.Body, req *providers.Request) *wire.Body {
 	b.Add(`],"max_tokens":`).Int(cmp.Or(req.MaxOutput, defaultMaxOutput))
 	addEffort(b, req.Effort)
 	return b.Add(`}`)
+}
+
+// addSystem puts the breakpoint before the part of a prompt that is one session's own. Only whole
+// blocks are cached, so otherwise sessions in different folders would share nothing.
+func addSystem(b *wire.Body, literal, mark string) {
+	b.Add(`,"system":[{"type":"text","text":`)
+	if at := strings.LastIndex(literal, providers.SessionHeading+`\n`); at > len(`"`) {
+		b.Add(literal[:at], `"`, mark, `},{"type":"text","text":"`, literal[at:], `}]`)
+	} else {
+		b.Add(literal, mark, `}]`)
+	}
 }
 
 func addEffort(b *wire.Body, effort string) {

@@ -12,9 +12,10 @@ import (
 
 	"harness-node/internal/sandbox"
 	"harness-node/internal/util/excerpt"
+	"harness-node/providers"
 )
 
-const whereHeading = "\n\n# Where you are\n"
+const whereHeading = "\n\n" + providers.SessionHeading + "\n"
 
 // WithWhere ends a system prompt with what Where returned, in place of any earlier such section.
 //
