@@ -52,13 +52,14 @@ func variablesIn(text string) (found []variable) {
 
 // cutQuoted returns what stands between the quotes with which text begins. It may span lines.
 func cutQuoted(text string) (value string, ok bool) {
-	if text == "" || !strings.Contains("\"'`", text[:1]) {
+	if text == "" || !strings.ContainsAny(text[:1], "\"'`") {
 		return "", false
 	}
 	for i := 1; i < len(text); i++ {
-		if text[i] == '\\' {
+		switch text[i] {
+		case '\\':
 			i++
-		} else if text[i] == text[0] {
+		case text[0]:
 			// If more follows, this quote opens a later value, or stands inside this one.
 			after, _, _ := strings.Cut(text[i+1:], "\n")
 			return text[1:i], strings.Trim(comment.ReplaceAllString(after, ""), " \t\r;,") == ""
