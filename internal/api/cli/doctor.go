@@ -151,7 +151,9 @@ func checkSandbox(cfg config.Config) finding {
 		return finding{"sandbox", levelWarn, string(status.Mode) + ": " + strings.Join(status.Gaps, "; ")}
 	}
 	network := "blocked"
-	if status.Network {
+	if cfg.Sandbox.Network == nil {
+		network = "limited to registries, code hosts and sandbox.hosts"
+	} else if status.Network {
 		network = "allowed"
 	}
 	return finding{"sandbox", levelOK, fmt.Sprintf("%s (namespaces, Landlock ABI %d), network %s", status.Mode, status.Landlock, network)}

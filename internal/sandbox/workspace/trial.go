@@ -65,7 +65,8 @@ func (w *workspace) try(ctx context.Context, trial actors.Trial, overlay bool) (
 		return "", false, err
 	}
 	defer runner.Close()
-	return runner.Check(ctx, trial.Command)
+	printed, ok, err := runner.Check(ctx, trial.Command)
+	return w.Mask(ctx, printed), ok, err // the folder of an overlay lacks the .env files that its commands see
 }
 
 // altered is the folder that takes a trial's changes: a copy, or the upper layer over lower.
