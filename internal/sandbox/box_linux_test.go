@@ -114,8 +114,11 @@ func TestAnOverlayLeavesItsBaseAlone(t *testing.T) {
 	write(t, o.Lower+"/f", "base ")
 	command, _ := l.command("printf changed >> f")
 	command.Overlays = []jail.Overlay{o}
-	if _, err := l.Run(t.Context(), command); err != nil && strings.Contains(err.Error(), syscall.EINVAL.Error()) {
-		t.Skip("the temp folder's file system cannot hold an overlay:", err)
+	if _, err := l.Run(t.Context(), command); err != nil {
+		if strings.Contains(err.Error(), syscall.EINVAL.Error()) || strings.Contains(err.Error(), syscall.ENODEV.Error()) {
+			t.Skip("the kernel has no overlays, or the temp folder's file system cannot hold one:", err)
+		}
+		t.Fatal(err)
 	}
 	base, _ := os.ReadFile(o.Lower + "/f")
 	if layer, err := os.ReadFile(o.Upper + "/f"); string(base) != "base " || string(layer) != "base changed" {

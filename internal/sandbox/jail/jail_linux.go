@@ -33,7 +33,9 @@ func New(plan Plan) (*Jail, error) {
 	theirs.Close()
 	if err != nil {
 		j.control.Close()
-		if denied(err) {
+		if errors.Is(err, unix.ENOSPC) { // whose own text would blame the disk
+			err = fmt.Errorf("%w (their number is limited)", ErrDenied)
+		} else if denied(err) {
 			err = fmt.Errorf("%w (%w)", ErrDenied, errors.Unwrap(err))
 		}
 		return nil, err
