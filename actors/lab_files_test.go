@@ -14,6 +14,7 @@ import (
 	"harness-node/actors"
 	"harness-node/events"
 	"harness-node/internal/util/clock"
+	"harness-node/tool"
 )
 
 // tree is a workspace's files, by path.
@@ -134,11 +135,11 @@ func (w labWorkspace) Compare(_ context.Context, baseline string, _ func(string)
 	return found, nil
 }
 
-func (w labWorkspace) Check(ctx context.Context, command string) (output string, passed bool, err error) {
+func (w labWorkspace) Check(ctx context.Context, command string) (output tool.Result, passed bool, err error) {
 	return w.check(ctx, &task{kind: checkTask, command: command, files: w.lab.folders.of(w.session)})
 }
 
-func (w labWorkspace) Try(ctx context.Context, trial actors.Trial) (output string, passed bool, err error) {
+func (w labWorkspace) Try(ctx context.Context, trial actors.Trial) (output tool.Result, passed bool, err error) {
 	resets := tree{}
 	for _, path := range trial.Reset {
 		resets[path] = w.lab.folders.baseline(trial.Baseline)[path]
@@ -146,18 +147,18 @@ func (w labWorkspace) Try(ctx context.Context, trial actors.Trial) (output strin
 	return w.check(ctx, &task{kind: trialTask, command: trial.Command, files: w.lab.folders.of(w.session).with(resets).with(treeOf(trial.Files))})
 }
 
-func (w labWorkspace) check(ctx context.Context, t *task) (output string, passed bool, err error) {
+func (w labWorkspace) check(ctx context.Context, t *task) (output tool.Result, passed bool, err error) {
 	t.session = w.session
 	defer w.mount.begin(ctx, t)(func() { t.passed = passed })
 	if err := clock.Sleep(ctx, time.Second); err != nil {
-		return "", false, err
+		return output, false, err
 	}
 	w.lab.script.Lock()
 	defer w.lab.script.Unlock()
 	if w.lab.checkIn != nil {
-		output, passed = w.lab.checkIn(w.session, t.files)
+		output.Text, passed = w.lab.checkIn(w.session, t.files)
 	} else {
-		output, passed = w.lab.check()
+		output.Text, passed = w.lab.check()
 	}
 	return output, passed, nil
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 
 	"harness-node/events"
+	"harness-node/tool"
 )
 
 // Evidence is what a workspace can tell of the work that was done in it. All of it comes
@@ -20,7 +21,7 @@ type Evidence interface {
 	Compare(ctx context.Context, baseline string, reread func(path string) bool) (Comparison, error)
 	// Try runs a check on a copy of the workspace, with copies of the session's home and temp
 	// folders, and throws them all away. The error means that it could not be started.
-	Try(ctx context.Context, trial Trial) (output string, passed bool, err error)
+	Try(ctx context.Context, trial Trial) (output tool.Result, passed bool, err error)
 }
 
 // Comparison is a workspace beside its baseline. It can be used until Compare's context ends.

@@ -88,7 +88,7 @@ type Workspace interface {
 	// Run runs a call. A failure is an output with IsError set. Read-only calls may overlap.
 	Run(ctx context.Context, call tool.Call) tool.Result
 	// Check runs a goal's check. The error means that it could not be started.
-	Check(ctx context.Context, command string) (output string, passed bool, err error)
+	Check(ctx context.Context, command string) (output tool.Result, passed bool, err error)
 	// AwaitJob returns when a background job has ended, or at once if there is no such job.
 	AwaitJob(ctx context.Context, job string) tool.Result
 	// Checkpoint saves a managed workspace. The ID is empty if nothing changed or

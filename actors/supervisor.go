@@ -37,6 +37,8 @@ type Supervisor struct {
 	// working counts the places that are given out.
 	working   atomic.Int64
 	suspended atomic.Bool
+	// longOutput is held while a long output is in memory.
+	longOutput chan struct{}
 	// root ends when the supervisor has drained, and with it all that it started.
 	root     context.Context
 	stopRoot context.CancelFunc
@@ -66,6 +68,7 @@ func NewSupervisor(config Config) *Supervisor {
 	}
 	s := &Supervisor{Config: &config, ownTools: ownTools(config.Store), system: actor.NewActorSystem(quiet), held: map[string]*handle{}, faulted: map[string]time.Time{}}
 	s.root, s.stopRoot = context.WithCancel(context.Background())
+	s.longOutput = make(chan struct{}, 1)
 	s.admission = newAdmission(s)
 	go s.admission.run()
 	return s

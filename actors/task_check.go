@@ -15,6 +15,7 @@ import (
 	"harness-node/events"
 	"harness-node/goal"
 	"harness-node/goal/checkfiles"
+	"harness-node/tool"
 )
 
 // maxCheckOutput is how much of a check's output an event holds.
@@ -122,7 +123,7 @@ func (env taskEnv) checkCopies(ctx context.Context, t session.RunCheck, found *s
 		if err != nil {
 			return err
 		}
-		if checked.Original, err = env.keepRun(ctx, output, passed); err != nil {
+		if checked.Original, err = env.keepRun(ctx, "", output, passed); err != nil {
 			return err
 		}
 		if passed { // then the agent's check files are not needed, and get no say over the hidden ones
@@ -134,8 +135,15 @@ func (env taskEnv) checkCopies(ctx context.Context, t session.RunCheck, found *s
 	if hidden := events.Items(t.Terms.HiddenFiles); len(hidden) > 0 {
 		trial.Files = slices.Concat(trial.Files, hidden)
 		output, passed, err := env.workspace.Try(ctx, trial)
-		checked.Hidden = describeRun(output, passed) // with no handle, which the worker could recall
-		return err
+		if err != nil {
+			return err
+		}
+		output, done, err := env.load(ctx, output)
+		if err != nil {
+			return err
+		}
+		defer done()
+		checked.Hidden = describeRun(output.Text, passed) // with no handle, which the worker could recall
 	}
 	return nil
 }
@@ -150,7 +158,7 @@ func (env taskEnv) checkWorkspace(ctx context.Context, command string) (run *eve
 	if err != nil {
 		return nil, "", notKept{fmt.Errorf("checkpoint: %w", err)}
 	}
-	run, err = env.keepRun(ctx, note+"\n"+output, passed)
+	run, err = env.keepRun(ctx, note+"\n", output, passed)
 	return run, checkpoint, err
 }
 
@@ -164,7 +172,13 @@ func describeRun(output string, passed bool) *events.CheckRun {
 }
 
 // keepRun also stores the whole output of a failure, if the worker may be shown only a part.
-func (env taskEnv) keepRun(ctx context.Context, output string, passed bool) (*events.CheckRun, error) {
+func (env taskEnv) keepRun(ctx context.Context, preface string, result tool.Result, passed bool) (*events.CheckRun, error) {
+	result, done, err := env.load(ctx, result)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	output := preface + result.Text
 	run := describeRun(output, passed)
 	if len(output) > maxCheckOutput || !passed && len(output) > goal.AlwaysShown {
 		run.Handle = compaction.OutputHandle(output)

@@ -29,6 +29,7 @@ func (env taskEnv) runTools(ctx context.Context, t session.RunTools) (session.Ou
 	results, demands := make([]tool.Result, len(t.Calls)), make([]compaction.Demand, len(t.Calls))
 	if err := inParallel(len(t.Calls), func(i int) error {
 		results[i] = env.runTool(ctx, t.Calls[i], room)
+		results[i].Text, results[i].Long = results[i].Whole(), nil // they divide their room, so none can wait
 		demands[i] = compaction.Demand{Text: results[i].Text, Paged: results[i].Paged}
 		return nil
 	}); err != nil {
@@ -97,6 +98,11 @@ func (env taskEnv) finishCall(ctx context.Context, callID string, result tool.Re
 	if err != nil {
 		return session.ToolsRan{}, fmt.Errorf("checkpoint: %w", err)
 	}
+	result, done, err := env.load(ctx, result)
+	if err != nil {
+		return session.ToolsRan{}, err
+	}
+	defer done()
 	if note != "" {
 		result.Text += "\n" + note
 	}

@@ -5,6 +5,7 @@ package tool
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"harness-node/events"
@@ -37,6 +38,9 @@ type Call struct {
 // When the wait ends, the model reads Text followed by what ended it.
 type Result struct {
 	Text string
+	// Long, if set, reads an output that waits on disk, and that comes before Text. It is called at most once,
+	// when the node has room. So many calls can end together without all their outputs being in memory.
+	Long func() string
 	// Images are parts of type events.PartBlob. A call that parks has none.
 	Images  []events.Part
 	IsError bool
@@ -65,6 +69,18 @@ type Wait struct {
 type SubGoal struct {
 	Condition string `json:"condition"`
 	Check     string `json:"check,omitzero"`
+}
+
+// Whole is all of the result's text. Like Long, it is called at most once.
+func (r Result) Whole() string {
+	if r.Long == nil {
+		return r.Text
+	}
+	long := r.Long()
+	if r.Text != "" && !strings.HasSuffix(long, "\n") {
+		return long + "\n" + r.Text
+	}
+	return long + r.Text
 }
 
 // Parks reports whether the call has parked its session.

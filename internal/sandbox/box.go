@@ -13,6 +13,7 @@ import (
 
 	"harness-node/internal/sandbox/jail"
 	"harness-node/internal/sandbox/network"
+	"harness-node/internal/sandbox/resources"
 	"harness-node/internal/sandbox/usergit"
 )
 
@@ -31,6 +32,7 @@ type box struct {
 	view  *View
 	dir   os.FileInfo
 	jail  *jail.Jail
+	group *resources.Group
 	git   *gitGuard
 	// gateway is set if the jail has a network of its own.
 	gateway *network.Gateway
@@ -85,6 +87,8 @@ func (s *Sandbox) build(b *box, c Command) (err error) {
 	if err := furnish(HomeDir(c.Private), s.host().homeFiles); err != nil {
 		return fmt.Errorf("private folder: %w", err)
 	}
+	b.group = s.keeper.NewGroup()
+	b.onClose(b.group.Close)
 	if b.view = s.View(c); s.config.Mode != ModeOn {
 		return nil
 	}
@@ -99,6 +103,7 @@ func (s *Sandbox) build(b *box, c Command) (err error) {
 		return err
 	}
 	b.onClose(b.jail.Close)
+	b.onClose(b.group.AddJail(b.jail.PID()))
 	if !b.view.rules.Network {
 		return s.connect(b)
 	}

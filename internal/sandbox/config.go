@@ -37,7 +37,16 @@ type Config struct {
 	Network *bool `json:"network,omitzero"`
 	// Hosts holds names and addresses, with or without ":PORT", "*.name" and "*".
 	Hosts []string `json:"hosts,omitempty"`
+	// MemoryMB and Processes bound all of a session's commands together. Zero is the default.
+	MemoryMB  int `json:"memory_mb,omitzero"`
+	Processes int `json:"processes,omitzero"`
 }
+
+// Below the least limits not even a shell would run.
+const (
+	minMemoryMB, maxMemoryMB   = 16, 1 << 30
+	minProcesses, maxProcesses = 8, 1 << 20
+)
 
 var envEntry = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*(=[^\x00]*)?$`)
 
@@ -51,6 +60,12 @@ func (c Config) Validate() error {
 		}
 	default:
 		return fmt.Errorf("sandbox.mode: must be %q, %q or %q, not %q", ModeOn, ModePartial, ModeOff, c.Mode)
+	}
+	if c.MemoryMB != 0 && (c.MemoryMB < minMemoryMB || c.MemoryMB > maxMemoryMB) {
+		return fmt.Errorf("sandbox.memory_mb: must be between %d and %d, not %d", minMemoryMB, maxMemoryMB, c.MemoryMB)
+	}
+	if c.Processes != 0 && (c.Processes < minProcesses || c.Processes > maxProcesses) {
+		return fmt.Errorf("sandbox.processes: must be between %d and %d, not %d", minProcesses, maxProcesses, c.Processes)
 	}
 	if _, err := ExpandPaths("sandbox.read", c.Read); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"harness-node/internal/sandbox/jail"
+	"harness-node/internal/sandbox/resources"
 )
 
 // drainTime is how long children may go on writing after their command has exited.
@@ -24,6 +25,9 @@ type Process struct {
 	timeout time.Duration
 	group   group
 	outputs []*output
+	// box is nil for a trusted program. endWatch says what the box's limits did.
+	box      *box
+	endWatch func() resources.Outcome
 	// theirs are the command's ends of its pipes, which the node closes once it has started.
 	theirs []*os.File
 	// finish undoes the start.
@@ -47,7 +51,7 @@ func (s *Sandbox) launch(ctx context.Context, c Command, b *box) (*Process, erro
 	} else if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	p := &Process{ctx: ctx, timeout: c.Timeout, guarded: func() string { return "" }}
+	p := &Process{ctx: ctx, timeout: c.Timeout, box: b, guarded: func() string { return "" }}
 	defer func() {
 		for _, file := range p.theirs {
 			file.Close()
@@ -62,17 +66,23 @@ func (s *Sandbox) launch(ctx context.Context, c Command, b *box) (*Process, erro
 	}
 	tag := s.reaper.newTag()
 	cmd := &exec.Cmd{Path: "/bin/sh", Dir: c.Dir, Env: append(c.Env, tag)}
+	joined := func(int) {}
+	if b != nil {
+		p.endWatch = b.group.Watch()
+		joined = func(pid int) { p.finish = append(p.finish, b.group.AddCommand(pid)) }
+	}
 	switch {
 	case b != nil && b.jail != nil:
-		argv := append([]string{cmd.Path, "-c", `exec "$@"`, "sh"}, c.Argv...)
+		argv := append([]string{cmd.Path, "-c", b.group.Prelude() + `exec "$@"`, "sh"}, c.Argv...)
 		p.group, err = b.jail.Start(jail.Program{Argv: argv, Env: cmd.Environ(), Dir: c.Dir, Tag: tag}, files)
 	case b != nil && s.config.Mode == ModePartial:
-		p.group, err = s.startOnHost(cmd, c.Argv, tag, files, func() error { return s.landlock.Confine(b.view.rules, cmd.Start) })
+		p.group, err = s.startOnHost(cmd, c.Argv, tag, files, joined, func() error { return s.landlock.Confine(b.view.rules, cmd.Start) })
 	default:
-		p.group, err = s.startOnHost(cmd, c.Argv, tag, files, cmd.Start)
+		p.group, err = s.startOnHost(cmd, c.Argv, tag, files, joined, cmd.Start)
 	}
 	if err != nil {
 		p.guarded()
+		p.end()
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { p.group.Kill() })
@@ -93,7 +103,7 @@ var gate = []string{"sh", "-c", `read -r _ <&3 && exec "$@" 3<&-`, "sh"}
 // hostGroup is a command outside any jail, which the reaper has to watch.
 type hostGroup struct{ cmd *exec.Cmd }
 
-func (s *Sandbox) startOnHost(cmd *exec.Cmd, argv []string, tag string, files [3]*os.File, start func() error) (group, error) {
+func (s *Sandbox) startOnHost(cmd *exec.Cmd, argv []string, tag string, files [3]*os.File, joined func(pid int), start func() error) (group, error) {
 	held, release, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -107,6 +117,7 @@ func (s *Sandbox) startOnHost(cmd *exec.Cmd, argv []string, tag string, files [3
 		return nil, err
 	}
 	g := hostGroup{cmd}
+	joined(cmd.Process.Pid)
 	if err = s.reaper.watch(tag, cmd.Process.Pid); err == nil {
 		_, err = release.WriteString("\n")
 	}
@@ -193,9 +204,7 @@ func (p *Process) Wait() (result Result, err error) {
 	}
 	result.Leftovers = p.group.Kill() && !result.TimedOut
 	result.Disabled = p.guarded()
-	for _, undo := range p.finish {
-		undo()
-	}
+	result.Outcome = p.end()
 
 	if result.ExitCode = status.ExitStatus(); status.Signaled() {
 		result.ExitCode = 128 + int(status.Signal())
@@ -204,6 +213,20 @@ func (p *Process) Wait() (result Result, err error) {
 		return result, p.ctx.Err()
 	}
 	return result, err
+}
+
+// end undoes the start.
+func (p *Process) end() (outcome resources.Outcome) {
+	if p.box != nil {
+		outcome = p.endWatch()
+	}
+	if outcome.Excess != "" { // its jail may be dying, and the next command must not find it
+		p.box.close()
+	}
+	for _, undo := range p.finish {
+		undo()
+	}
+	return outcome
 }
 
 // output is a pipe from a command.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"harness-node/internal/sandbox/jail"
+	"harness-node/internal/sandbox/resources"
 )
 
 // Sandbox runs a node's commands. It is safe for concurrent use.
@@ -27,6 +28,7 @@ type Sandbox struct {
 	// host is surveyed when the first command runs, which keeps start-up quick.
 	host   func() host
 	reaper *reaper
+	keeper *resources.Keeper
 	boxes  boxes
 }
 
@@ -43,6 +45,7 @@ func New(config Config, protected ...string) (*Sandbox, error) {
 		landlock: jail.KernelLandlock(),
 		host:     sync.OnceValue(func() host { return survey(config, protected) }),
 		reaper:   newReaper(),
+		keeper:   resources.New(resources.Limits{MemoryMB: config.MemoryMB, Processes: config.Processes}),
 		boxes:    boxes{open: map[string]*box{}},
 	}, nil
 }
@@ -101,6 +104,7 @@ type Result struct {
 	TimedOut bool
 	// Leftovers says that the command left processes behind, which were killed.
 	Leftovers bool
+	resources.Outcome
 	// Disabled, if set, is a note on what was left for the user's git to run.
 	Disabled string
 }

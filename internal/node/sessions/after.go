@@ -117,7 +117,7 @@ func (s *Service) combine(ctx context.Context, id string, setup *events.SessionC
 		}
 		output, applied, err := files.Check(ctx, fmt.Sprintf("git apply '%s' && rm '%[1]s'", path))
 		if err != nil || !applied {
-			return cmp.Or(err, refusal.New(refusal.Conflict, "after: the changes of %s conflict with those of the other goals: %s", source.name, strings.TrimSpace(output)))
+			return cmp.Or(err, refusal.New(refusal.Conflict, "after: the changes of %s conflict with those of the other goals: %s", source.name, strings.TrimSpace(output.Whole())))
 		}
 	}
 	combined, _, err := files.Checkpoint(ctx)

@@ -117,8 +117,9 @@ func (j *Jail) Start(p Program, files [3]*os.File) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	// If the jail ends now, the program may have begun. So it counts as killed, and not as never started.
 	started, err := socket.answer()
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrEnded) {
 		socket.Close()
 		return nil, err
 	}
@@ -213,7 +214,7 @@ func (j *Jail) send(r request, fds ...int) (exchange, error) {
 	}
 	if err != nil {
 		socket.Close()
-		return exchange{}, fmt.Errorf("the sandbox has ended: %w", err)
+		return exchange{}, fmt.Errorf("%w: %w", ErrEnded, err)
 	}
 	return socket, nil
 }
@@ -221,7 +222,7 @@ func (j *Jail) send(r request, fds ...int) (exchange, error) {
 func (e exchange) answer() (r reply, err error) {
 	switch err = e.decoder.Decode(&r); {
 	case err != nil:
-		return r, fmt.Errorf("the sandbox has ended: %w", err)
+		return r, fmt.Errorf("%w: %w", ErrEnded, err)
 	case r.Denied:
 		return r, fmt.Errorf("%w (%s)", ErrDenied, r.Error)
 	case r.Error != "":

@@ -10,6 +10,9 @@ import "errors"
 // ErrDenied means that the host does not let this process make a jail.
 var ErrDenied = errors.New("this host denies the sandbox its namespaces")
 
+// ErrEnded means that a jail's first process is gone, and the jail with it.
+var ErrEnded = errors.New("the sandbox has ended")
+
 // Kind says what a mount shows.
 type Kind int
 

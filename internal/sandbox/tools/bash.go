@@ -3,8 +3,7 @@ package tools
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,8 +13,7 @@ import (
 
 const (
 	maxOutputBytes = 16 << 20
-	// maxCommandBytes is the most that Linux takes in one argument.
-	maxCommandBytes = 128<<10 - 1
+	checkTries     = 3
 
 	defaultTimeout = 10 * time.Minute
 	checkTimeout   = time.Hour
@@ -38,67 +36,75 @@ func (r *Runner) bash(ctx context.Context, args bashArguments) (tool.Result, err
 		return r.startJob(ctx, args.Command, cmp.Or(timeout, maxTimeout))
 	}
 	timeout = cmp.Or(timeout, defaultTimeout)
-	output := &capture{limit: maxOutputBytes}
-	process, err := r.startShell(ctx, args.Command, timeout, output)
+	run, err := r.runShell(ctx, args.Command, timeout)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	result, err := process.Wait()
-	text, failed := output.take(), err != nil || result.ExitCode != 0
-	if failed || text == "" {
-		text = withNote(r.explained(text), ending(result, err, timeout))
+	result := r.resultOf(run)
+	if !result.IsError && run.size == 0 {
+		result.Text = strings.TrimSpace(withNote("", run.ending) + "\n" + result.Text)
 	}
-	if result.Disabled != "" {
-		text = withNote(text, result.Disabled)
+	if run.Leftovers && run.err == nil {
+		result.Text = withNote(result.Text, "processes left running were killed; set background to keep one")
 	}
-	if result.Leftovers && err == nil {
-		text = withNote(text, "processes left running were killed; set background to keep one")
-	}
-	return r.withNetworkNotes(tool.Result{Text: text, IsError: failed}), nil
+	return result, nil
 }
 
 // Check runs a goal's check. The error means that it could not be started, or that ctx ended.
-func (r *Runner) Check(ctx context.Context, command string) (output string, passed bool, err error) {
-	printed := &capture{limit: maxOutputBytes}
-	process, err := r.startShell(ctx, command, checkTimeout, printed)
+// A check that failed only because the node was out of memory says nothing of the work, and is run again.
+func (r *Runner) Check(ctx context.Context, command string) (output tool.Result, passed bool, err error) {
+	run, err := r.runShell(ctx, command, checkTimeout)
+	for try := 1; try < checkTries && err == nil && run.ExitCode != 0 && starved(run.Result, run.output); try++ {
+		run.output.discard()
+		run, err = r.runShell(ctx, command, checkTimeout)
+	}
 	if err != nil {
-		return "", false, err
+		return output, false, err
 	}
+	output = r.MaskResult(ctx, r.resultOf(run))
+	return output, !output.IsError, run.err
+}
+
+// shellRun is a command that has ended.
+type shellRun struct {
+	sandbox.Result
+	err    error
+	ending string
+	output *capture
+	size   int64
+}
+
+// runShell's error means that the script was not started.
+func (r *Runner) runShell(ctx context.Context, script string, timeout time.Duration) (shellRun, error) {
+	output := newCapture(r.session.Private, maxOutputBytes)
+	process, endTurn, err := r.startShell(ctx, ctx, script, timeout, output)
+	if err != nil {
+		return shellRun{}, err
+	}
+	defer endTurn()
 	result, err := process.Wait()
-	if err != nil || result.ExitCode != 0 {
-		failure := tool.Result{Text: withNote(r.explained(printed.take()), ending(result, err, checkTimeout)), IsError: true}
-		return r.Mask(ctx, r.withNetworkNotes(failure).Text), false, err
-	}
-	return r.Mask(ctx, printed.take()), true, nil
+	return shellRun{result, err, ending(result, err, timeout), output, output.size()}, nil
 }
 
-func (r *Runner) startShell(ctx context.Context, script string, timeout time.Duration, output *capture) (*sandbox.Process, error) {
-	switch {
-	case strings.TrimSpace(script) == "":
-		return nil, errors.New("command is required")
-	case len(script) > maxCommandBytes:
-		return nil, fmt.Errorf("command has %d bytes and the limit is %d; put it in a file", len(script), maxCommandBytes)
-	case strings.ContainsRune(script, 0):
-		return nil, errors.New("command holds a NUL character")
+// resultOf gives the output and, behind it, what went wrong. A long output stays on disk.
+func (r *Runner) resultOf(run shellRun) tool.Result {
+	result := tool.Result{IsError: run.err != nil || run.ExitCode != 0}
+	failure, notes := "", []string{r.limitNote(run.Result, run.output), run.Disabled}
+	if result.IsError {
+		failure = run.output.glance()
+		notes = slices.Concat([]string{r.view().Explain(failure), run.ending}, notes)
 	}
-	r.beforeCommand(ctx)
-	command := r.command()
-	command.Argv, command.Stdout, command.Stderr, command.Timeout = []string{"bash", "-c", "--", script}, output, output, timeout
-	return r.box.sandbox.Start(ctx, command)
-}
-
-// ending says how a command ended. It holds no duration, so that equal runs give equal results.
-func ending(result sandbox.Result, err error, timeout time.Duration) string {
-	switch {
-	case errors.Is(err, context.Canceled):
-		return "stopped"
-	case err != nil:
-		return "stopped: " + err.Error()
-	case result.TimedOut:
-		return fmt.Sprintf("timed out after %s", timeout)
-	default:
-		return fmt.Sprintf("exit code %d", result.ExitCode)
+	if run.size > maxHeldBytes {
+		result.Long = run.output.take
+	} else {
+		result.Text = run.output.take()
 	}
+	for _, note := range append(notes, r.box.sandbox.NetworkNotes(r.session.Private, failure)...) {
+		if note != "" {
+			result.Text = withNote(result.Text, note)
+		}
+	}
+	return result
 }
 
 // withNetworkNotes names the hosts that commands were refused since the last result.

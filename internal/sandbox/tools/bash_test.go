@@ -23,24 +23,24 @@ func TestBashSaysHowACommandEnded(t *testing.T) {
 
 func TestACheckPassesOnlyOnExitCodeZero(t *testing.T) {
 	l := newLab(t, Config{})
-	if output, passed, err := l.Check(t.Context(), "echo fine"); output != "fine\n" || !passed || err != nil {
-		t.Errorf("got %q, %t, %v", output, passed, err)
+	if output, passed, err := l.Check(t.Context(), "echo fine"); output.Text != "fine\n" || !passed || err != nil {
+		t.Errorf("got %+v, %t, %v", output, passed, err)
 	}
-	if output, passed, err := l.Check(t.Context(), "kill -9 $$"); output != "[exit code 137]" || passed || err != nil {
-		t.Errorf("got %q, %t, %v", output, passed, err)
+	if output, passed, err := l.Check(t.Context(), "kill -9 $$"); output.Text != "[exit code 137]" || passed || err != nil {
+		t.Errorf("got %+v, %t, %v", output, passed, err)
 	}
 }
 
 func TestAFloodOfOutputKeepsItsHeadAndTail(t *testing.T) {
-	output := newLab(t, Config{}).ok("bash", args{"command": "echo first; head -c 20000000 /dev/zero; echo last"})
-	if !strings.HasPrefix(output, "first\n") || !strings.HasSuffix(output, "last\n") || len(output) > maxOutputBytes+100 {
+	output := newLab(t, Config{}).call("bash", args{"command": "echo first; head -c 20000000 /dev/zero; echo last"}).Whole()
+	if !strings.HasPrefix(output, "first\n") || !strings.HasSuffix(output, "last\n") || len(output)/100 != maxOutputBytes/100 {
 		t.Errorf("got %d bytes", len(output))
 	}
 }
 
 func TestCaptureIsIndifferentToHowOutputArrives(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		c, want := &capture{limit: 10}, ""
+		c, want := newCapture("", 10), ""
 		for _, piece := range rapid.SliceOf(rapid.StringMatching(`[a-z]{0,14}`)).Draw(t, "pieces") {
 			fmt.Fprint(c, piece)
 			want += piece

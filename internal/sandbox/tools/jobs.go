@@ -63,7 +63,7 @@ func (j *job) report(output func() string) tool.Result {
 // awaitFirstOutput returns once the job has printed something and fallen quiet, or has ended.
 // So the model learns a server's address, or that it could not start, without another step.
 func (j *job) awaitFirstOutput(ctx context.Context) {
-	seen := 0
+	var seen int64
 	for range firstOutputWait / quietTime {
 		select {
 		case <-j.done:
@@ -72,7 +72,7 @@ func (j *job) awaitFirstOutput(ctx context.Context) {
 			return
 		case <-time.After(quietTime):
 		}
-		printed := len(j.output.peek())
+		printed := j.output.size()
 		if printed > 0 && printed == seen {
 			return
 		}
@@ -87,7 +87,7 @@ func (js *jobs) news(session string) (notes []string) {
 	js.mu.Unlock()
 	for _, j := range ended {
 		note := fmt.Sprintf("Background job %s has ended: %s.", j.id, j.ending)
-		if output := j.output.peek(); output != "" {
+		if output := j.output.glance(); output != "" {
 			note += "\nIts last output:\n" + excerpt.Quote(excerpt.Tail(output, lastOutputChars))
 		}
 		notes = append(notes, note)
@@ -164,6 +164,7 @@ func (js *jobs) stop(match func(*job) bool) {
 	}
 	for _, j := range stopping {
 		<-j.done
+		j.output.discard()
 	}
 }
 
@@ -172,22 +173,27 @@ func (r *Runner) startJob(call context.Context, script string, timeout time.Dura
 	j := &job{
 		id:      "job_" + strings.ToLower(rand.Text()[:10]), // random, so that none recurs after a restart
 		title:   excerpt.Head(script, maxJobTitle),
-		session: r.session.ID, output: &capture{limit: maxJobOutputBytes}, cancel: cancel, done: make(chan struct{}),
+		session: r.session.ID, output: newCapture(r.session.Private, maxJobOutputBytes), cancel: cancel, done: make(chan struct{}),
 	}
 	if err := r.box.jobs.add(j); err != nil {
 		cancel()
 		return tool.Result{}, err
 	}
-	process, err := r.startShell(ctx, script, timeout, j.output)
+	process, endTurn, err := r.startShell(call, ctx, script, timeout, j.output)
 	if err != nil {
 		close(j.done)
 		r.box.jobs.stop(func(other *job) bool { return other == j })
 		return tool.Result{}, err
 	}
+	// A job has a turn only while it starts. Commands wait for jobs, so jobs that kept theirs could stop them all.
+	defer endTurn()
 	go func() {
 		defer cancel()
 		result, err := process.Wait()
 		j.ending, j.failed = ending(result, err, timeout), err == nil && result.ExitCode != 0
+		if limit := r.limitNote(result, j.output); limit != "" {
+			j.ending += "; " + limit
+		}
 		if result.Leftovers && err == nil {
 			j.ending += `; processes left running were killed, so start them without "&"`
 		}
@@ -230,5 +236,5 @@ func (r *Runner) AwaitJob(ctx context.Context, id string) tool.Result {
 	case <-j.done:
 	case <-ctx.Done():
 	}
-	return r.masked(ctx, r.withNetworkNotes(j.report(j.output.peek)))
+	return r.MaskResult(ctx, r.withNetworkNotes(j.report(j.output.peek)))
 }

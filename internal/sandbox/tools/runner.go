@@ -66,7 +66,7 @@ func (r *Runner) Run(ctx context.Context, call tool.Call) tool.Result {
 		return tool.Failure(call, err)
 	}
 	call.SessionID, call.Dir = r.session.ID, r.session.Dir
-	return r.masked(ctx, r.withNotes(call, tool.Run(context.WithValue(ctx, runnerKey{}, r), found, call)))
+	return r.MaskResult(ctx, r.withNotes(call, tool.Run(context.WithValue(ctx, runnerKey{}, r), found, call)))
 }
 
 // PutFile stores a file outside the workspace, where the session's tools can read it,
@@ -116,11 +116,3 @@ func (r *Runner) view() *sandbox.View { return r.box.sandbox.View(r.command()) }
 
 // Path is the workspace as commands and file tools see it.
 func (r *Runner) Path() string { return r.view().Workspace }
-
-// explained adds to a failed command's output what the sandbox had to do with it.
-func (r *Runner) explained(output string) string {
-	if note := r.view().Explain(output); note != "" {
-		return withNote(output, note)
-	}
-	return output
-}

@@ -64,10 +64,13 @@ func (r *Runner) refuseMasks(ctx context.Context, call tool.Call) error {
 	return nil
 }
 
-// masked is the last step of every result.
-func (r *Runner) masked(ctx context.Context, result tool.Result) tool.Result {
+// MaskResult is the last step of every result.
+func (r *Runner) MaskResult(ctx context.Context, result tool.Result) tool.Result {
 	r.findSecrets(ctx)
 	result.Text, result.Notes = r.secrets.Mask(result.Text), slices.Clone(result.Notes)
+	if long := result.Long; long != nil {
+		result.Long = func() string { return r.secrets.Mask(long()) }
+	}
 	for i, note := range result.Notes {
 		result.Notes[i] = r.secrets.Mask(note)
 	}

@@ -34,8 +34,8 @@ func TestEverySourceOfOutputIsMasked(t *testing.T) {
 	l.gives("bash", args{"command": "echo API_KEY=" + madeUp + " > .env; cat .env"}, "API_KEY="+mask+"\n")
 	l.gives("bash", args{"command": `. ./.env; printf %s ${API_KEY:0:9}; sleep 0.02; echo ${API_KEY:9} ${#API_KEY}`}, mask+" 20\n")
 	for _, ending := range []string{"true", "false"} {
-		if output, _, err := l.Check(t.Context(), "cat .env; "+ending); err != nil || !strings.Contains(output, mask) {
-			t.Errorf("the check printed %q, %v", output, err)
+		if output, _, err := l.Check(t.Context(), "cat .env; "+ending); err != nil || !strings.Contains(output.Text, mask) {
+			t.Errorf("the check printed %q, %v", output.Text, err)
 		}
 	}
 	job := strings.Trim(strings.Fields(l.ok("bash", args{"command": "until [ -e go ]; do sleep 0.01; done; cat .env", "background": true}))[1], ".")

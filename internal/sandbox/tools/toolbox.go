@@ -9,10 +9,12 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 
 	"harness-node/events"
 	"harness-node/internal/sandbox"
+	"harness-node/internal/sandbox/resources"
 	"harness-node/internal/sandbox/secrets"
 	"harness-node/internal/sandbox/tools/mcp"
 	"harness-node/tool"
@@ -23,10 +25,15 @@ type Config struct {
 	// SkillDirs are folders of skill folders: absolute, or beginning "~/".
 	SkillDirs  []string              `json:"skill_dirs,omitempty"`
 	MCPServers map[string]mcp.Config `json:"mcp_servers,omitempty"`
+	// MaxCommands is how many commands and checks may run at once. Zero is the default.
+	MaxCommands int `json:"max_commands,omitzero"`
 }
 
 // Validate returns an error that names the first bad key.
 func (c Config) Validate() error {
+	if c.MaxCommands < 0 {
+		return fmt.Errorf("max_commands: must be at least 1, not %d", c.MaxCommands)
+	}
 	if _, err := sandbox.ExpandPaths("skill_dirs", c.SkillDirs); err != nil {
 		return err
 	}
@@ -67,6 +74,7 @@ type Toolbox struct {
 	tools   map[string]tool.Tool
 	servers *mcp.Servers
 	jobs    jobs
+	turns   *resources.Turns
 }
 
 // New returns a toolbox. It starts no process: MCP servers start when first needed.
@@ -79,6 +87,7 @@ func New(o Options) (*Toolbox, error) {
 		return nil, err
 	}
 	t := &Toolbox{tools: tools, sandbox: o.Sandbox, secrets: cmp.Or(o.Secrets, new(secrets.Set)), caches: &caches{dir: o.CacheDir}, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))}
+	t.turns = resources.NewTurns(cmp.Or(o.MaxCommands, commandsPerCore*runtime.NumCPU()), o.Sandbox.Short)
 	if err := t.loadSkills(o.SkillDirs); err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func TestFilesFollowTheSessionToAnotherNode(t *testing.T) {
 	if s.save(); c.store.puts.Load() != 0 {
 		t.Error("a restored workspace counts as changed")
 	}
-	if out, passed, err := s.Check(t.Context(), "git fsck && git log --oneline"); !passed || !strings.Contains(out, "first") {
+	if out, passed, err := s.Check(t.Context(), "git fsck && git log --oneline"); !passed || !strings.Contains(out.Text, "first") {
 		t.Errorf("git in the restored workspace: %s %v", out, err)
 	}
 }

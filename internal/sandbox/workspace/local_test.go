@@ -95,7 +95,7 @@ func TestWorkdirIsNeverSavedOrRemoved(t *testing.T) {
 		t.Fatal(out, err)
 	}
 	path := must.Get(m.Deliver(t.Context(), s.id, s.place, "", "note.txt", []byte("hello")))
-	if out, _, _ := s.Check(t.Context(), "cat "+path); out != "hello" {
+	if out, _, _ := s.Check(t.Context(), "cat "+path); out.Text != "hello" {
 		t.Errorf("delivered file = %q", out)
 	}
 	s.save()
@@ -134,7 +134,7 @@ func TestSweepDropsBuildCachesLongBeforeFiles(t *testing.T) {
 	s.Close()
 	must.Do(m.Sweep(time.Now().Add(time.Hour), func(string) bool { return false }))
 	s.moveTo(m)
-	if out, _, _ := s.Check(t.Context(), `cat file; ls "$XDG_CACHE_HOME"`); out != "work\n" {
+	if out, _, _ := s.Check(t.Context(), `cat file; ls "$XDG_CACHE_HOME"`); out.Text != "work\n" {
 		t.Errorf("got %q", out)
 	}
 }

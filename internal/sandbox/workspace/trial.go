@@ -14,6 +14,7 @@ import (
 	"harness-node/internal/sandbox"
 	"harness-node/internal/sandbox/jail"
 	"harness-node/internal/sandbox/tools"
+	"harness-node/tool"
 )
 
 // Try runs a check on a copy of the workspace and of the session's private folders, at the same
@@ -22,7 +23,7 @@ import (
 //
 // The copies are overlays, which cost the same whatever the folders hold. Whether the machine
 // and its file systems allow those shows only in the attempt. If not, the files are copied.
-func (w *workspace) Try(ctx context.Context, trial actors.Trial) (output string, passed bool, err error) {
+func (w *workspace) Try(ctx context.Context, trial actors.Trial) (output tool.Result, passed bool, err error) {
 	if w.manager.sandbox.Status().Mode == sandbox.ModeOn {
 		if output, passed, err = w.try(ctx, trial, true); err == nil || ctx.Err() != nil {
 			return output, passed, err
@@ -31,10 +32,10 @@ func (w *workspace) Try(ctx context.Context, trial actors.Trial) (output string,
 	return w.try(ctx, trial, false)
 }
 
-func (w *workspace) try(ctx context.Context, trial actors.Trial, overlay bool) (output string, passed bool, err error) {
+func (w *workspace) try(ctx context.Context, trial actors.Trial, overlay bool) (output tool.Result, passed bool, err error) {
 	scratch, discard, err := w.manager.Scratch()
 	if err != nil {
-		return "", false, err
+		return output, false, err
 	}
 	defer discard()
 	copied := tools.Session{ID: events.NewSessionID(), Dir: filesIn(scratch), At: w.Path(), Private: privateIn(scratch)}
@@ -42,7 +43,7 @@ func (w *workspace) try(ctx context.Context, trial actors.Trial, overlay bool) (
 		copied.Original = w.dir
 	}
 	if err := os.Mkdir(copied.Private, 0o700); err != nil {
-		return "", false, err
+		return output, false, err
 	}
 	layers := w.Layers(copied)
 	for i, layer := range layers {
@@ -54,19 +55,19 @@ func (w *workspace) try(ctx context.Context, trial actors.Trial, overlay bool) (
 			err = copyFolder(ctx, layer.Lower, layer.Upper)
 		}
 		if err != nil {
-			return "", false, fmt.Errorf("copying the workspace: %w", err)
+			return output, false, fmt.Errorf("copying the workspace: %w", err)
 		}
 	}
 	if err := w.alter(ctx, trial, layers[0], layers[1], overlay); err != nil {
-		return "", false, fmt.Errorf("preparing a copy of the workspace: %w", err)
+		return output, false, fmt.Errorf("preparing a copy of the workspace: %w", err)
 	}
 	runner, err := w.manager.tools.Open(copied)
 	if err != nil {
-		return "", false, err
+		return output, false, err
 	}
 	defer runner.Close()
 	printed, ok, err := runner.Check(ctx, trial.Command)
-	return w.Mask(ctx, printed), ok, err // the folder of an overlay lacks the .env files that its commands see
+	return w.MaskResult(ctx, printed), ok, err // the folder of an overlay lacks the .env files that its commands see
 }
 
 // altered is the folder that takes a trial's changes: a copy, or the upper layer over lower.

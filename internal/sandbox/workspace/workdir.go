@@ -28,12 +28,12 @@ func (w *workspace) Run(ctx context.Context, call tool.Call) (result tool.Result
 }
 
 // Check runs a goal's check, which may change files as any command may.
-func (w *workspace) Check(ctx context.Context, command string) (output string, passed bool, err error) {
+func (w *workspace) Check(ctx context.Context, command string) (output tool.Result, passed bool, err error) {
 	if w.managed {
 		return w.Runner.Check(ctx, command)
 	}
 	if err := w.history.during(ctx, func() { output, passed, err = w.Runner.Check(ctx, command) }); err != nil {
-		return "", false, err
+		return output, false, err
 	}
 	return output, passed, err
 }

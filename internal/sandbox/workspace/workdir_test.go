@@ -233,7 +233,7 @@ func TestATrialLeavesNoTrace(t *testing.T) {
 			output, passed, err := s.opened().try(t.Context(), trial, overlay)
 			if overlay && err != nil {
 				t.Logf("no overlay can be had here: %v", err)
-			} else if err != nil || !passed || output != "strict\nfeeble\nnew\nUNSEEN\nkept\n" {
+			} else if err != nil || !passed || output.Text != "strict\nfeeble\nnew\nUNSEEN\nkept\n" {
 				t.Errorf("overlay %v: output %q, passed %v, error %v", overlay, output, passed, err)
 			}
 		}
