@@ -32,7 +32,7 @@ func TestACheckPassesOnlyOnExitCodeZero(t *testing.T) {
 }
 
 func TestAFloodOfOutputKeepsItsHeadAndTail(t *testing.T) {
-	output := newLab(t, Config{}).call("bash", args{"command": "echo first; head -c 20000000 /dev/zero; echo last"}).Whole()
+	output := newLab(t, Config{}).ok("bash", args{"command": "echo first; head -c 20000000 /dev/zero; echo last"})
 	if !strings.HasPrefix(output, "first\n") || !strings.HasSuffix(output, "last\n") || len(output)/100 != maxOutputBytes/100 {
 		t.Errorf("got %d bytes", len(output))
 	}

@@ -57,7 +57,7 @@ func (l lab) ok(tool string, a args) string {
 	if output.IsError {
 		l.Errorf("%s %.200v: %s", tool, a, output.Text)
 	}
-	return output.Text
+	return output.Whole()
 }
 
 func (l lab) gives(tool string, a args, want string) {
