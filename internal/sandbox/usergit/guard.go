@@ -81,12 +81,12 @@ func Watch(dir string, repo Repository, home, record string) (*Guard, error) {
 
 // Recover finishes the work of a guard that a crash cut short, if there was one.
 func Recover(record string) error {
-	saved, err := os.ReadFile(record)
+	saved, _ := os.ReadFile(record) // most often there is none
 	g := &Guard{record: record, tree: tree{}}
-	if err != nil || gob.NewDecoder(bytes.NewReader(saved)).Decode(&g.start) != nil {
-		return nil // no command ran before the record was whole
+	if whole := gob.NewDecoder(bytes.NewReader(saved)).Decode(&g.start) == nil; whole {
+		return g.Close()
 	}
-	return g.Close()
+	return nil // no command ran before the record was whole
 }
 
 // Fixed returns the paths that have to be read-only.

@@ -78,11 +78,12 @@ func (s setting) harmless(ours func(path string) bool) bool {
 func harmlessPart(text string, ours func(path string) bool) (part string, whole bool) {
 	whole = len(text) < maxFileBytes
 	for _, s := range parse(text) {
-		if !s.harmless(ours) {
+		switch {
+		case !s.harmless(ours):
 			whole = false
-		} else if s.value == "" {
+		case s.value == "":
 			part += s.header + "\n\t" + s.key + "\n"
-		} else {
+		default:
 			part += s.header + "\n\t" + s.key + " = " + s.value + "\n"
 		}
 	}
