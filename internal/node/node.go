@@ -25,6 +25,7 @@ import (
 	"harness-node/internal/node/feed"
 	"harness-node/internal/node/models"
 	"harness-node/internal/node/natsd"
+	"harness-node/internal/node/schedules"
 	"harness-node/internal/node/sessions"
 	"harness-node/internal/node/store"
 	"harness-node/internal/node/telemetry"
@@ -59,11 +60,12 @@ type Options struct {
 // Node is a running node. It is safe for concurrent use.
 type Node struct {
 	// These parts carry out the commands.
-	Sessions *sessions.Service
-	Batches  *batches.Service
-	Transfer *transfer.Service
-	Feeds    *feed.Service
-	Models   *models.Catalog
+	Sessions  *sessions.Service
+	Batches   *batches.Service
+	Schedules *schedules.Service
+	Transfer  *transfer.Service
+	Feeds     *feed.Service
+	Models    *models.Catalog
 	// Secrets are masked in every tool's result. Whatever reads a credential adds it here.
 	Secrets *secrets.Set
 

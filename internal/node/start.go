@@ -20,6 +20,7 @@ import (
 	"harness-node/internal/node/goalqueue"
 	"harness-node/internal/node/models"
 	"harness-node/internal/node/natsd"
+	"harness-node/internal/node/schedules"
 	"harness-node/internal/node/sessions"
 	"harness-node/internal/node/telemetry"
 	"harness-node/internal/node/transfer"
@@ -47,6 +48,7 @@ func Start(ctx context.Context, c config.Config, o Options) (*Node, error) {
 		n.openWorkspaces,
 		n.startTelemetry,
 		n.openBatches,
+		n.openSchedules,
 		n.startSessions,
 		n.openTransfer,
 		n.startUpkeep,
@@ -132,6 +134,12 @@ func (n *Node) openBatches(ctx context.Context) (err error) {
 	return nil
 }
 
+func (n *Node) openSchedules(ctx context.Context) (err error) {
+	n.Schedules = &schedules.Service{Batches: n.Batches}
+	n.Schedules.Records, err = journal.OpenTable[schedules.Record](ctx, n.store.Journal, "schedules")
+	return err
+}
+
 // startSessions starts the supervisor, which resumes stored work at once, and then joins
 // the cluster. A resumed session that needs its parent or a sub-goal waits until both are done.
 func (n *Node) startSessions(context.Context) error {
@@ -190,7 +198,7 @@ func (n *Node) openTransfer(context.Context) error {
 	n.Transfer = &transfer.Service{
 		Losses: n.losses,
 		Store:  n.store, Workspaces: n.workspaces, Models: n.Models, Sessions: n.Sessions,
-		Parts:       []transfer.Part{n.Batches.Part(), goalqueue.Part(natsd.QueueStream(n.store.Prefix()), n.Sessions)},
+		Parts:       []transfer.Part{n.Batches.Part(), n.Schedules.Part(), goalqueue.Part(natsd.QueueStream(n.store.Prefix()), n.Sessions)},
 		EnsureBatch: n.Batches.Ensure,
 	}
 	return nil
@@ -206,5 +214,6 @@ func (n *Node) startUpkeep(context.Context) error {
 	n.jobs.Every(damagePoll, "reading the reports of damage", n.noteDamage)
 	n.jobs.Once("updating the index", n.Sessions.UpdateEntries)
 	n.jobs.Every(time.Minute, "deleting batches", n.Batches.FinishDeletions)
+	n.jobs.Every(schedules.Poll, "firing schedules", n.Schedules.FireDue)
 	return nil
 }

@@ -110,17 +110,9 @@ type receipt struct {
 }
 
 func (a *app) submitFile(ctx context.Context, c *client.Client, path string, defaults client.Submission, wait bool) error {
-	text, err := readText(ctx, path)
+	entries, err := readGoals(ctx, path, defaults)
 	if err != nil {
 		return err
-	}
-	dir, err := filepath.Abs(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	entries, err := goalfile.File{Text: text, Dir: dir, Defaults: defaults}.Parse(time.Now())
-	if err != nil {
-		return usagef("nothing was submitted from %s:\n%w", inputName(path), err)
 	}
 	receipts, err := a.submitAll(ctx, c, entries)
 	if err != nil {

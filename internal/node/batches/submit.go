@@ -41,6 +41,9 @@ type submission struct {
 	existed bool
 	labels  map[string]string
 	replies []client.Submitted
+	// rounds is the order in which the goals are stored, and repeats marks those that are stored already.
+	rounds  [][]int
+	repeats []bool
 }
 
 // Submit makes a batch or adds to one. It checks every goal before it stores any.
@@ -49,25 +52,39 @@ func (s *Service) Submit(ctx context.Context, to request.Target, asked client.Ne
 	if asked.ID == "" {
 		asked.ID = "batch-" + request.Digest(cmp.Or(to.Key, rand.Text()))[:12]
 	}
-	if err := cmp.Or(s.Sessions.CheckReady(), checkID(asked.ID), checkLimits(asked.BatchLimits), request.CheckLabels(asked.Labels)); err != nil {
-		return client.SubmittedBatch{}, err
+	sub, err := s.plan(ctx, asked)
+	if err == nil {
+		err = sub.storeAll(ctx)
 	}
-	old, err := s.Records.Load(ctx, asked.ID)
-	switch {
-	case err != nil:
-		return client.SubmittedBatch{}, err
-	case old == nil && len(asked.Goals) == 0:
-		return client.SubmittedBatch{}, request.Invalid("goals: must not be empty")
-	}
-	sub := submission{
-		Service: s, NewBatch: asked, existed: old != nil, labels: updated(old, asked).Labels, replies: make([]client.Submitted, len(asked.Goals)),
-		scope: sessions.Scope{Payer: events.Payer{Batch: asked.ID}, Capped: asked.MaxCostUSD > 0},
-	}
-	if err := sub.run(ctx); err != nil {
+	if err != nil {
 		return client.SubmittedBatch{}, err
 	}
 	batch, err := s.Get(ctx, asked.ID)
 	return client.SubmittedBatch{Batch: batch, Goals: sub.replies}, err
+}
+
+// Check refuses what Submit would, and stores nothing.
+func (s *Service) Check(ctx context.Context, asked client.NewBatch) error {
+	_, err := s.plan(ctx, asked)
+	return err
+}
+
+func (s *Service) plan(ctx context.Context, asked client.NewBatch) (*submission, error) {
+	if err := cmp.Or(s.Sessions.CheckReady(), checkID(asked.ID), checkLimits(asked.BatchLimits), request.CheckLabels(asked.Labels)); err != nil {
+		return nil, err
+	}
+	old, err := s.Records.Load(ctx, asked.ID)
+	switch {
+	case err != nil:
+		return nil, err
+	case old == nil && len(asked.Goals) == 0:
+		return nil, request.Invalid("goals: must not be empty")
+	}
+	sub := &submission{
+		Service: s, NewBatch: asked, existed: old != nil, labels: updated(old, asked).Labels, replies: make([]client.Submitted, len(asked.Goals)),
+		scope: sessions.Scope{Payer: events.Payer{Batch: asked.ID}, Capped: asked.MaxCostUSD > 0},
+	}
+	return sub, sub.checkAll(ctx)
 }
 
 func updated(old *Record, asked client.NewBatch) *Record {
@@ -79,7 +96,7 @@ func updated(old *Record, asked client.NewBatch) *Record {
 	return &record
 }
 
-func (s *submission) run(ctx context.Context) error {
+func (s *submission) checkAll(ctx context.Context) error {
 	names, err := nameGoals(s.Goals)
 	if err != nil {
 		return err
@@ -87,29 +104,28 @@ func (s *submission) run(ctx context.Context) error {
 	for name, i := range names {
 		s.replies[i].SessionID = s.scope.SessionID(name)
 	}
-	rounds, err := order(s.Goals, names)
-	if err != nil {
+	if s.rounds, err = order(s.Goals, names); err != nil {
 		return err
 	}
-	repeats := make([]bool, len(s.Goals))
-	err = inParallel(ctx, len(s.Goals), func(i int) (err error) {
-		repeats[i], err = s.check(ctx, i, names)
+	s.repeats = make([]bool, len(s.Goals))
+	return inParallel(ctx, len(s.Goals), func(i int) (err error) {
+		s.repeats[i], err = s.check(ctx, i, names)
 		return inGoal(i, err)
 	})
-	if err != nil {
-		return err
-	}
-	// From here on, a caller that hangs up does not leave the batch half stored.
+}
+
+// storeAll goes on if the caller hangs up, so that no batch is left half stored.
+func (s *submission) storeAll(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
-	err = s.Records.Update(ctx, s.ID, func(old *Record) (*Record, error) {
+	err := s.Records.Update(ctx, s.ID, func(old *Record) (*Record, error) {
 		if old != nil && old.Deleting {
 			return nil, errDeleting(s.ID)
 		}
 		return updated(old, s.NewBatch), nil
 	})
 	arrived := time.Now()
-	for _, round := range rounds {
-		round = slices.DeleteFunc(round, func(i int) bool { return repeats[i] })
+	for _, round := range s.rounds {
+		round = slices.DeleteFunc(round, func(i int) bool { return s.repeats[i] })
 		store := func(i int) error { return inGoal(i, s.store(ctx, i, arrived.Add(time.Duration(i)*time.Microsecond))) }
 		for n := 0; err == nil && n < inOrder && len(round) > 0; n++ {
 			err, round = store(round[0]), round[1:]
