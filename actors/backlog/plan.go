@@ -3,7 +3,6 @@ package backlog
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -221,7 +220,7 @@ func (c *cursor) endOfPriority(priority int) int {
 func (c *cursor) full() bool { return c.MaxRunning > 0 && c.occupied+c.allotted >= c.MaxRunning }
 
 // affordsAnother reports whether what is left under a cap is likely to finish one more goal
-// beside those that have begun, which are taken to be half done.
+// beside those that have begun. Those count in full, since the first goals to finish are the cheap ones.
 func (b *Backlog) affordsAnother(c *cursor) bool {
 	begun := c.begun + c.allotted
 	if !c.Capped || begun == 0 {
@@ -229,11 +228,11 @@ func (b *Backlog) affordsAnother(c *cursor) bool {
 	}
 	goal := callsPerGoal * c.CallUSD
 	if e := b.ended[c.payer]; e.sessions > 0 {
-		goal = math.Max(c.CallUSD, e.costUSD/float64(e.sessions))
+		goal = max(c.CallUSD, e.costUSD/float64(e.sessions))
 	} else if goal == 0 {
 		return begun < firstGoals
 	}
-	return (float64(begun)/2+1)*goal <= c.LeftUSD
+	return float64(begun+1)*goal <= c.LeftUSD
 }
 
 func (b *Backlog) held(n needs) bool {
