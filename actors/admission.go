@@ -58,7 +58,10 @@ func (a *admission) run() {
 		case <-ticks.C:
 			a.sweep()
 		case <-a.nudged:
+			began := time.Now()
 			a.with(func(w backlog.World) { a.start(a.backlog.Plan(w), "") })
+			// A plan may pass over a long backlog, and a burst of submissions is not to pay for one each.
+			time.Sleep(min(sweepEvery, 4*time.Since(began)))
 		case <-a.root.Done():
 			return
 		}
@@ -93,9 +96,7 @@ func (a *admission) with(use func(backlog.World)) {
 	a.lock.Lock()
 	defer a.lock.Unlock()
 	changes, loaded := a.Store.TakeMarks()
-	for _, mark := range changes {
-		a.backlog.Note(mark)
-	}
+	a.backlog.Note(changes)
 	places := a.Capacity
 	if a.Suspended() || a.isClosed() {
 		places = 0

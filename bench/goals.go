@@ -17,9 +17,9 @@ import (
 // senders is how many clients submit at once.
 const senders = 32
 
-// goal takes so many steps, and then an evaluator finds it met.
+// goal takes so many steps, and then an evaluator finds it met. It has no workdir, in which goals would take turns.
 func goal(steps int) client.Submission {
-	return client.Submission{Goal: events.Goal{Condition: task(steps)}, NewSession: client.NewSession{Workdir: notes()}}
+	return client.Submission{Goal: events.Goal{Condition: task(steps)}}
 }
 
 func (n *node) submitAll(goals int, s client.Submission) {

@@ -40,6 +40,7 @@ var scenarios = []struct {
 	{"followers", "agent steps while event streams are read, or are not", followers},
 	{"submit", "goals through HTTP, the CLI and the bus", submit},
 	{"waiting", "the memory of goals that wait", waiting},
+	{"backlog", "a long queue of goals, and the work beside it", backlog},
 	{"history", "resuming and searching a long session", history},
 	{"stored", "restarting and listing with many finished goals", stored},
 	{"bill", "what a kept cache and the flex tier save, on a fake clock", bill},

@@ -20,7 +20,7 @@ func soak() {
 	n := startNode(m, settings{})
 	defer discard(n)
 	s := goal(3)
-	s.Workdir, s.Check = "", "test -s log.txt"
+	s.Check = "test -s log.txt"
 
 	header("After", "Goals", "Heap", "Goroutines", "Descriptors", "Disk")
 	began, goals := time.Now(), int(*soakFor/samples/every)

@@ -7,6 +7,7 @@
 package backlog
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -21,7 +22,9 @@ type Backlog struct {
 	watched map[*item]struct{}
 	// paused are the sessions that a goal with "after" has to wait for, beside the items.
 	paused map[string]struct{}
-	lines  map[events.Payer]*line
+	// followers has, for each session, the items that come after it.
+	followers map[string]map[*item]struct{}
+	lines     map[events.Payer]*line
 	// ended is what the achieved sessions of each payer cost.
 	ended map[events.Payer]ended
 	// holders has the goals that have begun in each workdir, and below counts those in its subfolders.
@@ -41,6 +44,8 @@ type line struct {
 	ready []*item
 	// size counts all of them, places those with a place here, and begun those that have had one anywhere.
 	size, places, begun int
+	// blocked counts those that come after a goal which has not ended. They are kept out of ready.
+	blocked int
 	// occupied counts those that are at work anywhere or soon will be again, such as the sessions of a dead node.
 	occupied int
 	lastTurn uint64
@@ -54,14 +59,21 @@ type ended struct {
 // New returns an empty backlog.
 func New() *Backlog {
 	return &Backlog{
-		items: map[string]*item{}, watched: map[*item]struct{}{}, paused: map[string]struct{}{},
+		items: map[string]*item{}, watched: map[*item]struct{}{}, paused: map[string]struct{}{}, followers: map[string]map[*item]struct{}{},
 		lines: map[events.Payer]*line{}, ended: map[events.Payer]ended{}, holders: map[string][]*item{}, below: map[string]int{},
 		trials: map[events.Suspicion]*trials{events.Suspect: {}, events.PrimeSuspect: {}},
 	}
 }
 
-// Note takes in a change to the index.
-func (b *Backlog) Note(mark journal.Mark) {
+// Note takes in changes to the index. It sorts them by arrival, since a line grows cheaply at its end.
+func (b *Backlog) Note(marks []journal.Mark) {
+	slices.SortFunc(marks, func(a, b journal.Mark) int { return a.Ticket.Since.Compare(b.Ticket.Since) })
+	for _, mark := range marks {
+		b.watchEnd(mark.SessionID, func() { b.note(mark) })
+	}
+}
+
+func (b *Backlog) note(mark journal.Mark) {
 	delete(b.paused, mark.SessionID)
 	switch payer := mark.Ticket.Payer; {
 	case mark.Status == events.StatusPaused:
@@ -76,7 +88,9 @@ func (b *Backlog) Note(mark journal.Mark) {
 
 // Ask puts a session that is in this node's memory in line for a place.
 func (b *Backlog) Ask(sessionID string, ticket events.Ticket, pin string) {
-	b.change(sessionID, func(it *item) { it.local, it.placed = new(wantOf(ticket, pin)), false })
+	b.watchEnd(sessionID, func() {
+		b.change(sessionID, func(it *item) { it.local, it.placed = new(wantOf(ticket, pin)), false })
+	})
 }
 
 // Cloned notes that a session with a place has its repository, so that another may fetch one.
@@ -95,7 +109,19 @@ func (b *Backlog) revise(sessionID string, edit func(*needs)) {
 
 // Release takes back a session's place, or its request for one.
 func (b *Backlog) Release(sessionID string) {
-	b.change(sessionID, func(it *item) { it.local, it.placed = nil, false })
+	b.watchEnd(sessionID, func() {
+		b.change(sessionID, func(it *item) { it.local, it.placed = nil, false })
+	})
+}
+
+// watchEnd runs edit, and looks again at a session's followers if that has ended its work, or begun it anew.
+func (b *Backlog) watchEnd(sessionID string, edit func()) {
+	was := b.pending(sessionID)
+	if edit(); b.pending(sessionID) != was {
+		for _, follower := range slices.SortedFunc(maps.Keys(b.followers[sessionID]), order) {
+			b.change(follower.id, func(*item) {})
+		}
+	}
 }
 
 // change is the only way in which an item changes, and keeps all the lists and counts true.
@@ -109,7 +135,7 @@ func (b *Backlog) change(sessionID string, edit func(*item)) {
 	left := b.lines[it.needs().payer]
 	edit(it)
 	if it.unfinished() || it.local != nil {
-		b.items[sessionID] = it
+		b.items[sessionID], it.blocked = it, b.unmet(it) != ""
 		b.tally(it, 1)
 	} else {
 		delete(b.items, sessionID)
@@ -135,6 +161,7 @@ func (b *Backlog) tally(it *item, n int) {
 	count(&l.size, true)
 	count(&l.places, it.placed)
 	count(&l.begun, needs.begun)
+	count(&l.blocked, it.ready() && it.blocked)
 	count(&l.occupied, it.occupies())
 	count(&b.places, it.placed)
 	count(&b.clones, it.placed && needs.clones)
@@ -142,7 +169,7 @@ func (b *Backlog) tally(it *item, n int) {
 		t.size += n
 	}
 
-	if it.ready() {
+	if it.ready() && !it.blocked {
 		if i, _ := slices.BinarySearchFunc(l.ready, it, order); n > 0 {
 			l.ready = slices.Insert(l.ready, i, it)
 		} else {
@@ -152,8 +179,22 @@ func (b *Backlog) tally(it *item, n int) {
 	if delete(b.watched, it); n > 0 && (it.owner != "" || it.wakeAt != 0) {
 		b.watched[it] = struct{}{}
 	}
+	for _, id := range it.want().after {
+		b.tallyFollower(it, id, n)
+	}
 	if needs.begun && needs.workdir != "" {
 		b.tallyHolder(it, needs, n)
+	}
+}
+
+func (b *Backlog) tallyFollower(it *item, of string, n int) {
+	if b.followers[of] == nil {
+		b.followers[of] = map[*item]struct{}{}
+	}
+	if n > 0 {
+		b.followers[of][it] = struct{}{}
+	} else if delete(b.followers[of], it); len(b.followers[of]) == 0 {
+		delete(b.followers, of)
 	}
 }
 
@@ -194,11 +235,16 @@ func (b *Backlog) holder(of needs) (sessionID string, held bool) {
 // has ended was achieved is for the session to find out, which can then pause and say why not.
 func (b *Backlog) unmet(it *item) string {
 	for _, id := range it.want().after {
-		if _, paused := b.paused[id]; paused || b.items[id] != nil {
+		if b.pending(id) {
 			return id
 		}
 	}
 	return ""
+}
+
+func (b *Backlog) pending(sessionID string) bool {
+	_, paused := b.paused[sessionID]
+	return paused || b.items[sessionID] != nil
 }
 
 // Activity says how the sessions of a payer stand.
@@ -214,12 +260,7 @@ func (b *Backlog) Activity(wanted func(events.Payer) bool) (a Activity) {
 		if !wanted(payer) {
 			continue
 		}
-		a.Unfinished, a.AtWork = a.Unfinished+l.size, a.AtWork+l.occupied
-		for _, it := range l.ready {
-			if b.unmet(it) != "" {
-				a.Blocked++
-			}
-		}
+		a = Activity{a.Unfinished + l.size, a.AtWork + l.occupied, a.Blocked + l.blocked}
 	}
 	return a
 }

@@ -19,6 +19,8 @@ type item struct {
 	stored   want
 	// due says that its time has come, or that its owner has stopped working on it.
 	due bool
+	// blocked says that it comes after a goal which has not ended.
+	blocked bool
 
 	// local takes the place of stored while the session asks this node for a place, or has one.
 	local  *want

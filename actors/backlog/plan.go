@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
+	"unique"
 
 	"harness-node/events"
 	"harness-node/events/journal"
@@ -113,7 +114,7 @@ func (b *Backlog) Plan(w World) (placed []Start) {
 	if b.places >= w.Places {
 		return nil
 	}
-	p := planner{Backlog: b, World: w, pins: map[string]destination{}}
+	p := planner{Backlog: b, World: w, pins: map[string]destination{}, shutOut: map[unique.Handle[needs]]bool{}}
 	for _, l := range b.lines {
 		if len(l.ready) > 0 {
 			p.cursors = append(p.cursors, &cursor{line: l, Allowance: w.Allowance(l.payer)})
@@ -158,6 +159,8 @@ type planner struct {
 	cursors []*cursor
 	// pins remembers where the sessions with each pin go.
 	pins map[string]destination
+	// shutOut remembers the kinds of session whose workdir is held.
+	shutOut map[unique.Handle[needs]]bool
 	// fresh counts the sessions so far that had not begun.
 	fresh int
 }
@@ -199,7 +202,7 @@ func (p *planner) seek(c *cursor) bool {
 		case !p.Loaded && (n.queued || n.workdir != "" || n.payer != events.Payer{}):
 		case n.clones && p.clones >= p.Clones:
 		case p.awaitsTrial(n, p.Now):
-		case p.unmet(it) != "" || !n.begun && n.workdir != "" && p.held(n):
+		case !n.begun && n.workdir != "" && p.held(it):
 		default:
 			if c.to = p.destination(it); c.to != nowhere {
 				return true
@@ -235,9 +238,12 @@ func (b *Backlog) affordsAnother(c *cursor) bool {
 	return float64(begun+1)*goal <= c.LeftUSD
 }
 
-func (b *Backlog) held(n needs) bool {
-	_, held := b.holder(n)
-	return held
+func (p *planner) held(it *item) bool {
+	kind := it.want().needs
+	if !p.shutOut[kind] {
+		_, p.shutOut[kind] = p.holder(kind.Value())
+	}
+	return p.shutOut[kind]
 }
 
 func (p *planner) destination(it *item) destination {
