@@ -50,10 +50,11 @@ func TestStalledReadersHoldFewBytesOfLargeEvents(t *testing.T) {
 	for i := range readers {
 		req := must.Get(http.NewRequestWithContext(l.Ctx, http.MethodGet, l.URL+[]string{"/event?session=" + id, "/event?notes=true"}[i%2], nil))
 		req.Header.Set("Authorization", "Bearer "+nodetest.Token)
-		body := must.Get(l.HTTP.Do(req)).Body
-		defer body.Close()
+		res, err := l.HTTP.Do(req)
+		l.OK(err)
+		defer res.Body.Close()
 		for left := 256 << 10; left > 0; { // up to the middle of the first large event
-			left -= must.Get(body.Read(make([]byte, 64<<10)))
+			left -= must.Get(res.Body.Read(make([]byte, 64<<10)))
 		}
 	}
 	read() // others are not held up

@@ -24,6 +24,10 @@ import (
 	"harness-node/internal/node/transfer"
 )
 
+// errUnreadable is a sound record that this version cannot apply. Cutting it off would lose
+// it, and its session cannot run in any case, so that is left as it is.
+var errUnreadable = errors.New("its journal cannot be replayed")
+
 // Service repairs sessions.
 type Service struct {
 	Store store.Store
@@ -40,7 +44,9 @@ func (s *Service) Run(ctx context.Context, report scrub.Report) error {
 		return err
 	}
 	for id, loss := range affected {
-		if err := s.repair(ctx, id, loss, report); err != nil {
+		if err := s.repair(ctx, id, loss, report); errors.Is(err, errUnreadable) {
+			s.Log.Error("a session cannot be repaired", "session", id, "error", err)
+		} else if err != nil {
 			return fmt.Errorf("repairing session %s: %w", id, err)
 		}
 	}
@@ -105,7 +111,7 @@ func (s *Service) read(ctx context.Context, id string) (*remains, error) {
 			err = r.state.Apply(e)
 		}
 		if err != nil {
-			return nil, err // the record is sound, so this is no loss, and cutting it off would be one
+			return nil, fmt.Errorf("%w: %w", errUnreadable, err)
 		}
 		r.position = record.Position
 	}

@@ -47,8 +47,8 @@ type DiskGuard struct {
 	Log           *slog.Logger
 
 	// released and steppedDown say what has been done since the disk became short.
-	released, steppedDown bool
-	nextSearch            time.Time
+	released, steppedDown   bool
+	nextSearch, nextReserve time.Time
 }
 
 // Start begins to watch the disk.
@@ -64,11 +64,11 @@ func (g *DiskGuard) check(ctx context.Context) error {
 		g.Supervisor.Suspend(false)
 		g.Log.Info("the disk has room again, and work goes on")
 	}
-	if !g.Reserves {
+	if !g.Reserves || time.Now().Before(g.nextReserve) {
 		return nil
 	}
-	err := g.Space.Reserve()
-	if g.Reserves = err == nil; err != nil {
+	if err := g.Space.Reserve(); err != nil {
+		g.nextReserve = time.Now().Add(time.Minute)
 		return fmt.Errorf("no room is reserved for the journal: %w", err)
 	}
 	return nil

@@ -1,7 +1,9 @@
 package upkeep_test
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -80,6 +82,8 @@ func TestADiskThatSomethingElseFilledStillTakesAbortsDeletesAndRestarts(t *testi
 		t.Errorf("the node's trouble is %+v", trouble)
 	}
 	l.OK(l.Delete(l.Ctx, done))
+	backup := must.Get(l.Backup(l.Ctx))
+	l.OK(errors.Join(nodetest.ErrOf(io.Copy(io.Discard, backup)), backup.Close()))
 	l.OK(l.Abort(l.Ctx, aborted))
 	l.AwaitStatus(aborted, events.StatusPaused)
 	must.Get(l.Signal(l.Ctx, waiting, client.Signal{Name: "go"}))
