@@ -20,7 +20,7 @@ import (
 )
 
 // worker leaves a file and a stored output, and waits before it finishes.
-var worker = inOrder(bash("echo kept >file; seq 20000"), waitForSignal, bash("cp file copy"))
+var worker = inOrder(bash("echo kept >file; seq 100000"), waitForSignal, bash("cp file copy"))
 
 func (l *lab) waitingWorker(workdir string) string {
 	id := l.submit(checked("Work.", "grep kept copy"), workdir)
