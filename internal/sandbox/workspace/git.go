@@ -7,13 +7,17 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"harness-node/internal/refusal"
 	"harness-node/internal/sandbox"
 )
 
-// maxComplaint bounds how much of git's error output is passed on.
-const maxComplaint = 1000
+const (
+	// maxComplaint bounds how much of git's error output is passed on.
+	maxComplaint = 1000
+	gitTimeout   = 10 * time.Minute
+)
 
 // gitFailure is what git said when it failed.
 type gitFailure string
@@ -60,4 +64,48 @@ func (m *Manager) runGit(ctx context.Context, scratch string, c sandbox.Command)
 		return gitFailure(strings.ToValidUTF8(strings.TrimSpace(string(stderr.text)), "?"))
 	}
 	return nil
+}
+
+// git runs git in a scratch folder, with neither a login nor the node's network, and returns its output.
+func (m *Manager) git(ctx context.Context, scratch string, args ...string) (string, error) {
+	return m.gitOutput(ctx, scratch, gitCommand(args...))
+}
+
+func (m *Manager) gitOutput(ctx context.Context, scratch string, c sandbox.Command) (string, error) {
+	var out strings.Builder
+	c.Stdout = &out
+	err := m.runGit(ctx, scratch, c)
+	return strings.TrimSpace(out.String()), err
+}
+
+func gitCommand(args ...string) sandbox.Command {
+	return sandbox.Command{Argv: append([]string{"git"}, args...), Timeout: gitTimeout}
+}
+
+// command is one that reaches the source. It keeps the login out of the arguments, which other processes can read.
+func (s source) command(args ...string) sandbox.Command {
+	c := gitCommand()
+	c.Env, c.NodeNetwork = []string{"GIT_ALLOW_PROTOCOL=" + strings.Join(repoSchemes, ":")}, true
+	if s.login != nil {
+		password, _ := s.login.Password()
+		c.Env = append(c.Env, "REPO_USER="+s.login.Username(), "REPO_PASSWORD="+password)
+		c.Argv = append(c.Argv, "-c", "credential."+s.origin+`.helper=!f() { printf 'username=%s\npassword=%s\n' "$REPO_USER" "$REPO_PASSWORD"; }; f`)
+	}
+	if c.Argv = append(c.Argv, args...); s.local {
+		c.Read = []string{s.address}
+	}
+	return c
+}
+
+// explain turns a failure of git into a refusal with git's own words.
+func (s source) explain(err error, format string, args ...any) error {
+	failure, ok := errors.AsType[gitFailure](err)
+	if !ok {
+		return err
+	}
+	words := string(failure)
+	if password, _ := s.login.Password(); password != "" { // a server may repeat it
+		words = strings.ReplaceAll(words, password, "***")
+	}
+	return refusal.New(refusal.Invalid, "%s: %s", fmt.Sprintf(format, args...), words)
 }

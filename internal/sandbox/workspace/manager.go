@@ -14,7 +14,6 @@ import (
 
 	"harness-node/actors"
 	"harness-node/events"
-	"harness-node/internal/refusal"
 	"harness-node/internal/sandbox"
 	"harness-node/internal/sandbox/tools"
 )
@@ -79,19 +78,13 @@ func New(c Config) (*Manager, error) {
 // Create checks where a new session asks to work, and clones repo if it is given.
 // With neither, the place is an empty workspace, which costs no write. The caller
 // sets the Pin. A session that exists already keeps its files.
-func (m *Manager) Create(ctx context.Context, sessionID, workdir, repo string) (place events.Place, err error) {
-	switch {
-	case workdir != "" && repo != "":
-		err = refusal.New(refusal.Invalid, "workdir: cannot be given together with repo")
-	case workdir != "":
-		place.Workdir, err = m.guard.check("workdir", workdir)
-	case repo != "":
-		var from source
-		if from, err = m.guard.parseRepo(repo); err == nil {
-			place.Repo = from.address
-			place.Base, err = m.clone(ctx, sessionID, from)
-		}
+func (m *Manager) Create(ctx context.Context, sessionID, workdir, repo string) (events.Place, error) {
+	place, _, err := m.Locate(workdir, repo)
+	if err != nil || repo == "" {
+		return place, err
 	}
+	made, err := m.Make(ctx, sessionID, Recipe{Repo: repo})
+	place.Base = made.Base
 	return place, err
 }
 

@@ -1,23 +1,19 @@
 package workspace
 
 import (
-	"context"
-	"errors"
 	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 
 	"harness-node/internal/refusal"
-	"harness-node/internal/sandbox"
 )
 
 const (
-	maxRepo      = 4096
-	cloneTimeout = 10 * time.Minute
+	maxRepo = 4096
+	maxRef  = 255
 )
 
 var (
@@ -76,45 +72,13 @@ func (g guard) localSource(path string) (source, error) {
 	return source{address: real, local: true}, err
 }
 
-// cloneCommand keeps the login out of the arguments, which other processes can read.
-func (s source) cloneCommand() sandbox.Command {
-	c := sandbox.Command{
-		Argv:        []string{"git"},
-		Env:         []string{"GIT_ALLOW_PROTOCOL=" + strings.Join(repoSchemes, ":")},
-		Timeout:     cloneTimeout,
-		NodeNetwork: true,
-	}
-	if s.login != nil {
-		password, _ := s.login.Password()
-		c.Env = append(c.Env, "REPO_USER="+s.login.Username(), "REPO_PASSWORD="+password)
-		c.Argv = append(c.Argv, "-c", "credential."+s.origin+`.helper=!f() { printf 'username=%s\npassword=%s\n' "$REPO_USER" "$REPO_PASSWORD"; }; f`)
-	}
-	// A local clone's hard links would let the agent change the source.
-	c.Argv = append(c.Argv, "clone", "--quiet", "--no-local", "--", s.address, ".")
-	if s.local {
-		c.Read = []string{s.address}
-	}
-	return c
-}
+// badRef matches what git-check-ref-format(1) forbids, and what git would take for an option or a refspec.
+var badRef = regexp.MustCompile(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-+/]|(^|/)\.|\.lock(/|$)|[/.]$|^@$`)
 
-// clone makes a managed workspace from a repository, and returns its first checkpoint.
-func (m *Manager) clone(ctx context.Context, sessionID string, from source) (string, error) {
-	scratch, discard, err := m.gitScratch()
-	if err != nil {
-		return "", err
+// CheckRef refuses a field that cannot name a branch, a tag or a commit. It may be empty.
+func CheckRef(field, ref string) error {
+	if len(ref) > maxRef || badRef.MatchString(ref) {
+		return refusal.New(refusal.Invalid, "%s: %.80q is not a name that git allows, of at most %d bytes", field, ref, maxRef)
 	}
-	defer discard()
-	err = m.runGit(ctx, scratch, from.cloneCommand())
-	if failure, ok := errors.AsType[gitFailure](err); ok {
-		return "", refusal.New(refusal.Invalid, "repo: cannot clone %s: %s", from.address, failure)
-	} else if err != nil {
-		return "", err
-	}
-	t, err := m.saveWhole(ctx, sessionID, "repo", filesIn(scratch), scratch)
-	if err != nil {
-		return "", err
-	}
-	l := m.acquire(sessionID)
-	defer m.release(l)
-	return t.saved.id(), l.adopt(filesIn(scratch), t)
+	return nil
 }

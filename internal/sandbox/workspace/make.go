@@ -1,0 +1,114 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"harness-node/events"
+	"harness-node/internal/refusal"
+	"harness-node/internal/util/excerpt"
+)
+
+// maxSetupOutput bounds how much of a failed setup's output is passed on.
+const maxSetupOutput = 1500
+
+// Recipe says what a managed workspace begins with. Any part may be empty.
+type Recipe struct {
+	// Repo may hold a login.
+	Repo, Ref, Setup string
+}
+
+// Made is a workspace in which no agent has worked yet.
+type Made struct {
+	// Base is its checkpoint, and Commit the one that was checked out, if the repository has any.
+	Base, Commit string
+}
+
+// Make gives a session its first files, and leaves them in its folder on this node.
+func (m *Manager) Make(ctx context.Context, sessionID string, r Recipe) (made Made, err error) {
+	if r.Repo != "" {
+		if made, err = m.clone(ctx, sessionID, r.Repo, r.Ref); err != nil {
+			return made, err
+		}
+	}
+	made.Base, err = m.SetUp(ctx, sessionID, made.Base, r.Setup)
+	return made, err
+}
+
+func (m *Manager) clone(ctx context.Context, sessionID, repo, ref string) (Made, error) {
+	from, err := m.source(repo)
+	if err != nil {
+		return Made{}, err
+	}
+	scratch, discard, err := m.gitScratch()
+	if err != nil {
+		return Made{}, err
+	}
+	defer discard()
+	commit, err := m.checkOut(ctx, scratch, from, ref)
+	if err != nil {
+		return Made{}, err
+	}
+	t, err := m.saveWhole(ctx, sessionID, "repo", filesIn(scratch), scratch)
+	if err != nil {
+		return Made{}, err
+	}
+	l := m.acquire(sessionID)
+	defer m.release(l)
+	return Made{t.saved.id(), commit}, l.adopt(filesIn(scratch), t)
+}
+
+// source is a repository with the login that the node has for it.
+func (m *Manager) source(repo string) (source, error) { return m.guard.parseRepo(repo) }
+
+// checkOut clones a repository into a scratch folder, and returns the commit that ref stands for.
+func (m *Manager) checkOut(ctx context.Context, scratch string, from source, ref string) (commit string, err error) {
+	// A local clone's hard links would let the agent change the source.
+	if err := m.runGit(ctx, scratch, from.command("clone", "--quiet", "--no-local", "--", from.address, ".")); err != nil {
+		return "", from.explain(err, "repo: cannot clone %s", from.address)
+	}
+	if ref != "" {
+		// A clone lacks what is on no branch or tag, such as refs/pull/7/head.
+		if _, err = m.git(ctx, scratch, "checkout", "--quiet", ref, "--"); errors.As(err, new(gitFailure)) {
+			if err = m.runGit(ctx, scratch, from.command("fetch", "--quiet", "origin", ref)); err == nil {
+				_, err = m.git(ctx, scratch, "checkout", "--quiet", "--detach", "FETCH_HEAD")
+			}
+		}
+		if err != nil {
+			return "", from.explain(err, "ref: cannot check out %s of %s", ref, from.address)
+		}
+	}
+	commit, err = m.git(ctx, scratch, "rev-list", "--max-count=1", "--ignore-missing", "HEAD", "--")
+	return commit, from.explain(err, "repo: cannot read %s", from.address)
+}
+
+// SetUp runs a command on a session's files as of a checkpoint, as it would run one of the
+// agent's, and returns the checkpoint afterwards. An empty command does nothing.
+func (m *Manager) SetUp(ctx context.Context, sessionID, checkpoint, command string) (string, error) {
+	if command == "" {
+		return checkpoint, nil
+	}
+	w, err := m.open(ctx, sessionID, events.Place{Base: checkpoint}, checkpoint)
+	if err != nil {
+		return "", err
+	}
+	defer w.Close()
+	if err := w.setUp(ctx, command); err != nil {
+		return "", err
+	}
+	_, after, err := w.present(ctx, nil)
+	if errors.Is(err, errTooMany) {
+		return "", refusal.New(refusal.TooLarge, "setup: %v", err)
+	}
+	return cmp.Or(after, checkpoint), err
+}
+
+func (w *workspace) setUp(ctx context.Context, command string) error {
+	output, passed, err := w.Check(ctx, command)
+	if err != nil || passed {
+		return err
+	}
+	return refusal.New(refusal.Invalid, "setup: the command failed: %s", excerpt.Ends(strings.TrimSpace(output.Whole()), maxSetupOutput, ""))
+}
