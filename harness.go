@@ -70,7 +70,7 @@ func Start(ctx context.Context, o Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := host.Start(ctx, cfg, node.Options{Version: o.Version, Tools: o.Tools, Providers: o.Providers, Logger: o.Logger})
+	h, err := host.Start(ctx, cfg, node.Options{Version: o.Version, Tools: o.Tools, Providers: o.Providers, Logger: o.Logger, Webhooks: true})
 	if err != nil {
 		return nil, err
 	}

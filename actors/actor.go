@@ -20,8 +20,10 @@ type (
 	request struct {
 		// key makes the command safe to repeat, and digest ties the key to this command.
 		key, digest string
-		command     session.Command
-		reply       chan response
+		// by names the sender.
+		by      string
+		command session.Command
+		reply   chan response
 	}
 	response struct {
 		session.Result

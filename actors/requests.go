@@ -23,7 +23,7 @@ func (a *sessionActor) accept() (response, error) {
 		return answer, nil
 	}
 	wasBusy := a.Busy()
-	if err := a.append(events.Event{Key: r.key, Digest: r.digest, Body: body}); err != nil {
+	if err := a.append(events.Event{Key: r.key, Digest: r.digest, By: r.by, Body: body}); err != nil {
 		return response{}, err
 	}
 	if a.running != nil && a.running.Cancelled(a.State, a.world()) {

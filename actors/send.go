@@ -21,7 +21,7 @@ func (s *Supervisor) Send(ctx context.Context, sessionID, key string, command se
 		view, err := s.status(ctx, sessionID)
 		return session.Result{Session: view}, err
 	}
-	r := request{key: key, command: command}
+	r := request{key: key, by: Sender(ctx), command: command}
 	if key != "" {
 		var err error
 		if r.digest, err = session.Digest(command); err != nil {

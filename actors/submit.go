@@ -34,7 +34,7 @@ func (s *Supervisor) CheckSubmission(ctx context.Context, setup events.SessionCr
 // nothing has been acknowledged, and the next rebuilding of the index supplies it.
 func (s *Supervisor) Submit(ctx context.Context, sessionID string, setup events.SessionCreated, arrived time.Time) (created bool, err error) {
 	setup.Format = events.FormatVersion
-	e := events.Event{SessionID: sessionID, Seq: 1, Time: arrived.UTC(), Node: s.Node, Body: &setup}
+	e := events.Event{SessionID: sessionID, Seq: 1, Time: arrived.UTC(), Node: s.Node, By: Sender(ctx), Body: &setup}
 	state := new(session.State)
 	if err := state.Apply(e); err != nil {
 		return false, err

@@ -12,6 +12,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"harness-node/actors/session"
+	"harness-node/events"
 	"harness-node/internal/refusal"
 	"harness-node/tool"
 )
@@ -30,8 +31,10 @@ const (
 // index calls for it; each leaves by itself when it has nothing to do.
 type Supervisor struct {
 	*Config
-	ownTools    map[string]tool.Tool
-	system      *actor.ActorSystem
+	ownTools map[string]tool.Tool
+	system   *actor.ActorSystem
+	// rules are Config.Settings and Config.Gate, until Reconfigure replaces them.
+	rules       atomic.Pointer[session.World]
 	generations atomic.Uint64
 	admission   *admission
 	// working counts the places that are given out.
@@ -67,6 +70,7 @@ func NewSupervisor(config Config) *Supervisor {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
 	s := &Supervisor{Config: &config, ownTools: ownTools(config.Store), system: actor.NewActorSystem(quiet), held: map[string]*handle{}, faulted: map[string]time.Time{}}
+	s.Reconfigure(config.Settings, config.Gate)
 	s.root, s.stopRoot = context.WithCancel(context.Background())
 	s.longOutput = make(chan struct{}, 1)
 	s.admission = newAdmission(s)
@@ -74,8 +78,15 @@ func NewSupervisor(config Config) *Supervisor {
 	return s
 }
 
+// Reconfigure takes effect at each session's next decision.
+func (s *Supervisor) Reconfigure(settings events.Settings, gate session.Gate) {
+	s.rules.Store(&session.World{Settings: settings, Gate: gate})
+}
+
 func (s *Supervisor) world() session.World {
-	return session.World{Now: now(), Settings: s.Settings, Info: s.Models.Info, Gate: s.Gate}
+	w := *s.rules.Load()
+	w.Now, w.Info = now(), s.Models.Info
+	return w
 }
 
 func (s *Supervisor) find(sessionID string) *handle {

@@ -47,9 +47,13 @@ const (
 
 // Batch is where a batch stands.
 type Batch struct {
-	ID        string      `json:"id"`
+	// ID names the batch.
+	ID string `json:"id"`
+	// CreatedAt is when it was first submitted.
 	CreatedAt time.Time   `json:"created_at"`
 	Status    BatchStatus `json:"status"`
+	// Submitter is the named token that owns the batch and pays for it, if one does.
+	Submitter string `json:"submitter,omitzero"`
 	// Reason says why a paused batch is paused.
 	Reason string `json:"reason,omitzero"`
 	// ByStatus counts the goals, without their sub-goals. It has an entry for every status.
@@ -57,6 +61,7 @@ type Batch struct {
 	// CostUSD is the sum of what its sessions' own calls cost, sub-goals included.
 	CostUSD float64 `json:"cost_usd"`
 	BatchLimits
+	// Labels go to every new goal that has no label of that name.
 	Labels map[string]string `json:"labels,omitempty"`
 }
 

@@ -39,7 +39,8 @@ func New(url, token string) *Client {
 // Error is a request that the node refused or failed.
 type Error struct {
 	// Status is the HTTP status code.
-	Status  int    `json:"-"`
+	Status int `json:"-"`
+	// Message says what went wrong, and names the field at fault if there is one.
 	Message string `json:"error"`
 }
 

@@ -51,6 +51,7 @@ func (c *Client) Backup(ctx context.Context) (io.ReadCloser, error) {
 
 // Imported says what an import did, by session ID.
 type Imported struct {
+	// Sessions are those that were added.
 	Sessions []string `json:"sessions"`
 	// Skipped were there already, and are unchanged.
 	Skipped []string `json:"skipped"`
@@ -84,7 +85,8 @@ type Verified struct {
 // Damage is what is wrong with one session's journal or, without a SessionID, with the store's files.
 type Damage struct {
 	SessionID string `json:"session_id"`
-	Error     string `json:"error"`
+	// Error says what is wrong.
+	Error string `json:"error"`
 }
 
 // Verify replays journals from their start and reports damage.

@@ -11,6 +11,7 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -34,6 +35,8 @@ type Stream struct {
 	Session string
 	// From is the Cursor of the last update seen, or FromNow. Empty means the first event.
 	From string
+	// Types, if set, keeps only the events of these types. "goal.*" stands for all that start so.
+	Types []string
 	// Live adds the text of replies as the model writes it.
 	Live bool
 	// StoredOnly ends the stream at the last stored event.
@@ -160,6 +163,7 @@ func (s Stream) query() url.Values {
 	q := url.Values{}
 	setIf(q, "session", s.Session, s.Session != "")
 	setIf(q, "from", s.From, s.From != "")
+	setIf(q, "type", strings.Join(s.Types, ","), len(s.Types) > 0)
 	setIf(q, "live", "true", s.Live)
 	setIf(q, "follow", "false", s.StoredOnly)
 	return q

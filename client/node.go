@@ -9,6 +9,7 @@ import (
 
 // Health says that a node is ready for work.
 type Health struct {
+	// Version is that of the program.
 	Version string `json:"version"`
 	// Node is the node's lasting name.
 	Node string `json:"node"`
@@ -26,6 +27,7 @@ func (c *Client) Live(ctx context.Context) (Health, error) {
 
 // Stats counts sessions.
 type Stats struct {
+	// Sessions counts all that match.
 	Sessions int `json:"sessions"`
 	// ByStatus has an entry for every status.
 	ByStatus map[events.Status]int `json:"by_status"`
@@ -47,12 +49,14 @@ func (c *Client) Totals(ctx context.Context, f Filter) (Stats, error) {
 // Node is one running node.
 type Node struct {
 	// Name lasts across restarts, and ID does not.
-	Name    string        `json:"name"`
-	ID      events.NodeID `json:"id"`
-	Version string        `json:"version"`
+	Name string        `json:"name"`
+	ID   events.NodeID `json:"id"`
+	// Version is that of the program.
+	Version string `json:"version"`
 	// Sessions counts those at work on the node, and Capacity is its max_active_sessions.
-	Sessions int  `json:"sessions"`
-	Capacity int  `json:"capacity"`
+	Sessions int `json:"sessions"`
+	Capacity int `json:"capacity"`
+	// Draining says that the node is stopping, and takes no new work.
 	Draining bool `json:"draining"`
 	// Trouble is the worst of what is wrong with the node's store, if anything is.
 	Trouble Trouble `json:"trouble,omitzero"`
@@ -94,6 +98,7 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 
 // Model is what a node knows of a configured model.
 type Model struct {
+	// Name is "provider/model".
 	Name string `json:"name"`
 	// Roles are the configuration keys that name the model.
 	Roles []string `json:"roles"`
@@ -104,7 +109,8 @@ type Model struct {
 	CompactsAt int `json:"compacts_at"`
 	// CompactsFor is what decides that size: "threshold", "reserve", "cost" or "price_tier".
 	CompactsFor string `json:"compacts_for,omitzero"`
-	Priced      bool   `json:"priced"`
+	// Priced says that its price is known, which a cap on dollars needs.
+	Priced bool `json:"priced"`
 	// Error says why the model cannot be used, if it cannot.
 	Error string `json:"error,omitzero"`
 }

@@ -18,7 +18,8 @@ type NewSession struct {
 	// Workdir is a folder on the node, to work in directly.
 	Workdir string `json:"workdir,omitzero"`
 	// Repo is a git repository, to clone into a managed workspace.
-	Repo   string            `json:"repo,omitzero"`
+	Repo string `json:"repo,omitzero"`
+	// Labels are your own names and values, by which lists can be filtered.
 	Labels map[string]string `json:"labels,omitempty"`
 }
 
@@ -43,6 +44,7 @@ type Submission struct {
 
 // Submitted answers a Submission.
 type Submitted struct {
+	// SessionID is the session that pursues the goal.
 	SessionID string `json:"session_id"`
 	// Created is false if the ID had been submitted before, and so nothing changed.
 	Created bool `json:"created"`

@@ -12,6 +12,8 @@ import (
 type Payer struct {
 	// Batch is the ID of the session's batch, if it has one.
 	Batch string `json:"batch,omitzero"`
+	// Submitter is the named token that owns the session and pays for it, if one does.
+	Submitter string `json:"submitter,omitzero"`
 }
 
 // Submission is what a submitted session has yet to be made from. Until
@@ -66,9 +68,11 @@ var _ = declare(func(*SessionQueued, Event) []Note {
 
 // SessionPrepared completes the [SessionCreated] of a submission, once its workspace is made.
 type SessionPrepared struct {
+	// Model does the work.
 	Model string `json:"model"`
 	// Base is the checkpoint of a managed workspace before any work.
-	Base    string     `json:"base,omitzero"`
+	Base string `json:"base,omitzero"`
+	// System is the system prompt.
 	System  Text       `json:"system"`
 	Tools   []ToolSpec `json:"tools"`
 	Project Settings   `json:"project,omitzero"`
@@ -85,9 +89,11 @@ var _ = declare[*SessionPrepared](nil)
 
 // SessionStalled says that the workspace could not be made, for a cause that may pass.
 type SessionStalled struct {
+	// Error says why the attempt failed.
 	Error string `json:"error"`
 	// Attempt counts the failures in a row.
-	Attempt int       `json:"attempt"`
+	Attempt int `json:"attempt"`
+	// RetryAt is when the next one is due.
 	RetryAt time.Time `json:"retry_at"`
 }
 

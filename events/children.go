@@ -2,14 +2,17 @@ package events
 
 // Lineage places a sub-goal's session in its tree. It is zero for a root.
 type Lineage struct {
+	// Parent is the session that delegated the sub-goal.
 	Parent string `json:"parent,omitzero"`
-	Depth  int    `json:"depth,omitzero"`
+	// Depth counts the sessions above it.
+	Depth int `json:"depth,omitzero"`
 	// Allowance is how many descendants the session may have.
 	Allowance int `json:"allowance,omitzero"`
 }
 
 // Child is a sub-goal, with its share of the parent's limits.
 type Child struct {
+	// SessionID is the session that pursues it.
 	SessionID string  `json:"session_id"`
 	Goal      Goal    `json:"goal"`
 	Lineage   Lineage `json:"lineage"`
@@ -18,6 +21,7 @@ type Child struct {
 // ChildrenPlanned names the sessions of sub-goals before they exist, so that a
 // crash starts none twice.
 type ChildrenPlanned struct {
+	// CallID is the tool call that asked for them.
 	CallID   string  `json:"call_id"`
 	Children []Child `json:"children"`
 	Parked
@@ -74,10 +78,14 @@ var _ = declare(func(_ *ChildrenResumed, _ Event) []Note {
 
 // ChildReported is how a sub-goal ended. Its spend is charged to the parent.
 type ChildReported struct {
-	Child    string `json:"child"`
-	Achieved bool   `json:"achieved"`
-	Report   string `json:"report"`
-	Steps    int    `json:"steps"`
+	// Child is the sub-goal's session.
+	Child string `json:"child"`
+	// Achieved says whether its goal was achieved.
+	Achieved bool `json:"achieved"`
+	// Report is what the parent's model is told.
+	Report string `json:"report"`
+	// Steps counts its model calls.
+	Steps int `json:"steps"`
 	// Descendants is how many sub-goals the child's own tree started.
 	Descendants int   `json:"descendants,omitzero"`
 	Usage       Usage `json:"usage"`
@@ -98,9 +106,11 @@ var _ = declare(func(e *ChildReported, _ Event) []Note {
 
 // ChildSpent is what a sub-goal has spent since it reported, as when it was resumed. It is charged to the parent.
 type ChildSpent struct {
+	// Child is the sub-goal's session.
 	Child string `json:"child"`
-	Steps int    `json:"steps"`
-	Usage Usage  `json:"usage"`
+	// Steps counts its further model calls.
+	Steps int   `json:"steps"`
+	Usage Usage `json:"usage"`
 }
 
 // TypeChildSpent names [ChildSpent].

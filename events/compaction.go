@@ -8,8 +8,10 @@ import (
 
 // CompactionRequested is an operator's request to compact.
 type CompactionRequested struct {
-	KeepTurns int    `json:"keep_turns"`
-	Model     string `json:"model,omitzero"`
+	// KeepTurns is how many whole turns stay.
+	KeepTurns int `json:"keep_turns"`
+	// Model, if set, writes the summary.
+	Model string `json:"model,omitzero"`
 }
 
 // TypeCompactionRequested names [CompactionRequested].
@@ -23,13 +25,15 @@ var _ = declare(func(e *CompactionRequested, _ Event) []Note {
 
 // CompactionFailed says that no usable summary could be had. The history is unchanged.
 type CompactionFailed struct {
+	// Error says why.
 	Error string `json:"error"`
 	// FreesNothing says that a summary was written, but was no shorter than what it would replace.
 	FreesNothing bool `json:"frees_nothing,omitzero"`
 	// Tokens is the size of the context at the time.
-	Tokens int   `json:"tokens"`
-	Calls  int   `json:"calls,omitzero"`
-	Usage  Usage `json:"usage,omitzero"`
+	Tokens int `json:"tokens"`
+	// Calls counts the model calls that were tried.
+	Calls int   `json:"calls,omitzero"`
+	Usage Usage `json:"usage,omitzero"`
 }
 
 // TypeCompactionFailed names [CompactionFailed].
@@ -44,19 +48,25 @@ var _ = declare(func(e *CompactionFailed, _ Event) []Note {
 // HistoryCompacted replaces the messages from FirstID to LastID with the summary
 // message that was journalled just before.
 type HistoryCompacted struct {
-	FirstID     string `json:"compact_first_id"`
-	LastID      string `json:"compact_last_id"`
-	TurnsFolded int    `json:"compact_turns_folded"`
-	SummaryID   string `json:"compact_summary_id"`
+	FirstID string `json:"compact_first_id"`
+	LastID  string `json:"compact_last_id"`
+	// TurnsFolded counts the turns that were replaced.
+	TurnsFolded int `json:"compact_turns_folded"`
+	// SummaryID is the message that holds the summary.
+	SummaryID string `json:"compact_summary_id"`
 	// Summary is the model's own text, without what the runtime adds around it.
 	Summary Text `json:"compact_summary"`
 	// Mechanical means that no model wrote a summary: the previous one was kept.
-	Mechanical   bool  `json:"compact_mechanical,omitzero"`
-	TokensBefore int   `json:"tokens_before"`
-	TokensAfter  int   `json:"tokens_after"`
-	Window       int   `json:"window,omitzero"`
-	Calls        int   `json:"calls,omitzero"`
-	Usage        Usage `json:"usage,omitzero"`
+	Mechanical bool `json:"compact_mechanical,omitzero"`
+	// TokensBefore is the size of the context before.
+	TokensBefore int `json:"tokens_before"`
+	// TokensAfter is its size afterwards.
+	TokensAfter int `json:"tokens_after"`
+	// Window is the most tokens that the model takes.
+	Window int `json:"window,omitzero"`
+	// Calls counts the model calls that the summary took.
+	Calls int   `json:"calls,omitzero"`
+	Usage Usage `json:"usage,omitzero"`
 }
 
 // TypeHistoryCompacted names [HistoryCompacted].
@@ -77,7 +87,9 @@ var _ = declare(func(e *HistoryCompacted, _ Event) []Note {
 
 // ContextOverflowed says that a provider refused a request as too large, and what that showed about its limit.
 type ContextOverflowed struct {
+	// Model is the one that refused.
 	Model string `json:"model"`
+	// Error is the provider's message.
 	Error string `json:"error"`
 	// Window is the model's window from now on, and Tokens the size of the refused request.
 	Window int `json:"window,omitzero"`
@@ -98,6 +110,7 @@ var _ = declare(func(e *ContextOverflowed, _ Event) []Note {
 
 // ReasoningDropped removes opaque reasoning from the history, because the provider refused it.
 type ReasoningDropped struct {
+	// Error is the provider's message.
 	Error string `json:"error"`
 }
 

@@ -4,6 +4,7 @@ package events
 // or files. The session stands as it did at the event before, and its work is stopped, since
 // going on could repeat what the lost events recorded.
 type SessionDamaged struct {
+	// Detail says what was lost, in a sentence for people.
 	Detail string `json:"detail"`
 	// Unusable says that session.created was lost. The one before this event was written
 	// in its place, and has no system prompt or tools, so the session takes no more work.

@@ -36,18 +36,27 @@ type Event struct {
 	Key string
 	// Digest identifies that command, so that the key cannot be used for another.
 	Digest string
-	Body   Body
+	// By is the name of the token that sent that command.
+	By   string
+	Body Body
 }
 
 // Envelope is the part of an event's JSON that every type has.
 type Envelope struct {
-	Type      Type      `json:"type"`
-	SessionID string    `json:"session_id"`
-	Seq       uint64    `json:"seq"`
-	Time      time.Time `json:"time"`
-	Node      NodeID    `json:"node,omitzero"`
-	Key       string    `json:"idempotency_key,omitzero"`
-	Digest    string    `json:"request_digest,omitzero"`
+	Type Type `json:"type"`
+	// SessionID is the session in which it happened.
+	SessionID string `json:"session_id"`
+	// Seq is contiguous from 1 within a session.
+	Seq uint64 `json:"seq"`
+	// Time is when it was recorded.
+	Time time.Time `json:"time"`
+	Node NodeID    `json:"node,omitzero"`
+	// Key is the idempotency key of the command that caused the event.
+	Key string `json:"idempotency_key,omitzero"`
+	// Digest identifies the request that came with the idempotency key.
+	Digest string `json:"request_digest,omitzero"`
+	// By is the name of the token whose command caused the event.
+	By string `json:"by,omitzero"`
 }
 
 // Unknown is the Body of an event whose type this version does not know.
@@ -67,7 +76,7 @@ func (e Event) Encode(buf *bytes.Buffer) error {
 	if e.Body == nil {
 		return errors.New("event has no body")
 	}
-	if err := json.MarshalWrite(buf, &Envelope{e.Body.Type(), e.SessionID, e.Seq, e.Time, e.Node, e.Key, e.Digest}, jsontext.AllowInvalidUTF8(true)); err != nil {
+	if err := json.MarshalWrite(buf, &Envelope{e.Body.Type(), e.SessionID, e.Seq, e.Time, e.Node, e.Key, e.Digest, e.By}, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return err
 	}
 	buf.Truncate(buf.Len() - len("}"))
@@ -105,6 +114,6 @@ func (e *Event) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, body); err != nil {
 		return fmt.Errorf("event %d (%s): %w", head.Seq, head.Type, err)
 	}
-	*e = Event{head.SessionID, head.Seq, head.Time, head.Node, head.Key, head.Digest, body}
+	*e = Event{head.SessionID, head.Seq, head.Time, head.Node, head.Key, head.Digest, head.By, body}
 	return nil
 }

@@ -95,8 +95,8 @@ func TestAnyTextIsStoredOnOneLineAndCanBeReadBack(t *testing.T) {
 
 func TestALaterVersionsEventsCanBeRead(t *testing.T) {
 	for data, want := range map[string]Body{
-		`{"type":"goal.dreamt","seq":3,"of":"sheep"}`:  &Unknown{Name: "goal.dreamt"},
-		`{"type":"goal.cleared","seq":3,"by":"robot"}`: &GoalCleared{},
+		`{"type":"goal.dreamt","seq":3,"of":"sheep"}`:   &Unknown{Name: "goal.dreamt"},
+		`{"type":"goal.cleared","seq":3,"mood":"calm"}`: &GoalCleared{},
 	} {
 		var got Event
 		if check(t, got.UnmarshalJSON([]byte(data))); !cmp.Equal(got, Event{Seq: 3, Body: want}) {

@@ -9,6 +9,7 @@ import (
 
 // CheckRun is one run of a goal's check.
 type CheckRun struct {
+	// Passed says that the command exited with status 0.
 	Passed bool `json:"passed"`
 	// Output is what the check printed. Of a long one, it has the head, the tail and the lines that look like failures.
 	Output string `json:"output"`
@@ -34,13 +35,15 @@ type Comparison struct {
 
 // GoalStarted records the baseline: the workspace as the goal found it.
 type GoalStarted struct {
+	// Baseline names the files as they were.
 	Baseline string `json:"baseline"`
 	// Check is the run on the baseline, and Print that of the files after it.
 	Check *CheckRun `json:"check,omitzero"`
 	Print string    `json:"print,omitzero"`
 	// Home has a sum for each file in the session's home folder that configures a test runner.
-	Home       map[string]string `json:"home,omitempty"`
-	Checkpoint string            `json:"checkpoint,omitzero"`
+	Home map[string]string `json:"home,omitempty"`
+	// Checkpoint, if set, names the workspace from now on.
+	Checkpoint string `json:"checkpoint,omitzero"`
 }
 
 // TypeGoalStarted names [GoalStarted].
@@ -60,6 +63,7 @@ var _ = declare(func(e *GoalStarted, _ Event) []Note {
 
 // GoalChecked is the goal's check after a turn, with all that its evidence called for.
 type GoalChecked struct {
+	// Revision is that of the goal's terms which were checked.
 	Revision uint64 `json:"revision"`
 	// Passed, Output, Handle and Failure are those of a CheckRun in the workspace itself.
 	Passed  bool   `json:"passed"`
@@ -72,7 +76,8 @@ type GoalChecked struct {
 	Hidden *CheckRun   `json:"hidden,omitzero"`
 	Files  *Comparison `json:"files,omitzero"`
 	// Unchanged says that no file has changed since the check last ran.
-	Unchanged  bool   `json:"unchanged,omitzero"`
+	Unchanged bool `json:"unchanged,omitzero"`
+	// Checkpoint, if set, names the workspace after the check.
 	Checkpoint string `json:"checkpoint,omitzero"`
 }
 

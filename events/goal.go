@@ -31,6 +31,7 @@ type Limits struct {
 // flags, the console and the schemas follow from its type and its tags, which
 // the package internal/util/fields explains.
 type Goal struct {
+	// Condition says in words what has to be true in the end. It is the agent's task.
 	Condition string `json:"condition"`
 	// Check is a shell command that has to exit with status 0.
 	Check string `json:"check,omitzero" zero:"unset" help:"shell <command> that has to succeed for the goal to be achieved"`
@@ -55,8 +56,9 @@ type File struct {
 	Path string `json:"path"`
 	Text string `json:"text,omitzero"`
 	// Data is base64 in JSON.
-	Data       []byte `json:"data,omitempty"`
-	Executable bool   `json:"executable,omitzero"`
+	Data []byte `json:"data,omitempty"`
+	// Executable lets the file be run as a program.
+	Executable bool `json:"executable,omitzero"`
 }
 
 // Content is what the file holds.
@@ -72,8 +74,11 @@ func Items[T any](list *[]T) []T {
 
 // Spent is what a goal has used of its limits.
 type Spent struct {
-	Turns   int     `json:"turns"`
-	Steps   int     `json:"steps"`
+	// Turns counts the agent's turns.
+	Turns int `json:"turns"`
+	// Steps counts model calls of every purpose.
+	Steps int `json:"steps"`
+	// Tokens counts all four parts of usage.
 	Tokens  int     `json:"tokens"`
 	CostUSD float64 `json:"cost_usd"`
 	// CostUnknown says that a model had no known price, so that CostUSD leaves its calls out.

@@ -46,9 +46,11 @@ const (
 
 // GoalEval is a verdict on one revision of the goal.
 type GoalEval struct {
+	// Revision is that of the goal's terms which were judged.
 	Revision uint64  `json:"revision"`
 	Verdict  Verdict `json:"verdict"`
-	Reason   string  `json:"reason"`
+	// Reason gives the grounds for the verdict.
+	Reason string `json:"reason"`
 	// Model is the evaluator. It is empty when the check decided.
 	Model string `json:"model,omitzero"`
 	Usage Usage  `json:"usage,omitzero"`
@@ -75,8 +77,10 @@ var _ = declare(func(e *GoalEval, _ Event) []Note {
 
 // GoalEvalFailed says that the evaluator gave no verdict.
 type GoalEvalFailed struct {
+	// Revision is that of the goal's terms which were to be judged.
 	Revision uint64 `json:"revision"`
-	Error    string `json:"error"`
+	// Error says why.
+	Error string `json:"error"`
 	// TooLarge says that the question did not fit, so that the next one is shorter.
 	TooLarge bool  `json:"too_large,omitzero"`
 	Usage    Usage `json:"usage,omitzero"`
@@ -125,7 +129,8 @@ const (
 // GoalPaused stops a goal and keeps everything.
 type GoalPaused struct {
 	Reason PauseReason `json:"pause_reason"`
-	Detail string      `json:"detail"`
+	// Detail gives the cause in words.
+	Detail string `json:"detail"`
 	// Gentle says that background jobs go on, and that sub-goals are paused and will resume with the goal.
 	Gentle bool `json:"gentle,omitzero"`
 }
@@ -155,6 +160,7 @@ var _ = declare(func(e *GoalResumed, _ Event) []Note {
 
 // GoalAchieved ends a goal.
 type GoalAchieved struct {
+	// Reason gives the grounds for the verdict.
 	Reason string `json:"reason"`
 	// Checked is true if a check passed that the agent had not weakened, and false if the goal was only judged.
 	Checked bool `json:"checked"`

@@ -17,9 +17,12 @@ type Place struct {
 // SessionCreated opens a journal. It fixes the system prompt and the tools, so
 // that requests stay byte-stable across restarts and nodes.
 type SessionCreated struct {
-	Format int    `json:"format"`
-	Model  string `json:"model"`
+	// Format is the version of the stored format.
+	Format int `json:"format"`
+	// Model does the work, and is named as "provider/model".
+	Model string `json:"model"`
 	Place
+	// Labels are the submitter's own names and values.
 	Labels map[string]string `json:"labels,omitempty"`
 	System Text              `json:"system"`
 	Tools  []ToolSpec        `json:"tools"`
@@ -31,8 +34,9 @@ type SessionCreated struct {
 
 	Payer
 	// GoalID is the "id" that the session was submitted with.
-	GoalID   string `json:"goal_id,omitzero"`
-	Priority int    `json:"priority,omitzero"`
+	GoalID string `json:"goal_id,omitzero"`
+	// Priority puts the session's work before that with a lower one.
+	Priority int `json:"priority,omitzero"`
 	// After are the sessions whose goals must be achieved before this one starts.
 	After []string `json:"after,omitempty"`
 	// TermsDigest identifies the request that made the session, so that its ID cannot be used for another.
@@ -89,6 +93,7 @@ var _ = declare[*SessionClaimed](nil)
 // SessionForked ends the part of a journal that was copied from another
 // session. Whatever was under way there is closed, and its goal is paused.
 type SessionForked struct {
+	// From is the session that was copied.
 	From string `json:"from"`
 	// Model, if set, replaces the session's model.
 	Model string `json:"model,omitzero"`
@@ -96,6 +101,8 @@ type SessionForked struct {
 	Place Place `json:"place"`
 	// Baseline, if set, is the checkpoint that holds the goal's baseline in the fork of a workdir.
 	Baseline *string `json:"baseline,omitzero"`
+	// Submitter is the named token that made the fork, and so owns it.
+	Submitter string `json:"submitter,omitzero"`
 	// TermsDigest identifies the request that made the fork.
 	TermsDigest string `json:"terms_digest,omitzero"`
 }
@@ -138,7 +145,8 @@ var _ = declare(func(e *StopRequested, _ Event) []Note {
 type StopDecided struct {
 	// Reason, if set, is the one for which an active goal will pause.
 	Reason PauseReason `json:"pause_reason,omitzero"`
-	Detail string      `json:"detail"`
+	// Detail gives the cause in words.
+	Detail string `json:"detail"`
 }
 
 // TypeStopDecided names [StopDecided].

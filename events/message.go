@@ -46,11 +46,13 @@ const (
 
 // Message is one entry of a conversation. It never changes once journalled.
 type Message struct {
+	// ID is unique within its session.
 	ID    string `json:"id"`
 	Role  Role   `json:"role"`
 	Parts []Part `json:"parts"`
 	// Model wrote the message, as "provider/model".
-	Model     string    `json:"model,omitzero"`
+	Model string `json:"model,omitzero"`
+	// CreatedAt is when it was added.
 	CreatedAt time.Time `json:"created_at"`
 	// Summary marks the message that stands for folded history.
 	Summary bool   `json:"summary,omitzero"`

@@ -28,10 +28,13 @@ const MaxListedChanges = 50
 
 // FileChange is one file that differs from the baseline.
 type FileChange struct {
-	Path    string     `json:"path"`
-	Kind    ChangeKind `json:"kind"`
-	Added   int        `json:"added,omitzero"`
-	Removed int        `json:"removed,omitzero"`
+	// Path starts at the workspace's root.
+	Path string     `json:"path"`
+	Kind ChangeKind `json:"kind"`
+	// Added counts new lines.
+	Added int `json:"added,omitzero"`
+	// Removed counts lines that are gone.
+	Removed int `json:"removed,omitzero"`
 	// Check marks a check file: one that decides what the goal's check tests.
 	Check bool `json:"check,omitzero"`
 }

@@ -26,7 +26,9 @@ const MaxKeptFiles = 200
 
 // KeptFile is a path that a revert did not put back, such as one that both the session and the user changed.
 type KeptFile struct {
-	Path   string `json:"path"`
+	// Path starts at the workspace's root.
+	Path string `json:"path"`
+	// Reason says why it was left as it is.
 	Reason string `json:"reason"`
 }
 

@@ -14,23 +14,32 @@ const (
 
 // Session is a session as of the event numbered Seq.
 type Session struct {
-	ID        string    `json:"id"`
+	// ID starts with "ses_".
+	ID string `json:"id"`
+	// CreatedAt is when it was made or forked.
 	CreatedAt time.Time `json:"created_at"`
+	// UpdatedAt is the time of its latest event.
 	UpdatedAt time.Time `json:"updated_at"`
-	Model     string    `json:"model"`
-	State     State     `json:"state"`
+	// Model does the work, and is named as "provider/model".
+	Model string `json:"model"`
+	State State  `json:"state"`
 	// Class is what Status returns, for programs that read the JSON.
 	Class Status `json:"status"`
 	// Node is the name of the owner. A session at rest has none.
-	Node    string `json:"node"`
+	Node string `json:"node"`
+	// Workdir is the folder on the node that it works in. Empty means a managed workspace.
 	Workdir string `json:"workdir"`
-	Repo    string `json:"repo,omitzero"`
+	// Repo is what its workspace was cloned from.
+	Repo string `json:"repo,omitzero"`
 	// Pin is the only node that can run the session, and Stranded says that it is down.
-	Pin        string            `json:"pin,omitzero"`
-	Stranded   bool              `json:"stranded,omitzero"`
-	Labels     map[string]string `json:"labels,omitempty"`
-	Parent     string            `json:"parent,omitzero"`
-	ForkedFrom string            `json:"forked_from,omitzero"`
+	Pin      string `json:"pin,omitzero"`
+	Stranded bool   `json:"stranded,omitzero"`
+	// Labels are the submitter's own names and values.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Parent is the session that delegated this sub-goal.
+	Parent string `json:"parent,omitzero"`
+	// ForkedFrom is the session of which it is a fork.
+	ForkedFrom string `json:"forked_from,omitzero"`
 	Payer
 	// GoalID, Priority and After are those of its submission. After holds session IDs.
 	GoalID   string   `json:"goal_id,omitzero"`
@@ -42,17 +51,19 @@ type Session struct {
 	// Held names the spent cap that keeps its queued prompts from the model, if one does.
 	Held string `json:"held,omitzero"`
 	// Messages counts the history that the model sees, and Queued the prompts not yet in it.
-	Messages        int          `json:"messages"`
-	Seq             uint64       `json:"seq"`
-	Queued          int          `json:"queued"`
-	Usage           SessionUsage `json:"usage"`
-	Context         Context      `json:"context"`
-	CompactionCount int          `json:"compaction_count"`
-	LastCompactedAt time.Time    `json:"last_compacted_at,omitzero"`
-	LastTurn        *TurnEnd     `json:"last_turn,omitzero"`
-	Goal            *GoalStatus  `json:"goal,omitzero"`
-	Waiting         *Waiting     `json:"waiting,omitzero"`
-	Approval        *Approval    `json:"approval,omitzero"`
+	Messages int          `json:"messages"`
+	Seq      uint64       `json:"seq"`
+	Queued   int          `json:"queued"`
+	Usage    SessionUsage `json:"usage"`
+	Context  Context      `json:"context"`
+	// CompactionCount is how often its history has been folded.
+	CompactionCount int `json:"compaction_count"`
+	// LastCompactedAt is when its history was last folded.
+	LastCompactedAt time.Time   `json:"last_compacted_at,omitzero"`
+	LastTurn        *TurnEnd    `json:"last_turn,omitzero"`
+	Goal            *GoalStatus `json:"goal,omitzero"`
+	Waiting         *Waiting    `json:"waiting,omitzero"`
+	Approval        *Approval   `json:"approval,omitzero"`
 	// Changes are those since the baseline, as of the end of the last turn. An abort can leave them unknown.
 	Changes *Changes `json:"changes,omitzero"`
 	// Result is there once the goal is achieved or, without a goal, a turn is completed.
@@ -75,7 +86,8 @@ type GoalStatus struct {
 	Goal
 	Spent
 	// Active is true while the goal is neither paused nor achieved.
-	Active   bool `json:"active"`
+	Active bool `json:"active"`
+	// Achieved says that the goal has been reached.
 	Achieved bool `json:"achieved"`
 	// Checked says that an achieved goal passed a check which the agent had not weakened,
 	// and that no file has changed since.
@@ -85,12 +97,16 @@ type GoalStatus struct {
 	// FailedBefore says whether the check failed before the work. It is nil if that is not known.
 	FailedBefore *bool `json:"failed_before,omitzero"`
 	// TestsChanged lists the changed check files, if the check passes only with those changes.
-	TestsChanged []string    `json:"tests_changed,omitempty"`
-	LastReason   string      `json:"last_reason"`
-	Waiting      bool        `json:"waiting"`
-	Paused       bool        `json:"paused"`
-	PauseReason  PauseReason `json:"pause_reason,omitzero"`
-	PauseDetail  string      `json:"pause_detail,omitzero"`
+	TestsChanged []string `json:"tests_changed,omitempty"`
+	// LastReason gives the grounds for the latest verdict.
+	LastReason string `json:"last_reason"`
+	// Waiting says that the goal is active, but spends nothing for now.
+	Waiting bool `json:"waiting"`
+	// Paused says that the goal has stopped until it is resumed.
+	Paused      bool        `json:"paused"`
+	PauseReason PauseReason `json:"pause_reason,omitzero"`
+	// PauseDetail gives the cause of the pause in words.
+	PauseDetail string `json:"pause_detail,omitzero"`
 }
 
 // WaitReason says what a waiting session waits for.
@@ -125,8 +141,9 @@ func (r WaitReason) queued() bool {
 type Waiting struct {
 	For WaitReason `json:"for"`
 	// Detail is an error, the name of the tool, job or signal, or what keeps a session queued.
-	Detail string    `json:"detail,omitzero"`
-	Until  time.Time `json:"until,omitzero"`
+	Detail string `json:"detail,omitzero"`
+	// Until is when the wait ends at the latest, if that is known.
+	Until time.Time `json:"until,omitzero"`
 }
 
 // Status puts a session in one class, for lists and filters.
@@ -179,9 +196,12 @@ func (s Session) Status() Status {
 
 // Compaction is what came of a request to compact. With nothing to fold, it holds only SkipReason.
 type Compaction struct {
-	TurnsFolded int      `json:"turns_folded"`
-	FirstID     string   `json:"first_id,omitzero"`
-	LastID      string   `json:"last_id,omitzero"`
-	Summary     *Message `json:"summary,omitzero"`
-	SkipReason  string   `json:"skip_reason,omitzero"`
+	// TurnsFolded counts the turns that were replaced.
+	TurnsFolded int `json:"turns_folded"`
+	// FirstID is the first message that was replaced.
+	FirstID string `json:"first_id,omitzero"`
+	// LastID is the last message that was replaced.
+	LastID     string   `json:"last_id,omitzero"`
+	Summary    *Message `json:"summary,omitzero"`
+	SkipReason string   `json:"skip_reason,omitzero"`
 }

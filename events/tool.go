@@ -4,8 +4,10 @@ import "github.com/go-json-experiment/json/jsontext"
 
 // ToolSpec describes a tool to a model.
 type ToolSpec struct {
-	Name        string `json:"name"`
-	Description Text   `json:"description"`
+	// Name is what the model calls it by.
+	Name string `json:"name"`
+	// Description tells the model what it does.
+	Description Text `json:"description"`
 	// Schema is the JSON Schema of the arguments, in compact form.
 	Schema jsontext.Value `json:"schema"`
 	// ReadOnly tools have no side effects: they may run together, and again after a crash.
@@ -14,8 +16,11 @@ type ToolSpec struct {
 
 // ToolCall is a model's request to run a tool.
 type ToolCall struct {
-	ID        string         `json:"call_id"`
-	Name      string         `json:"name"`
+	// ID ties the call to its result.
+	ID string `json:"call_id"`
+	// Name is the tool's.
+	Name string `json:"name"`
+	// Arguments are as the model wrote them.
 	Arguments jsontext.Value `json:"arguments"`
 }
 

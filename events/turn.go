@@ -57,9 +57,11 @@ var _ = declare[*MessageAdded](nil)
 // Stall is a model call that failed and will be made again.
 type Stall struct {
 	Purpose Purpose `json:"purpose"`
-	Error   string  `json:"error"`
+	// Error says why the call failed.
+	Error string `json:"error"`
 	// Attempt counts the failures in a row.
-	Attempt int       `json:"attempt"`
+	Attempt int `json:"attempt"`
+	// RetryAt is when the next attempt is due.
 	RetryAt time.Time `json:"retry_at"`
 	// NextModel, if set, does the work for the rest of the turn.
 	NextModel string `json:"next_model,omitzero"`
@@ -110,7 +112,8 @@ const (
 // TurnEnd closes a turn.
 type TurnEnd struct {
 	Outcome Outcome `json:"outcome"`
-	Error   string  `json:"error,omitzero"`
+	// Error says why a turn that did not complete has ended.
+	Error string `json:"error,omitzero"`
 	// Halt is the reason for which an active goal pauses next.
 	Halt PauseReason `json:"halt,omitzero"`
 }
@@ -135,8 +138,9 @@ var _ = declare(func(e *TurnEnd, _ Event) []Note {
 // UsageAdded accounts for model calls whose result was not used, and for renewals of the cache.
 type UsageAdded struct {
 	Purpose Purpose `json:"purpose"`
-	Calls   int     `json:"calls"`
-	Usage   Usage   `json:"usage"`
+	// Calls counts them.
+	Calls int   `json:"calls"`
+	Usage Usage `json:"usage"`
 }
 
 // TypeUsageAdded names [UsageAdded].
@@ -148,10 +152,13 @@ var _ = declare[*UsageAdded](nil)
 
 // Delta is streamed text. It is published for watchers and never stored.
 type Delta struct {
+	// SessionID is the session whose model writes.
 	SessionID string `json:"session_id"`
 	// Attempt names one model call. The message event that follows replaces its deltas.
-	Attempt   string `json:"attempt"`
-	Text      string `json:"text,omitzero"`
+	Attempt string `json:"attempt"`
+	// Text is the next piece of the reply.
+	Text string `json:"text,omitzero"`
+	// Reasoning is the model's thinking, as opposed to its reply.
 	Reasoning string `json:"reasoning,omitzero"`
 	// Withdrawn means that the attempt failed, and its deltas are void.
 	Withdrawn bool `json:"withdrawn,omitzero"`

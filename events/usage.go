@@ -4,8 +4,11 @@ import "harness-node/internal/util/words"
 
 // Usage is what model calls consumed. Its four token counts are disjoint.
 type Usage struct {
-	Input      int `json:"input_tokens"`
-	Output     int `json:"output_tokens"`
+	// Input counts the tokens that were sent and not cached.
+	Input int `json:"input_tokens"`
+	// Output counts the tokens that the model wrote.
+	Output int `json:"output_tokens"`
+	// CacheRead counts the tokens that came from the provider's cache.
 	CacheRead  int `json:"cache_read_tokens"`
 	CacheWrite int `json:"cache_write_tokens"`
 	// CacheWrite1h is the part of CacheWrite that was written to last an hour.
@@ -73,6 +76,7 @@ const (
 
 // Context is how full a session's context is.
 type Context struct {
+	// Tokens is its present size.
 	Tokens int `json:"tokens"`
 	// Window is zero while it is unknown.
 	Window int `json:"window"`

@@ -10,9 +10,12 @@ import (
 // WaitStarted parks a call until the first of the things that it names, or a
 // prompt. The call's result ends the wait.
 type WaitStarted struct {
-	CallID string    `json:"call_id"`
-	Until  time.Time `json:"until,omitzero"`
-	Signal string    `json:"signal,omitzero"`
+	// CallID is the tool call that waits.
+	CallID string `json:"call_id"`
+	// Until is when the wait ends at the latest.
+	Until time.Time `json:"until,omitzero"`
+	// Signal is the name of one that ends the wait.
+	Signal string `json:"signal,omitzero"`
 	// Job is a background job, whose exit ends the wait.
 	Job string `json:"job,omitzero"`
 	// Children marks a wait for sub-goals, which only their reports end.
@@ -48,7 +51,9 @@ var _ = declare(func(e *WaitStarted, _ Event) []Note {
 
 // SignalReceived keeps a signal until a wait uses it, so it may come early.
 type SignalReceived struct {
+	// Name is what a wait asks for.
 	Name string `json:"name"`
+	// Text is shown to the model.
 	Text string `json:"text,omitzero"`
 }
 
@@ -63,15 +68,22 @@ var _ = declare(func(e *SignalReceived, _ Event) []Note {
 
 // Approval is a tool call that waits for the operator's decision.
 type Approval struct {
-	ID        string         `json:"id"`
-	SessionID string         `json:"session_id"`
-	CallID    string         `json:"call_id"`
-	Tool      string         `json:"tool"`
+	// ID is what a decision names.
+	ID string `json:"id"`
+	// SessionID is the session that waits.
+	SessionID string `json:"session_id"`
+	// CallID is the tool call that waits.
+	CallID string `json:"call_id"`
+	// Tool is the name of the tool.
+	Tool string `json:"tool"`
+	// Arguments are those of the call.
 	Arguments jsontext.Value `json:"arguments"`
 	// Rule is the part of the policy that asked for a decision.
-	Rule        string    `json:"rule"`
+	Rule string `json:"rule"`
+	// RequestedAt is when the wait began.
 	RequestedAt time.Time `json:"requested_at"`
-	ExpiresAt   time.Time `json:"expires_at,omitzero"`
+	// ExpiresAt is when the request lapses, if it does.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }
 
 // ApprovalRequested parks a call until it is decided.
@@ -101,9 +113,11 @@ const (
 
 // ApprovalDecided answers a request for approval. Each request is answered once.
 type ApprovalDecided struct {
+	// ApprovalID names the request.
 	ApprovalID string   `json:"approval_id"`
 	Decision   Decision `json:"decision"`
-	Note       string   `json:"note,omitzero"`
+	// Note is shown to the model.
+	Note string `json:"note,omitzero"`
 }
 
 // TypeApprovalDecided names [ApprovalDecided].

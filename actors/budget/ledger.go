@@ -117,6 +117,11 @@ func (l *Ledger) Allowance(limits []Limit) (a backlog.Allowance) {
 	return a
 }
 
+// Spent is what has been spent under the limit of that name, as far as this node has heard.
+func (l *Ledger) Spent(name string) float64 {
+	return l.table.Get(name).others(l.node, l.alive).plus(l.share(name)).SpentUSD
+}
+
 func (l *Ledger) share(name string) Share {
 	l.mu.Lock()
 	defer l.mu.Unlock()

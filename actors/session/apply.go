@@ -142,7 +142,7 @@ func (s *State) forked(e events.Event, fork *events.SessionForked) {
 	}
 	s.ForkedFrom, s.CreatedAt, s.Setup.Place = fork.From, e.Time, fork.Place
 	s.Setup.Model = cmp.Or(fork.Model, s.Setup.Model)
-	s.Setup.Lineage.Parent, s.Setup.Batch, s.Setup.GoalID, s.Setup.TermsDigest = "", "", "", fork.TermsDigest
+	s.Setup.Lineage.Parent, s.Setup.Payer, s.Setup.GoalID, s.Setup.TermsDigest = "", events.Payer{Submitter: fork.Submitter}, "", fork.TermsDigest
 	if fork.Baseline != nil && s.Goal != nil && s.Goal.Start != nil {
 		start := *s.Goal.Start
 		start.Baseline, s.Goal.Start = *fork.Baseline, &start

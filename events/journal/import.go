@@ -129,6 +129,7 @@ func (s *stream) putAllAfter(ctx context.Context, batch []*nats.Msg, filter stri
 			if msg.Header = (nats.Header{}); i == 0 {
 				msg.Header = fence(filter, after)
 			}
+			msg.Header.Set(copyHeader, "1")
 			msg.Header.Set("Nats-Batch-Id", id)
 			msg.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
 			if msg == final {

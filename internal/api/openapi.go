@@ -15,6 +15,9 @@ import (
 	"harness-node/internal/node/commands"
 )
 
+//go:generate go test ./protocol -run TestTheCommentsAreCurrent -update
+//go:generate go test ./bus -run TestTheDocumentIsCurrent -update
+
 type document struct {
 	OpenAPI string `json:"openapi"`
 	Info    struct {
@@ -22,6 +25,7 @@ type document struct {
 		Version string `json:"version"`
 	} `json:"info"`
 	Paths      map[string]map[string]operation `json:"paths"`
+	Webhooks   map[string]map[string]operation `json:"webhooks"`
 	Components struct {
 		Schemas         map[string]*jsonschema.Schema `json:"schemas"`
 		SecuritySchemes map[string]map[string]string  `json:"securitySchemes"`
@@ -31,6 +35,7 @@ type document struct {
 type operation struct {
 	ID          string                `json:"operationId"`
 	Summary     string                `json:"summary"`
+	Description string                `json:"description"`
 	Security    []map[string][]string `json:"security"`
 	Parameters  []parameter           `json:"parameters,omitempty"`
 	RequestBody body                  `json:"requestBody,omitzero"`
@@ -47,6 +52,7 @@ type parameter struct {
 
 type body struct {
 	Description string           `json:"description,omitzero"`
+	Required    bool             `json:"required,omitzero"`
 	Content     map[string]media `json:"content,omitempty"`
 }
 
@@ -79,6 +85,11 @@ func describe(table []commands.Command, version string) (doc *document, err erro
 		doc.Paths[c.Route.Path][strings.ToLower(c.Route.Method)] = operationOf(c, schemas)
 	}
 	doc.Components.SecuritySchemes = map[string]map[string]string{"token": {"type": "http", "scheme": "bearer"}}
+	notice := commands.Content{MediaType: commands.JSONType, Type: reflect.TypeFor[client.Notice]()}
+	doc.Webhooks = map[string]map[string]operation{"notice": {"post": {
+		ID: "notice", Summary: "Receive a notice", Description: "It is signed as Standard Webhooks says, and may come more than once.",
+		RequestBody: bodyOf(notice, "", schemas), Responses: map[string]body{"2XX": {Description: "The notice is delivered"}},
+	}}}
 	doc.Components.Schemas, err = schemas.Schemas()
 	return doc, err
 }
@@ -87,14 +98,16 @@ func operationOf(c commands.Command, schemas *protocol.Catalog) operation {
 	failure := commands.Content{MediaType: commands.JSONType, Type: reflect.TypeFor[client.Error]()}
 	op := operation{
 		ID: c.Route.OperationID, Summary: c.Summary,
-		Parameters:  parametersOf(c),
+		Parameters:  parametersOf(c, schemas),
 		RequestBody: bodyOf(c.Request.Body, "", schemas),
 		Responses: map[string]body{
 			strconv.Itoa(c.Route.Status): bodyOf(c.Reply, http.StatusText(c.Route.Status), schemas),
 			"default":                    bodyOf(failure, "A refusal or a failure", schemas),
 		},
 	}
-	if c.Role != commands.Anyone {
+	op.RequestBody.Required = op.RequestBody.Content != nil
+	if op.Description = "It needs no token."; c.Role != commands.Anyone {
+		op.Description = "It needs at least the role " + string(c.Role) + "."
 		op.Security = []map[string][]string{{"token": {}}}
 	}
 	return op
@@ -102,14 +115,14 @@ func operationOf(c commands.Command, schemas *protocol.Catalog) operation {
 
 // parametersOf leaves out the headers of a GET. An idempotency key means nothing
 // there, and Last-Event-ID is a part of server-sent events that clients set themselves.
-func parametersOf(c commands.Command) (list []parameter) {
+func parametersOf(c commands.Command, schemas *protocol.Catalog) (list []parameter) {
 	for _, p := range c.Request.Params {
 		if p.In == "" || p.In == commands.InHeader && c.Route.Method == http.MethodGet {
 			continue
 		}
-		schema := &jsonschema.Schema{Type: formatOf(p).schemaType}
-		if schema.Type == "array" {
-			schema.Items = &jsonschema.Schema{Type: "string"}
+		schema := schemas.Refer(p.Field.Type)
+		if schema.Type == "object" { // a query has it as NAME=VALUE, any number of times
+			schema = schemas.Refer(reflect.TypeFor[[]string]())
 		}
 		list = append(list, parameter{Name: p.Name, In: p.In, Description: p.Description, Required: p.In == commands.InPath, Schema: schema})
 	}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -44,6 +46,11 @@ func (l *lab) document() *document {
 		_, text := l.Raw(http.MethodGet, "/openapi.json", "")
 		// A JSON Schema keeps its definitions in another place than an OpenAPI document.
 		l.OK(json.Unmarshal([]byte(strings.ReplaceAll(text, "#/components/schemas/", "#/$defs/")), &published.document))
+		for _, schema := range published.Components.Schemas { // a client must allow more members, but this version must not send any
+			if schema.Properties != nil {
+				schema.AdditionalProperties = &jsonschema.Schema{Not: &jsonschema.Schema{}}
+			}
+		}
 		published.resolved = map[*jsonschema.Schema]*jsonschema.Resolved{}
 	}
 	return published.document
@@ -114,18 +121,27 @@ func (c *contract) RoundTrip(req *http.Request) (*http.Response, error) {
 func TestTheDocumentDescribesEveryEventAndNoOther(t *testing.T) {
 	newLab(t)
 	for _, name := range events.Types() {
-		body := events.NewBody(name)
-		switch b := body.(type) {
-		case *events.MessageAdded:
-			b.Message.Role = events.RoleUser
-		case *events.InputQueued:
-			b.Delivery = events.DeliverSteer
-		}
-		if err := conforms(eventSchema, must.Get(events.Event{Body: body}.MarshalJSON())); err != nil {
+		if err := conforms(eventSchema, must.Get(os.ReadFile("../../events/testdata/"+string(name)+".json"))); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
 	if conforms(eventSchema, must.Get(events.Event{Body: &events.Unknown{Name: "turn.end"}}.MarshalJSON())) == nil {
 		t.Error("a turn.end without an outcome passed")
+	}
+}
+
+func TestTheDocumentDescribesEveryPropertyAndNamesItsChoices(t *testing.T) {
+	schemas := newLab(t).document().Components.Schemas
+	for name, schema := range schemas {
+		for member, property := range schema.Properties {
+			if property.Description == "" {
+				t.Errorf("%s.%s has no description: give its field a comment, and run go generate ./internal/api", name, member)
+			}
+		}
+	}
+	for _, choice := range [][3]string{{"Decision", "decision", "denied"}, {"GoalStatus", "pause_reason", "aborted"}, {"Part", "type", "blob"}, {"NewToken", "role", "viewer"}} {
+		if enum := schemas[choice[0]].Properties[choice[1]].Enum; !slices.Contains(enum, any(choice[2])) {
+			t.Errorf("%v is not among %v", choice, enum)
+		}
 	}
 }

@@ -5,7 +5,6 @@ package api
 import (
 	"context"
 	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"log/slog"
 	"net"
@@ -39,7 +38,7 @@ type Server struct {
 	endStreams context.CancelFunc
 }
 
-// New returns the API of n, for callers that hold token. An empty token lets nobody in.
+// New returns the API of n, for callers that hold a named token or token, the node's own, which may be empty for none.
 func New(n *node.Node, token string, log *slog.Logger) *Server {
 	s := &Server{node: n, tokenHash: sha256.Sum256([]byte(token)), log: log, mux: http.NewServeMux(), largeBodies: make(chan struct{}, maxLargeBodies)}
 	s.closing, s.endStreams = context.WithCancel(context.Background())
@@ -123,21 +122,6 @@ func (s *Server) run(w http.ResponseWriter, r *http.Request, c commands.Command)
 		return err
 	}
 	return s.writeReply(ctx, w, r, c, reply)
-}
-
-// guard lets through the requests that carry the token.
-func (s *Server) guard(next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		// Comparing hashes hides the token's length as well.
-		hash := sha256.Sum256([]byte(token))
-		if token == "" || !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(hash[:], s.tokenHash[:]) != 1 {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			writeError(w, http.StatusUnauthorized, `the token is missing or wrong: send "Authorization: Bearer" with the node's HARNESS_RUN_TOKEN`)
-			return
-		}
-		next(w, r)
-	}
 }
 
 // untilShutdown returns the request's context, which also ends when Shutdown starts.

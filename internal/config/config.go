@@ -18,6 +18,7 @@ import (
 	"harness-node/events"
 	"harness-node/internal/approval"
 	"harness-node/internal/node/natsd"
+	"harness-node/internal/node/webhooks"
 	"harness-node/internal/sandbox"
 	"harness-node/internal/sandbox/tools"
 	"harness-node/internal/sandbox/workspace"
@@ -46,10 +47,11 @@ type Config struct {
 	events.Settings
 	Registry
 	Tools
-	ReasoningEffort string           `json:"reasoning_effort"`
-	Sandbox         sandbox.Config   `json:"sandbox"`
-	Approvals       []approval.Rule  `json:"approvals"`
-	Workspace       workspace.Limits `json:"workspace"`
+	ReasoningEffort string            `json:"reasoning_effort"`
+	Sandbox         sandbox.Config    `json:"sandbox"`
+	Approvals       []approval.Rule   `json:"approvals"`
+	Webhooks        []webhooks.Config `json:"webhooks"`
+	Workspace       workspace.Limits  `json:"workspace"`
 
 	SessionDir     string       `json:"session_dir"`
 	WorkdirRoots   []string     `json:"workdir_roots"`
@@ -160,6 +162,14 @@ func (c *Config) resolvePaths() (err error) {
 		}
 		c.Registry.Providers[name] = provider
 	}
+	for i, hook := range c.Webhooks {
+		if hook.SecretFile == "" {
+			continue
+		}
+		if c.Webhooks[i].SecretFile, err = absolute(base, hook.SecretFile); err != nil {
+			return fmt.Errorf("webhooks[%d].secret_file: %w", i, err)
+		}
+	}
 	if c.WorkdirRoots == nil {
 		base, c.WorkdirRoots = "", []string{"."}
 	}
@@ -214,6 +224,7 @@ func (c Config) Validate() error {
 		c.Sandbox.Validate(),
 		c.Tools.Validate(),
 		rulesErr,
+		webhooks.Validate(c.Webhooks),
 	)
 }
 

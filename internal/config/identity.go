@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,6 +22,7 @@ const TokenVariable = "HARNESS_RUN_TOKEN"
 const (
 	tokenFile   = "token"
 	addressFile = "address"
+	certFile    = "certificate"
 	nameFile    = "node-name"
 )
 
@@ -36,6 +38,18 @@ func (c Config) Token() (string, error) {
 // Announce records the URL of this machine's serve, for Local to find.
 func (c Config) Announce(url string) error {
 	return writeAtomically(filepath.Join(c.SessionDir, addressFile), url)
+}
+
+// AnnounceCertificate records the certificate, in DER, that this machine's serve shows.
+func (c Config) AnnounceCertificate(der []byte) error {
+	return writeAtomically(filepath.Join(c.SessionDir, certFile), base64.StdEncoding.EncodeToString(der))
+}
+
+// LocalCertificate returns what AnnounceCertificate recorded, or nothing.
+func (c Config) LocalCertificate() []byte {
+	line, _ := readLine(filepath.Join(c.SessionDir, certFile))
+	der, _ := base64.StdEncoding.DecodeString(line)
+	return der
 }
 
 // Local returns the URL of the serve that last ran on session_dir, and the token

@@ -29,8 +29,11 @@ import (
 	"harness-node/internal/node/sessions"
 	"harness-node/internal/node/store"
 	"harness-node/internal/node/telemetry"
+	"harness-node/internal/node/tokens"
 	"harness-node/internal/node/transfer"
 	"harness-node/internal/node/upkeep"
+	"harness-node/internal/node/webhooks"
+	"harness-node/internal/sandbox"
 	"harness-node/internal/sandbox/secrets"
 	"harness-node/internal/sandbox/tools"
 	"harness-node/internal/sandbox/workspace"
@@ -53,6 +56,10 @@ type Options struct {
 	Providers map[string]providers.Provider
 	// Tools are the program's own, which sessions get beside the built-in ones.
 	Tools []tool.Tool
+	// Webhooks makes the node deliver those of the configuration. One that runs a single command does not.
+	Webhooks bool
+	// SecretFiles are kept from commands, as the configuration's own are.
+	SecretFiles []string
 	// Logger may be nil.
 	Logger *slog.Logger
 }
@@ -63,6 +70,7 @@ type Node struct {
 	Sessions  *sessions.Service
 	Batches   *batches.Service
 	Schedules *schedules.Service
+	Tokens    *tokens.Service
 	Transfer  *transfer.Service
 	Feeds     *feed.Service
 	Models    *models.Catalog
@@ -79,11 +87,17 @@ type Node struct {
 	link       *natsd.Link
 	store      store.Store
 	cluster    cluster.Cluster
+	sandbox    *sandbox.Sandbox
 	toolbox    *tools.Toolbox
 	workspaces *workspace.Manager
 	supervisor *actors.Supervisor
 	telemetry  *telemetry.Telemetry
 	jobs       *background.Jobs
+
+	webhooks *webhooks.Service
+	// receivers are the webhooks at the start.
+	receivers []webhooks.Receiver
+	reloading sync.Mutex
 
 	space *disk.Space
 	guard *upkeep.DiskGuard

@@ -4,14 +4,21 @@ import (
 	"context"
 	"os"
 	"strings"
+
+	"harness-node/internal/config"
 )
 
 // collectSecrets gathers the keys that the node holds from the start. Commands cannot read them, but
 // the same key often lies in a project's files too, and an MCP server may quote its own in an error.
 func (n *Node) collectSecrets(context.Context) error {
-	s, c := n.Secrets, n.config
+	n.addSecrets(n.config, n.Models.Registry.KeyVariables())
+	return nil
+}
+
+func (n *Node) addSecrets(c config.Config, keyVariables []string) {
+	s := n.Secrets
 	s.AddEnvironment(os.Environ())
-	for _, name := range n.Models.Registry.KeyVariables() {
+	for _, name := range keyVariables {
 		s.Add(name, os.Getenv(name))
 	}
 	addAll := func(values map[string]string) {
@@ -40,5 +47,4 @@ func (n *Node) collectSecrets(context.Context) error {
 	s.AddVariable("nats", c.NATS.URL)
 	_, token := c.Local()
 	s.Add("token", token)
-	return nil
 }

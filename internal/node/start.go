@@ -6,10 +6,12 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"harness-node/actors"
 	"harness-node/actors/budget"
+	"harness-node/events"
 	"harness-node/events/journal"
 	"harness-node/internal/approval"
 	"harness-node/internal/config"
@@ -23,6 +25,7 @@ import (
 	"harness-node/internal/node/schedules"
 	"harness-node/internal/node/sessions"
 	"harness-node/internal/node/telemetry"
+	"harness-node/internal/node/tokens"
 	"harness-node/internal/node/transfer"
 	"harness-node/internal/node/upkeep"
 	"harness-node/internal/sandbox"
@@ -49,7 +52,10 @@ func Start(ctx context.Context, c config.Config, o Options) (*Node, error) {
 		n.startTelemetry,
 		n.openBatches,
 		n.openSchedules,
+		n.openTokens,
+		n.openWebhooks,
 		n.startSessions,
+		n.startWebhooks,
 		n.openTransfer,
 		n.startUpkeep,
 	} {
@@ -64,10 +70,14 @@ func Start(ctx context.Context, c config.Config, o Options) (*Node, error) {
 func (n *Node) onClose(undo func()) { n.closers = append(n.closers, undo) }
 
 func (n *Node) openModels(context.Context) (err error) {
-	n.Models, err = models.Open(n.config, registry.Options{
+	n.Models, err = n.newCatalog(n.config)
+	return err
+}
+
+func (n *Node) newCatalog(c config.Config) (*models.Catalog, error) {
+	return models.Open(c, registry.Options{
 		InProcess: n.options.Providers, OnKey: func(key string) { n.Secrets.Add("API_KEY", key) },
 	})
-	return err
 }
 
 func (n *Node) openCluster(context.Context) error {
@@ -86,11 +96,12 @@ func (n *Node) openFeeds(context.Context) error {
 
 func (n *Node) openWorkspaces(context.Context) error {
 	c := n.config
-	box, err := sandbox.New(c.Sandbox, append(c.Registry.KeyFiles(), c.File, c.SessionDir, n.options.DataDir, c.NATS.CredentialsFile, c.NATS.TLS.KeyFile)...)
+	box, err := sandbox.New(c.Sandbox, append(slices.Concat(secretFiles(c), n.options.SecretFiles), c.File, c.SessionDir, n.options.DataDir, c.NATS.CredentialsFile, c.NATS.TLS.KeyFile)...)
 	if err != nil {
 		return err
 	}
 	box.Logger = n.log
+	n.sandbox = box
 	n.onClose(box.Close)
 
 	// The cache lies in session_dir, so that each run finds what the last one built.
@@ -140,6 +151,17 @@ func (n *Node) openSchedules(ctx context.Context) (err error) {
 	return err
 }
 
+func (n *Node) openTokens(ctx context.Context) (err error) {
+	n.Tokens = &tokens.Service{Spending: n.Batches.Spending, Ledger: n.Batches.Ledger}
+	n.Tokens.Records, err = journal.OpenTable[tokens.Record](ctx, n.store.Journal, "tokens")
+	return err
+}
+
+// limits are all that a payer's sessions share.
+func (n *Node) limits(payer events.Payer) []budget.Limit {
+	return append(n.Batches.Limits(payer), n.Tokens.Limits(payer)...)
+}
+
 // startSessions starts the supervisor, which resumes stored work at once, and then joins
 // the cluster. A resumed session that needs its parent or a sub-goal waits until both are done.
 func (n *Node) startSessions(context.Context) error {
@@ -155,7 +177,7 @@ func (n *Node) startSessions(context.Context) error {
 		Workspaces: n.workspaces,
 		Family:     family,
 		Preparer:   family,
-		Limits:     n.Batches.Limits,
+		Limits:     n.limits,
 		Ledger:     n.Batches.Ledger,
 		Settings:   n.config.Settings,
 		Gate:       gate,
@@ -198,7 +220,7 @@ func (n *Node) openTransfer(context.Context) error {
 	n.Transfer = &transfer.Service{
 		Losses: n.losses,
 		Store:  n.store, Workspaces: n.workspaces, Models: n.Models, Sessions: n.Sessions,
-		Parts:       []transfer.Part{n.Batches.Part(), n.Schedules.Part(), goalqueue.Part(natsd.QueueStream(n.store.Prefix()), n.Sessions)},
+		Parts:       []transfer.Part{n.Tokens.Part(), n.Batches.Part(), n.Schedules.Part(), goalqueue.Part(natsd.QueueStream(n.store.Prefix()), n.Sessions)},
 		EnsureBatch: n.Batches.Ensure,
 	}
 	return nil
@@ -213,6 +235,7 @@ func (n *Node) startUpkeep(context.Context) error {
 	n.guard.Start(n.jobs)
 	n.jobs.Every(damagePoll, "reading the reports of damage", n.noteDamage)
 	n.jobs.Once("updating the index", n.Sessions.UpdateEntries)
+	n.jobs.Every(tokens.CheckEvery, "ending the requests of revoked tokens", n.Tokens.EndRevoked)
 	n.jobs.Every(time.Minute, "deleting batches", n.Batches.FinishDeletions)
 	n.jobs.Every(schedules.Poll, "firing schedules", n.Schedules.FireDue)
 	return nil

@@ -18,6 +18,9 @@ const (
 	TooLarge    Kind = "too_large"
 	Full        Kind = "full"
 	Unavailable Kind = "unavailable"
+	// Unauthorized means that the caller is not known, and Forbidden that it is known and may not.
+	Unauthorized Kind = "unauthorized"
+	Forbidden    Kind = "forbidden"
 	// Upstream means that a provider failed the command.
 	Upstream Kind = "upstream"
 )

@@ -30,11 +30,10 @@ type Options struct {
 
 // Registry is safe for concurrent use.
 type Registry struct {
+	mu        sync.RWMutex
 	config    Config
 	providers map[string]*provider
-
-	mu     sync.RWMutex
-	models map[string]*model
+	models    map[string]*model
 }
 
 // New validates config and reads the keys through getenv. A missing key is not
@@ -83,7 +82,7 @@ func (r *Registry) CheckName(model string) error {
 func (r *Registry) DefaultModel() (string, error) {
 	var variables []string
 	for _, b := range builtins {
-		p := r.providers[b.name]
+		p := r.allProviders()[b.name]
 		if b.defaultModel == "" || p.endpoint == nil {
 			continue
 		}
@@ -98,7 +97,7 @@ func (r *Registry) DefaultModel() (string, error) {
 // KeyVariables lists the environment variables from which a key may be read.
 func (r *Registry) KeyVariables() []string {
 	var names []string
-	for _, p := range r.providers {
+	for _, p := range r.allProviders() {
 		names = append(names, p.keyVariables...)
 	}
 	slices.Sort(names)
@@ -144,13 +143,13 @@ func (r *Registry) model(name string) (*model, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	p := r.providers[providerName]
 	if p == nil {
 		return nil, fmt.Errorf("%q names an unknown provider: use one of %s, or add providers.%s to the configuration",
 			name, strings.Join(slices.Sorted(maps.Keys(r.providers)), ", "), providerName)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	if r.models[name] == nil {
 		if len(r.models) == maxRemembered {
 			clear(r.models)

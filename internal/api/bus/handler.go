@@ -61,7 +61,14 @@ func (s *Service) handler(c commands.Command) micro.HandlerFunc {
 
 func (s *Service) answer(ctx context.Context, r micro.Request, c commands.Command) {
 	reply := &payload{limit: int(s.conn.MaxPayload())}
-	err := s.recoverPanic(func() error { return run(ctx, c, r.Data(), reply) })
+	err := s.recoverPanic(func() error {
+		ctx, done, err := s.admit(ctx, r.Headers())
+		if err != nil {
+			return err
+		}
+		defer done()
+		return run(ctx, c, r.Data(), reply)
+	})
 	switch {
 	case reply.overflowed:
 		s.fail(r, refusal.New(refusal.TooLarge, "the reply is larger than NATS's max_payload of %d bytes: ask for less, or use HTTP", reply.limit))
@@ -72,6 +79,16 @@ func (s *Service) answer(ctx context.Context, r micro.Request, c commands.Comman
 	default:
 		s.fail(r, err)
 	}
+}
+
+// admit names the caller. NATS has let it in, so it needs no token, but one that it shows is what counts.
+func (s *Service) admit(ctx context.Context, headers micro.Headers) (_ context.Context, done func(), _ error) {
+	for name := range headers {
+		if strings.EqualFold(name, "Authorization") { // NATS keeps the case of a header's name
+			return s.node.Tokens.Admit(ctx, protocol.Bearer(headers.Get(name)))
+		}
+	}
+	return request.WithCaller(ctx, request.BusCaller), func() {}, nil
 }
 
 // run takes one message through its command, and writes the reply to w.

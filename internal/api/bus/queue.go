@@ -196,7 +196,7 @@ func (q queue) start(data []byte, meta *jetstream.MsgMetadata) error {
 	if err := q.awaitEarlier(message); err != nil {
 		return err
 	}
-	err := message.Submit(q.alive, q.node.Sessions)
+	err := message.Submit(request.WithCaller(q.alive, request.BusCaller), q.node.Sessions)
 	status, _ := protocol.Status(err)
 	if status != http.StatusBadRequest && status != http.StatusConflict && status != http.StatusRequestEntityTooLarge {
 		return err

@@ -94,6 +94,7 @@ func (a *app) root() *cobra.Command {
 	group("Steer a session", a.steeringCommands()...)
 	group("Results and data", a.diffCommand(), a.revertCommand(), a.exportCommand(), a.importCommand(), a.backupCommand(), a.restoreCommand(),
 		a.verifyCommand(), a.deleteCommand())
+	group("People and programs", a.tokenCommand(), a.mcpCommand(), a.eventsCommand())
 	return root
 }
 

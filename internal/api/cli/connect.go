@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"net"
 	"net/http"
@@ -61,12 +63,14 @@ func (a *app) connect() (*client.Client, error) {
 	named := cmp.Or(a.server, os.Getenv(urlVariable))
 	token := strings.TrimSpace(os.Getenv(config.TokenVariable))
 	var local, localToken string
+	var localTrust *tls.Config
 	if named == "" || token == "" {
 		cfg, err := loadConfig()
 		if err != nil {
 			return nil, err
 		}
 		local, localToken = cfg.Local()
+		localTrust = trustLocal(cfg)
 	}
 	if named == "" && local == "" {
 		return nil, errNoNode
@@ -75,14 +79,19 @@ func (a *app) connect() (*client.Client, error) {
 	if u, err := url.Parse(c.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || strings.ContainsAny(c.URL, "@?#") {
 		return nil, usagef("the node's URL must be like http://HOST:PORT, with no token in it: that goes in %s", config.TokenVariable)
 	}
+	trust, err := trustRemote()
+	if err != nil {
+		return nil, err
+	}
 	transport := &http.Transport{
+		TLSClientConfig:     trust,
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSHandshakeTimeout: dialTimeout,
 		MaxIdleConnsPerHost: submitConcurrency,
 	}
 	if strings.Replace(c.URL, "//localhost:", "//127.0.0.1:", 1) == local {
-		c.Token, transport.Proxy = localToken, nil
+		c.Token, transport.Proxy, transport.TLSClientConfig = localToken, nil, localTrust
 	}
 	if c.Token == "" {
 		return nil, failf(exitUnreachable, "set %s to the token of the node at %s", config.TokenVariable, c.URL)
@@ -92,6 +101,9 @@ func (a *app) connect() (*client.Client, error) {
 }
 
 func explainConnection(c *client.Client, err error) error {
+	if unknown, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return failf(exitUnreachable, "cannot trust the node at %s: %w; set %s to the file of that authority's certificate", c.URL, unknown, caVariable)
+	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return failf(exitUnreachable, "cannot reach the node at %s: %w", c.URL, failed.Err)
 	}

@@ -58,7 +58,7 @@ func exitCodeOf(err error) exitCode {
 		return exitNotFound
 	case http.StatusConflict:
 		return exitConflict
-	case http.StatusUnauthorized, http.StatusTooManyRequests, http.StatusServiceUnavailable:
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		return exitUnreachable
 	}
 	return exitFailed

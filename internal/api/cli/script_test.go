@@ -43,7 +43,7 @@ func TestTranscripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:   "testdata",
 		Setup: func(env *testscript.Env) error { return setUp(env, sandboxed, strings.TrimSpace(string(cache))) },
-		Cmds:  map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "await": await, "capture": capture},
+		Cmds:  map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "await": await, "capture": capture, "certificate": writeCertificate},
 		Condition: func(name string) (bool, error) {
 			if name != "sandbox" {
 				return false, fmt.Errorf("unknown condition %q", name)

@@ -3,15 +3,21 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"harness-node/internal/api/cli/term"
+	"harness-node/internal/api/host"
 	"harness-node/internal/config"
 	"harness-node/internal/node"
 	"harness-node/internal/node/natsd"
@@ -23,6 +29,7 @@ func (a *app) serveCommand() *cobra.Command {
 	var addr, name, dir, sandbox string
 	var given natsd.Config
 	var level slog.Level
+	var cert certificate
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a node, with its HTTP API and web console",
@@ -30,33 +37,56 @@ func (a *app) serveCommand() *cobra.Command {
 It embeds NATS unless --nats names a server.
 
 SIGTERM or Ctrl-C drains it: running tools finish, and the work goes on elsewhere or
-at the next start. A second one exits at once, and loses nothing that was acknowledged.`,
+at the next start. A second one exits at once, and loses nothing that was acknowledged.
+SIGHUP reloads the models, keys, approvals, webhooks and certificate, and stops no work.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&addr, "addr", defaultAddr, "serve HTTP on this `HOST:PORT`; port 0 picks a free one")
+	pathFlag(flags, &cert.certFile, "tls-cert", "serve HTTPS, with the certificate chain in this PEM `file`")
+	pathFlag(flags, &cert.keyFile, "tls-key", "the PEM `file` with the key of --tls-cert")
 	flags.StringVar(&name, "name", "", "the node's lasting `name`, fixed at its first start (default made from the host's)")
 	pathFlag(flags, &dir, "session-dir", "keep the node's data in this `folder`, in place of session_dir")
 	sandboxFlag(cmd, &sandbox)
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "log from this `level` up: debug, info, warn or error")
 	natsFlags(flags, &given)
+	load := func() (config.Config, *tls.Certificate, error) {
+		cfg, configErr := loadConfigWith(sandbox)
+		natsErr := overrideNATS(&cfg, given)
+		cfg.SessionDir = cmp.Or(dir, cfg.SessionDir)
+		pair, err := cert.read()
+		return cfg, pair, cmp.Or(configErr, natsErr, err)
+	}
 	return a.local(cmd, func(ctx context.Context, _ []string) error {
-		cfg, err := loadConfigWith(sandbox)
-		if err := cmp.Or(err, overrideNATS(&cfg, given)); err != nil {
+		cfg, pair, err := load()
+		if err != nil {
 			return err
 		}
-		cfg.SessionDir = cmp.Or(dir, cfg.SessionDir)
 		if name != "" {
 			if err := config.NameNode(cfg.SessionDir, name); err != nil {
 				return usagef("--name: %w", err)
 			}
 		}
 		log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
-		return a.serve(ctx, cfg, log, addr)
+		return (&server{app: a, cfg: cfg, cert: &cert, load: load, log: log}).serve(ctx, addr, pair)
 	})
 }
 
-func (a *app) serve(ctx context.Context, cfg config.Config, log *slog.Logger, addr string) error {
+// server is a running serve.
+type server struct {
+	*app
+	// cfg is the configuration at the start, and load reads it and the certificate again.
+	cfg  config.Config
+	load func() (config.Config, *tls.Certificate, error)
+	cert *certificate
+	log  *slog.Logger
+}
+
+func (s *server) serve(ctx context.Context, addr string, pair *tls.Certificate) error {
+	cfg := s.cfg
+	// A hangup during the start would otherwise end the process.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
 	tuneRuntime()
 	// The port comes first: a node that could not serve should not take up any session.
 	listener, err := net.Listen("tcp", addr)
@@ -64,7 +94,7 @@ func (a *app) serve(ctx context.Context, cfg config.Config, log *slog.Logger, ad
 		return fmt.Errorf("--addr: %w", err)
 	}
 	defer listener.Close()
-	n, err := a.startNode(ctx, cfg, node.Options{Logger: log})
+	n, err := s.startNode(ctx, cfg, node.Options{Webhooks: true, SecretFiles: []string{s.cert.keyFile}, Logger: s.log})
 	if err != nil {
 		return err
 	}
@@ -73,8 +103,11 @@ func (a *app) serve(ctx context.Context, cfg config.Config, log *slog.Logger, ad
 	if err != nil {
 		return err
 	}
-	url := localURL(listener.Addr().(*net.TCPAddr))
-	if err := cfg.Announce(url); err != nil {
+	if err := s.cert.use(cfg, pair); err != nil {
+		return err
+	}
+	listener, scheme := s.cert.secure(listener)
+	if err := cfg.Announce(scheme + localAddress(listener.Addr().(*net.TCPAddr))); err != nil {
 		return err
 	}
 	// Whoever has the port next must not be sent the token.
@@ -83,31 +116,60 @@ func (a *app) serve(ctx context.Context, cfg config.Config, log *slog.Logger, ad
 	if err := n.ServeBus(ctx); err != nil {
 		return err
 	}
-	server := n.HTTP(token)
+	api := n.HTTP(token)
 	stopped := make(chan error, 1)
-	go func() { stopped <- server.Serve(listener) }()
+	go func() { stopped <- api.Serve(listener) }()
 	health, _ := n.Client.Live(context.WithoutCancel(ctx)) // a node that has just started is live
-	a.introduceNode(cfg, health.Node, listener.Addr())
+	s.introduceNode(cfg, health.Node, scheme+listener.Addr().String())
 
-	select {
-	case err = <-stopped:
-	case <-ctx.Done():
-		a.errs.Overwrite("")
-		log.Info("draining; a second signal exits at once", "grace", cfg.DrainGrace())
+	for {
+		select {
+		case <-hangups:
+			s.reload(ctx, n)
+			continue
+		case err = <-stopped:
+		case <-ctx.Done():
+			s.errs.Overwrite("")
+			s.log.Info("draining; a second signal exits at once", "grace", cfg.DrainGrace())
+		}
+		_ = n.Drain(context.Background()) // it logs what was cut short
+		return err
 	}
-	_ = n.Drain(context.Background()) // it logs what was cut short
-	return err
 }
 
-// localURL is where this machine reaches a listener.
-func localURL(addr *net.TCPAddr) string {
+// reloadWithin keeps a store that is down from holding up a later signal.
+const reloadWithin = 30 * time.Second
+
+func (s *server) reload(ctx context.Context, n *host.Host) {
+	ctx, cancel := context.WithTimeout(ctx, reloadWithin)
+	defer cancel()
+	var needRestart []string
+	cfg, pair, err := s.load()
+	if err == nil {
+		needRestart, err = n.Reload(ctx, cfg)
+	}
+	if err != nil {
+		s.log.Error("the reload was refused, and the old configuration stays in force", "error", err)
+		return
+	}
+	if err := s.cert.use(s.cfg, pair); err != nil {
+		s.log.Error("the CLI on this machine cannot know the new certificate", "error", err)
+	}
+	if len(needRestart) > 0 {
+		s.log.Warn("these keys have changed, and take effect only after a restart", "keys", strings.Join(needRestart, ", "))
+	}
+	s.log.Info("reloaded the configuration")
+}
+
+// localAddress is where this machine reaches a listener.
+func localAddress(addr *net.TCPAddr) string {
 	if addr.IP.IsUnspecified() {
 		addr = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: addr.Port}
 	}
-	return "http://" + addr.String()
+	return addr.String()
 }
 
-func (a *app) introduceNode(cfg config.Config, name string, addr net.Addr) {
+func (a *app) introduceNode(cfg config.Config, name, url string) {
 	token := "in " + filepath.Join(cfg.SessionDir, "token")
 	if os.Getenv(config.TokenVariable) != "" {
 		token = "from $" + config.TokenVariable
@@ -119,6 +181,6 @@ func (a *app) introduceNode(cfg config.Config, name string, addr net.Addr) {
 		{Name: "NATS", Value: describeNATS(cfg.NATS)},
 		{Name: "Sandbox", Value: box.Detail, Style: levelStyles[box.Level]},
 		{Name: "Token", Value: token},
-		{Name: "Listening", Value: "http://" + addr.String(), Style: term.Bold},
+		{Name: "Listening", Value: url, Style: term.Bold},
 	})
 }

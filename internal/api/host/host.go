@@ -67,6 +67,11 @@ func (h *Host) HTTP(token string) *api.Server {
 	return server
 }
 
+// Reload is [node.Node.Reload].
+func (h *Host) Reload(ctx context.Context, cfg config.Config) (needRestart []string, err error) {
+	return h.node.Reload(ctx, cfg)
+}
+
 // Drain takes no more work, and lets running tools finish until ctx or drain_grace_s
 // ends. The error says that some were cut short. Sessions can be read until Close.
 func (h *Host) Drain(ctx context.Context) error {

@@ -32,14 +32,24 @@ func DecodeRequest(data []byte, shape commands.Shape, into any) error {
 	return nil
 }
 
+// Bearer returns the token in an Authorization header, or "" if it has none.
+func Bearer(header string) string {
+	if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
+		return token
+	}
+	return ""
+}
+
 var statusOfKind = map[refusal.Kind]int{
-	refusal.Invalid:     http.StatusBadRequest,
-	refusal.NotFound:    http.StatusNotFound,
-	refusal.Conflict:    http.StatusConflict,
-	refusal.TooLarge:    http.StatusRequestEntityTooLarge,
-	refusal.Full:        http.StatusTooManyRequests,
-	refusal.Upstream:    http.StatusBadGateway,
-	refusal.Unavailable: http.StatusServiceUnavailable,
+	refusal.Invalid:      http.StatusBadRequest,
+	refusal.Unauthorized: http.StatusUnauthorized,
+	refusal.Forbidden:    http.StatusForbidden,
+	refusal.NotFound:     http.StatusNotFound,
+	refusal.Conflict:     http.StatusConflict,
+	refusal.TooLarge:     http.StatusRequestEntityTooLarge,
+	refusal.Full:         http.StatusTooManyRequests,
+	refusal.Upstream:     http.StatusBadGateway,
+	refusal.Unavailable:  http.StatusServiceUnavailable,
 }
 
 // Status is the code for err. Whatever is not a refusal is the store's trouble, and worth another try.

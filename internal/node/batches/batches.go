@@ -21,6 +21,8 @@ import (
 // Record is what is stored of a batch.
 type Record struct {
 	CreatedAt time.Time `json:"created_at"`
+	// Submitter owns the batch, and pays for all its goals, whoever added them.
+	Submitter string `json:"submitter,omitzero"`
 	client.BatchLimits
 	Labels map[string]string `json:"labels,omitempty"`
 	Paused bool              `json:"paused,omitzero"`
@@ -119,7 +121,7 @@ func (s *Service) List(ctx context.Context, limit int, after string) (page reque
 
 // describe comes before withTotals, so that the totals of a batch which has ended are its last.
 func (s *Service) describe(id string, record *Record) client.Batch {
-	batch := client.Batch{ID: id, CreatedAt: record.CreatedAt, Status: client.BatchRunning, BatchLimits: record.BatchLimits, Labels: record.Labels}
+	batch := client.Batch{ID: id, CreatedAt: record.CreatedAt, Status: client.BatchRunning, BatchLimits: record.BatchLimits, Labels: record.Labels, Submitter: record.Submitter}
 	activity, closed := s.Sessions.Supervisor.Activity(id), s.closed(id)
 	switch {
 	case activity.Unfinished == 0:

@@ -50,7 +50,7 @@ type submission struct {
 // If the storing is cut short, the same request completes it.
 func (s *Service) Submit(ctx context.Context, to request.Target, asked client.NewBatch) (client.SubmittedBatch, error) {
 	if asked.ID == "" {
-		asked.ID = "batch-" + request.Digest(cmp.Or(to.Key, rand.Text()))[:12]
+		asked.ID = "batch-" + request.Digest(request.KeyOf(request.CallerOf(ctx).Submitter(), cmp.Or(to.Key, rand.Text())))[:12]
 	}
 	sub, err := s.plan(ctx, asked)
 	if err == nil {
@@ -80,15 +80,20 @@ func (s *Service) plan(ctx context.Context, asked client.NewBatch) (*submission,
 	case old == nil && len(asked.Goals) == 0:
 		return nil, request.Invalid("goals: must not be empty")
 	}
+	caller := request.CallerOf(ctx)
+	record := updated(old, asked, caller.Submitter())
+	if err := caller.CheckOwner(record.Submitter, "batch "+asked.ID); err != nil {
+		return nil, err
+	}
 	sub := &submission{
-		Service: s, NewBatch: asked, existed: old != nil, labels: updated(old, asked).Labels, replies: make([]client.Submitted, len(asked.Goals)),
-		scope: sessions.Scope{Payer: events.Payer{Batch: asked.ID}, Capped: asked.MaxCostUSD > 0},
+		Service: s, NewBatch: asked, existed: old != nil, labels: record.Labels, replies: make([]client.Submitted, len(asked.Goals)),
+		scope: sessions.Scope{Payer: events.Payer{Batch: asked.ID, Submitter: record.Submitter}, Capped: asked.MaxCostUSD > 0},
 	}
 	return sub, sub.checkAll(ctx)
 }
 
-func updated(old *Record, asked client.NewBatch) *Record {
-	record := *cmp.Or(old, &Record{CreatedAt: time.Now().UTC()})
+func updated(old *Record, asked client.NewBatch, submitter string) *Record {
+	record := *cmp.Or(old, &Record{CreatedAt: time.Now().UTC(), Submitter: submitter})
 	record.BatchLimits = fields.Overlay(record.BatchLimits, asked.BatchLimits)
 	if asked.Labels != nil {
 		record.Labels = asked.Labels
@@ -121,7 +126,10 @@ func (s *submission) storeAll(ctx context.Context) error {
 		if old != nil && old.Deleting {
 			return nil, errDeleting(s.ID)
 		}
-		return updated(old, s.NewBatch), nil
+		if old != nil && old.Submitter != s.scope.Submitter {
+			return nil, refusal.New(refusal.Conflict, "id: another token has just made batch %s", s.ID)
+		}
+		return updated(old, s.NewBatch, s.scope.Submitter), nil
 	})
 	arrived := time.Now()
 	for _, round := range s.rounds {

@@ -35,6 +35,7 @@ var errUnanswered = errors.New("no answer came")
 type call struct {
 	SessionID string         `json:"session_id"`
 	Key       string         `json:"key,omitzero"`
+	By        string         `json:"by,omitzero"`
 	Name      string         `json:"name,omitzero"`
 	Command   jsontext.Value `json:"command,omitzero"`
 }
@@ -79,7 +80,7 @@ func (r *router) forward(ctx context.Context, to events.NodeID, sessionID, key s
 	case session.Compact, session.Revert:
 		within = compactWithin
 	}
-	a, err := r.call(ctx, to, call{SessionID: sessionID, Key: key, Name: name, Command: data}, within)
+	a, err := r.call(ctx, to, call{SessionID: sessionID, Key: key, By: actors.Sender(ctx), Name: name, Command: data}, within)
 	return a.Result, err
 }
 
@@ -153,7 +154,7 @@ func (r *router) handleCall(ctx context.Context, c call) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	result, err := r.local.Supervisor.Send(ctx, c.SessionID, c.Key, command)
+	result, err := r.local.Supervisor.Send(actors.WithSender(ctx, c.By), c.SessionID, c.Key, command)
 	return answer{Result: result}, err
 }
 

@@ -43,7 +43,7 @@ func batchRows(n *node.Node) []Command {
 }
 
 type toBatch struct {
-	ID string `json:"batch_id" path:"id"`
+	ID string `json:"batch_id" path:"id" doc:"The batch's ID"`
 	idempotencyKey
 }
 

@@ -3,13 +3,15 @@
 // rows, and know no command by name.
 package commands
 
+import "harness-node/client"
+
 // Command is one row of the table.
 type Command struct {
 	// Name is the command's name on the bus and in the AsyncAPI document.
 	Name    string
 	Summary string
-	// Role is the least that a caller should need. Nothing checks it yet, apart from
-	// Anyone: the node has one token, and that is an admin's.
+	// Role is the least that a caller needs. With Submitter, a caller of just that
+	// role must also own the session or batch that the request names.
 	Role  Role
 	Route Route
 	Bus   Bus
@@ -17,22 +19,17 @@ type Command struct {
 	Handler
 }
 
-// Role is a level of trust. Each may do all that the ones before it may.
-// The zero value is no role, so that a row cannot be public by oversight.
-type Role int
+// Role is a level of trust. The zero value lets nobody in, so that a row cannot be public by oversight.
+type Role = client.TokenRole
 
-// The roles.
+// The roles, which package client explains.
 const (
 	// Anyone needs no token.
-	Anyone Role = iota + 1
-	// Viewer may read.
-	Viewer
-	// Submitter may also submit goals, and steer its own sessions.
-	Submitter
-	// Operator may also steer anyone's sessions, and decide approvals.
-	Operator
-	// Admin may also work on the store as a whole.
-	Admin
+	Anyone    Role = "anyone"
+	Viewer         = client.RoleViewer
+	Submitter      = client.RoleSubmitter
+	Operator       = client.RoleOperator
+	Admin          = client.RoleAdmin
 )
 
 // Route is where a command is found over HTTP.

@@ -45,7 +45,7 @@ func dataRows(n *node.Node) []Command {
 		Route: post("/import", http.StatusOK, "import"), Bus: tooLarge,
 		Handler: upload(n.Transfer.Import),
 	}, {
-		Name: "verify", Summary: "Replay journals and report damage", Role: Admin,
+		Name: "verify", Summary: "Replay journals and report damage", Role: Operator,
 		Route:   post("/verify", http.StatusOK, "verify"),
 		Handler: bodyOnly(n.Transfer.Verify),
 	}}

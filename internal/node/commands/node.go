@@ -44,12 +44,13 @@ func nodeRows(n *node.Node) []Command {
 }
 
 type follow struct {
-	Session     string `json:"session,omitzero" query:"session" doc:"The one session to follow; without it, all"`
-	From        string `json:"from,omitzero" query:"from" doc:"The id of the last event seen, or \"now\"; Last-Event-ID overrides it"`
-	Live        bool   `json:"live,omitzero" query:"live" doc:"Add streamed text, as events named delta"`
-	Notes       bool   `json:"notes,omitzero" query:"notes" doc:"Add a field named notes, with the event in words for people"`
-	Follow      *bool  `json:"follow,omitzero" query:"follow" doc:"If false, end at the last stored event"`
-	LastEventID string `json:"-" header:"Last-Event-ID"`
+	Session     string   `json:"session,omitzero" query:"session" doc:"The one session to follow; without it, all"`
+	From        string   `json:"from,omitzero" query:"from" doc:"The id of the last event seen, or \"now\"; Last-Event-ID overrides it"`
+	Types       []string `json:"type,omitempty" query:"type" doc:"Only events of these types; goal.* stands for all that start so"`
+	Live        bool     `json:"live,omitzero" query:"live" doc:"Add streamed text, as events named delta"`
+	Notes       bool     `json:"notes,omitzero" query:"notes" doc:"Add a field named notes, with the event in words for people"`
+	Follow      *bool    `json:"follow,omitzero" query:"follow" doc:"If false, end at the last stored event"`
+	LastEventID string   `json:"-" header:"Last-Event-ID"`
 }
 
 func (r follow) stream() client.Stream {
@@ -57,6 +58,7 @@ func (r follow) stream() client.Stream {
 		Session: r.Session,
 		// A browser reconnects to the URL that it began with, so the header is the newer of the two.
 		From:       cmp.Or(r.LastEventID, r.From),
+		Types:      r.Types,
 		Live:       r.Live,
 		StoredOnly: r.Follow != nil && !*r.Follow,
 	}

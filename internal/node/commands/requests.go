@@ -18,7 +18,7 @@ type (
 		Key string `json:"-" header:"Idempotency-Key" doc:"Makes the command safe to repeat"`
 	}
 	toSession struct {
-		ID string `json:"session_id" path:"id"`
+		ID string `json:"session_id" path:"id" doc:"The session's ID"`
 		idempotencyKey
 	}
 )
@@ -40,7 +40,7 @@ func onSession[Body, Result any](run method[Body, Result]) Handler {
 // onApproval is for a command to one approval.
 func onApproval[Body, Result any](run method[Body, Result]) Handler {
 	type withBody struct {
-		ID string `json:"approval_id" path:"id"`
+		ID string `json:"approval_id" path:"id" doc:"The approval's ID"`
 		idempotencyKey
 		Body Body `json:",embed"`
 	}

@@ -13,6 +13,8 @@ import (
 // describes it, and the field named Body is the body. Body is either a struct
 // with the tag `json:",embed"`, or an io.Reader for an archive.
 type Shape struct {
+	// Type is the struct.
+	Type reflect.Type
 	// Params are all the fields but Body.
 	Params []Param
 	Body   Content
@@ -51,6 +53,7 @@ func (s Shape) BodyOf(request any) any {
 }
 
 func shapeOf(request reflect.Type) (s Shape) {
+	s.Type = request
 	for _, field := range reflect.VisibleFields(request) {
 		switch {
 		case field.Anonymous: // its own fields follow

@@ -14,7 +14,11 @@ import (
 // needs. The tests name whatever else a new row calls for: a method of the Go
 // client, a line in the docs, and a fresh AsyncAPI document.
 func Table(n *node.Node) []Command {
-	return slices.Concat(sessionRows(n), steeringRows(n), batchRows(n), scheduleRows(n), dataRows(n), nodeRows(n))
+	table := slices.Concat(sessionRows(n), steeringRows(n), batchRows(n), scheduleRows(n), dataRows(n), nodeRows(n), tokenRows(n))
+	for i, c := range table {
+		table[i] = guarded(n, c)
+	}
+	return table
 }
 
 func get(path, operationID string) Route {

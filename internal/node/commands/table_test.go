@@ -22,7 +22,7 @@ func pattern(c commands.Command) string { return c.Route.Method + " " + c.Route.
 func TestEveryRowIsCompleteAndItsNamesAreItsOwn(t *testing.T) {
 	taken := map[string]bool{}
 	for _, c := range table {
-		if c.Name == "" || c.Summary == "" || c.Role == 0 || c.Route.OperationID == "" || c.Run == nil {
+		if c.Name == "" || c.Summary == "" || c.Role == "" || c.Route.OperationID == "" || c.Run == nil {
 			t.Errorf("%q (%s) needs a name, a summary, a role, a route and a handler", c.Name, pattern(c))
 		}
 		names := []string{"name " + c.Name, "route " + pattern(c), "operation " + c.Route.OperationID}
@@ -38,7 +38,7 @@ func TestEveryRowIsCompleteAndItsNamesAreItsOwn(t *testing.T) {
 		if (c.Route.Status == http.StatusNoContent) != (c.Reply.MediaType == "") {
 			t.Errorf("%s: the status %d does not go with its reply", c.Name, c.Route.Status)
 		}
-		if c.Role <= commands.Viewer && c.Route.Method != http.MethodGet {
+		if !c.Role.Covers(commands.Submitter) && c.Route.Method != http.MethodGet {
 			t.Errorf("%s: a viewer may only read", c.Name)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"harness-node/client"
+	"harness-node/events"
+	"harness-node/internal/node/request"
 	"harness-node/internal/node/store"
 )
 
@@ -58,6 +60,9 @@ func (s *Service) Follow(ctx context.Context, stream client.Stream) (*Feed, erro
 	from, err := open(ctx, stream)
 	if err != nil {
 		return nil, err
+	}
+	if from.types, err = events.SelectTypes(events.Types(), stream.Types); err != nil {
+		return nil, request.Invalid("type: %v", err)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var deltas <-chan Update

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"strconv"
 
 	"harness-node/client"
+	"harness-node/events"
 	"harness-node/events/journal"
 	"harness-node/internal/node/request"
 )
@@ -18,6 +20,8 @@ type source struct {
 	events iter.Seq2[journal.Item, error]
 	// backlog is how many of them are known to be stored already.
 	backlog uint64
+	// types, if set, are the only ones to send.
+	types []events.Type
 }
 
 // copyEvents sends every event to updates, and calls caughtUp once when the backlog has been sent.
@@ -30,7 +34,8 @@ func (s *Service) copyEvents(ctx context.Context, from source, updates chan<- Up
 		if err != nil {
 			return err
 		}
-		if !s.send(ctx, updates, cmp.Or(item.Cursor, strconv.FormatUint(item.Seq, 10)), item.Record) {
+		wanted := from.types == nil || slices.Contains(from.types, item.Type)
+		if wanted && !s.send(ctx, updates, cmp.Or(item.Cursor, strconv.FormatUint(item.Seq, 10)), item.Record) {
 			return ctx.Err()
 		}
 		if sent++; sent == from.backlog {
@@ -54,7 +59,7 @@ func (s *Service) sessionSource(ctx context.Context, stream client.Stream) (sour
 		}
 	}
 	backlog := last.Seq - min(after, last.Seq)
-	return source{strconv.FormatUint(after, 10), func(yield func(journal.Item, error) bool) {
+	return source{start: strconv.FormatUint(after, 10), backlog: backlog, events: func(yield func(journal.Item, error) bool) {
 		if stream.StoredOnly && backlog == 0 {
 			return
 		}
@@ -63,7 +68,7 @@ func (s *Service) sessionSource(ctx context.Context, stream client.Stream) (sour
 				return
 			}
 		}
-	}, backlog}, nil
+	}}, nil
 }
 
 func (s *Service) storeSource(ctx context.Context, stream client.Stream) (_ source, err error) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"harness-node/actors/session"
 	"harness-node/client"
@@ -23,7 +24,7 @@ import (
 type Catalog struct {
 	// Registry is what sessions call the models through.
 	Registry *registry.Registry
-	config   config.Config
+	config   atomic.Pointer[config.Config]
 }
 
 // Open refuses a misspelt model in the configuration, but not a missing key:
@@ -38,7 +39,15 @@ func Open(c config.Config, options registry.Options) (*Catalog, error) {
 			return nil, request.Invalid("%s: %s: %v", c.Source(), named.Key, err)
 		}
 	}
-	return &Catalog{Registry: models, config: c}, nil
+	catalog := &Catalog{Registry: models}
+	catalog.config.Store(&c)
+	return catalog, nil
+}
+
+// Adopt replaces the configuration by that of next, a catalog that has just been opened.
+func (c *Catalog) Adopt(ctx context.Context, next *Catalog) {
+	c.Registry.Adopt(ctx, next.Registry)
+	c.config.Store(next.config.Load())
 }
 
 // Check refuses a model that the node cannot call. It accepts an empty name, which leaves the choice to the configuration.
@@ -63,7 +72,7 @@ func (c *Catalog) CheckEvaluator(terms events.Goal) error {
 // Choose picks a new session's model. It checks every other that the session
 // would call as well, since nobody may be there when the first verdict is due.
 func (c *Catalog) Choose(asked string, project events.Settings) (model string, err error) {
-	for _, named := range config.ModelsOf(events.Settings{Model: asked}.Over(project.Over(c.config.Settings))) {
+	for _, named := range config.ModelsOf(events.Settings{Model: asked}.Over(project.Over(c.config.Load().Settings))) {
 		if slices.Contains(config.ModelsOf(project), named) {
 			named.Key = config.ProjectFile + ": " + named.Key
 		}
@@ -71,7 +80,7 @@ func (c *Catalog) Choose(asked string, project events.Settings) (model string, e
 			return "", err
 		}
 	}
-	if model = cmp.Or(asked, project.Model, c.config.Model); model == "" {
+	if model = cmp.Or(asked, project.Model, c.config.Load().Model); model == "" {
 		if model, err = c.Registry.DefaultModel(); err != nil {
 			return "", request.Invalid("model: %v", err)
 		}
@@ -81,12 +90,12 @@ func (c *Catalog) Choose(asked string, project events.Settings) (model string, e
 
 // List gives the models that the configuration names, or implies by a provider's key.
 func (c *Catalog) List(ctx context.Context) ([]client.Model, error) {
-	settings := c.config.Settings
+	settings := c.config.Load().Settings
 	if settings.Model == "" {
 		settings.Model, _ = c.Registry.DefaultModel() // with no key there is none to list
 	}
 	named := config.ModelsOf(settings)
-	for _, model := range slices.Sorted(maps.Keys(c.config.Models)) {
+	for _, model := range slices.Sorted(maps.Keys(c.config.Load().Models)) {
 		named = append(named, config.NamedModel{Key: "models", Model: model})
 	}
 	var models []client.Model
@@ -111,10 +120,10 @@ func (c *Catalog) describe(ctx context.Context, m *client.Model) {
 	}
 	c.Registry.Discover(ctx, m.Name)
 	info := c.Registry.Info(m.Name)
-	if c.config.ContextWindowTokens != 0 {
+	if c.config.Load().ContextWindowTokens != 0 {
 		m.WindowSource = string(providers.SourceConfig)
 	}
 	m.WindowSource = cmp.Or(m.WindowSource, string(info.WindowSource), "unknown")
-	window, compactsAt, why := session.Thresholds(c.config.Settings, info)
+	window, compactsAt, why := session.Thresholds(c.config.Load().Settings, info)
 	m.Window, m.CompactsAt, m.CompactsFor, m.Priced = window, compactsAt, string(why), info.Priced
 }

@@ -2,10 +2,12 @@ package sessions
 
 import (
 	"context"
+	"errors"
 
 	"harness-node/actors/session"
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/events/journal"
 	"harness-node/internal/node/request"
 )
 
@@ -27,4 +29,16 @@ func (s *Service) Messages(ctx context.Context, id string, all bool) ([]events.M
 		return nil, err
 	}
 	return s.Supervisor.History(ctx, id, all)
+}
+
+// SubmitterOf names a session's owner. It asks the index first, which knows even a session that is too damaged to replay.
+func (s *Service) SubmitterOf(ctx context.Context, id string) (string, error) {
+	if err := request.CheckID(id); err != nil {
+		return "", err
+	}
+	entry, _, err := s.Store.GetEntry(ctx, id)
+	if errors.Is(err, journal.ErrNotFound) {
+		entry.Session, err = s.Get(ctx, id)
+	}
+	return entry.Session.Submitter, err
 }

@@ -30,7 +30,7 @@ func (s *Service) Create(ctx context.Context, to request.Target, asked client.Ne
 		return made, err
 	}
 	// No submission's ID holds a control character, so the two kinds of key never meet.
-	id := events.SessionIDFor("\x00" + to.Key)
+	id := events.SessionIDFor("\x00" + request.KeyOf(request.CallerOf(ctx).Submitter(), to.Key))
 	defer s.LockID(id)()
 	found, err := s.Get(ctx, id)
 	if refusal.Is(err, refusal.NotFound) {
@@ -52,7 +52,7 @@ func (s *Service) create(ctx context.Context, id string, asked client.NewSession
 	if err != nil {
 		return events.Session{}, err
 	}
-	setup.TermsDigest = Digest(client.Submission{NewSession: asked})
+	setup.TermsDigest, setup.Submitter = Digest(client.Submission{NewSession: asked}), request.CallerOf(ctx).Submitter()
 	if err := s.clone(ctx, id, &setup, asked.Repo); err != nil {
 		return events.Session{}, err
 	}

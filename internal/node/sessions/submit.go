@@ -31,9 +31,9 @@ type Scope struct {
 // SessionID is that of the submission with this "id". No id holds a control character, so scopes never meet.
 func (sc Scope) SessionID(id string) string {
 	if sc.Batch != "" {
-		id = "\x00batch\x00" + sc.Batch + "\x00" + id
+		return events.SessionIDFor("\x00batch\x00" + sc.Batch + "\x00" + id)
 	}
-	return events.SessionIDFor(id)
+	return events.SessionIDFor(request.KeyOf(sc.Submitter, id))
 }
 
 // Earlier is the session that a name in "after" stands for. Outside a batch, that may be a session's own ID.
@@ -54,7 +54,7 @@ type Draft struct {
 
 // Submit puts a goal in the backlog. The same ID, or else idempotency key, gives the same session.
 func (s *Service) Submit(ctx context.Context, to request.Target, asked client.Submission) (client.Submitted, error) {
-	var scope Scope
+	scope := Scope{Payer: events.Payer{Submitter: request.CallerOf(ctx).Submitter()}}
 	key := cmp.Or(asked.ID, to.Key)
 	if err := request.CheckLine("id", key, request.MaxKeyBytes); err != nil {
 		return client.Submitted{}, err

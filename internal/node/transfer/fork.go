@@ -27,7 +27,7 @@ func (s *Service) Fork(ctx context.Context, from request.Target, f client.Fork) 
 	}
 	id := events.NewSessionID()
 	if from.Key != "" {
-		id = events.SessionIDFor("\x00fork\x00" + from.ID + from.Key)
+		id = events.SessionIDFor("\x00fork\x00" + from.ID + request.KeyOf(request.CallerOf(ctx).Submitter(), from.Key))
 		defer s.Sessions.LockID(id)()
 	}
 	repeated, err := s.Store.Exists(ctx, id)
@@ -101,8 +101,8 @@ func (s *Service) copySession(ctx context.Context, from, to string, f client.For
 		if err != nil {
 			return err
 		}
-		body := &events.SessionForked{From: from, Model: f.Model, Place: place, Baseline: baseline, TermsDigest: request.Digest(f)}
-		forked := events.Event{SessionID: to, Seq: source.Seq + 1, Time: time.Now().UTC(), Body: body}
+		body := &events.SessionForked{From: from, Model: f.Model, Place: place, Baseline: baseline, Submitter: request.CallerOf(ctx).Submitter(), TermsDigest: request.Digest(f)}
+		forked := events.Event{SessionID: to, Seq: source.Seq + 1, Time: time.Now().UTC(), By: actors.Sender(ctx), Body: body}
 		_, err = s.Store.Import(ctx, to, func(yield func(events.Event, error) bool) {
 			for e, err := range s.Store.Events(ctx, from, source.Seq) {
 				if e.SessionID = to; !yield(e, err) {
