@@ -44,7 +44,7 @@ func (n *Node) Reload(ctx context.Context, c config.Config) (needRestart []strin
 
 // secretFiles are those with keys that a reload can replace.
 func secretFiles(c config.Config) []string {
-	return append(c.Registry.KeyFiles(), webhooks.SecretFiles(c.Webhooks)...)
+	return append(c.KeyFiles(), webhooks.SecretFiles(c.Webhooks)...)
 }
 
 // openWebhooks comes before the sessions resume, so that a new webhook misses none of their events.
