@@ -27,7 +27,7 @@ func (s *Service) Delete(ctx context.Context, to request.Target) error {
 			}
 		}
 		begun = true
-		return s.removeTree(ctx, to.ID)
+		return s.removeTree(ctx, to.ID, s.releaseParent)
 	}
 	err := s.WithRoom(ctx, remove)
 	if !errors.Is(err, journal.ErrFull) {
@@ -84,14 +84,14 @@ func (s *Service) Discard(ctx context.Context, id string) {
 // removeTree removes a session with its sub-goals, in an order that a crash may cut short
 // anywhere. The abort comes first, and is stored: from then on the tree starts no sub-goal and
 // stops spending, with no further help. The session itself goes last, so that it can be deleted again.
-func (s *Service) removeTree(ctx context.Context, id string) error {
+func (s *Service) removeTree(ctx context.Context, id string, tellParent func(context.Context, string) error) error {
 	ctx = context.WithoutCancel(ctx)
 	hasChildren, err := s.hasChildren(ctx, id)
 	if hasChildren {
 		_, _ = s.Send(ctx, request.Target{ID: id}, session.Abort{}) // a damaged session has to be deletable
 		err = s.removeChildren(ctx, id)
 	}
-	if err := cmp.Or(err, s.releaseParent(ctx, id)); err != nil {
+	if err := cmp.Or(err, tellParent(ctx, id)); err != nil {
 		return err
 	}
 	if err := s.Remove(ctx, id); err != nil {
@@ -109,13 +109,16 @@ func (s *Service) removeChildren(ctx context.Context, id string) error {
 	for query := (journal.Query{Parent: id, Limit: journal.MaxLimit}); ; {
 		page, err := s.Store.List(ctx, query)
 		for _, child := range page.Entries {
-			err = errors.Join(err, s.removeTree(ctx, child.Session.ID))
+			err = errors.Join(err, s.removeTree(ctx, child.Session.ID, sayNothing))
 		}
 		if query.Cursor = page.Next; err != nil || page.Next == "" {
 			return err
 		}
 	}
 }
+
+// sayNothing is for a parent that is being deleted too. Its abort would pass over a sub-goal that had reported.
+func sayNothing(context.Context, string) error { return nil }
 
 // releaseParent reports for a sub-goal that is about to be deleted, or its parent would wait for ever.
 func (s *Service) releaseParent(ctx context.Context, id string) error {
