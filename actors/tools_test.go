@@ -33,6 +33,8 @@ type effect struct {
 	Note  string `json:"note,omitzero"`
 	// Paged keeps the output within the call's room.
 	Paged bool `json:"paged,omitzero"`
+	// Long leaves the output to be read later, as one on disk is.
+	Long bool `json:"long,omitzero"`
 	// Write changes files. An empty text deletes one.
 	Write tree `json:"write,omitzero"`
 }
@@ -105,6 +107,9 @@ func (w labWorkspace) Run(ctx context.Context, call tool.Call) tool.Result {
 	out := tool.Result{Text: e.Say + half + string(hidden) + half}
 	if e.Paged {
 		out.Text, out.Paged = out.Text[:min(len(out.Text), call.Room)], true
+	}
+	if text := out.Text; e.Long {
+		out.Text, out.Long = "[end]", func() string { time.Sleep(time.Second); return text }
 	}
 	if e.Note != "" {
 		out.Notes = []string{e.Note}

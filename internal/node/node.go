@@ -124,6 +124,7 @@ func (n *Node) Drain(ctx context.Context) (err error) {
 		ctx, cancel := context.WithDeadline(ctx, n.graceEnds)
 		defer cancel()
 		n.cluster.Announce() // so that the others take what is released
+		n.toolbox.Drain()
 		err = n.supervisor.Drain(ctx)
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), stepDownWithin)
 		defer cancel()

@@ -7,13 +7,15 @@ import (
 
 func TestABadKeyIsNamed(t *testing.T) {
 	for key, config := range map[string]Config{
-		"sandbox.mode":     {Mode: "of"},
-		"sandbox.read[1]":  {Read: []string{"~/data", "data"}},
-		"sandbox.write[0]": {Write: []string{""}},
-		"sandbox.env[2]":   {Env: []string{"A", "B=c d", "C D"}},
-		"sandbox.hosts":    {Mode: ModePartial, Hosts: []string{"example.com"}},
-		"sandbox.hosts[0]": {Hosts: []string{"https://example.com"}},
-		"sandbox.network":  {Mode: ModeOff, Network: new(false)},
+		"sandbox.mode":      {Mode: "of"},
+		"sandbox.read[1]":   {Read: []string{"~/data", "data"}},
+		"sandbox.write[0]":  {Write: []string{""}},
+		"sandbox.env[2]":    {Env: []string{"A", "B=c d", "C D"}},
+		"sandbox.hosts":     {Mode: ModePartial, Hosts: []string{"example.com"}},
+		"sandbox.hosts[0]":  {Hosts: []string{"https://example.com"}},
+		"sandbox.memory_mb": {MemoryMB: -1},
+		"sandbox.processes": {Processes: 1},
+		"sandbox.network":   {Mode: ModeOff, Network: new(false)},
 	} {
 		if _, err := New(config); err == nil || !strings.HasPrefix(err.Error(), key+":") {
 			t.Errorf("got %v, want an error about %s", err, key)

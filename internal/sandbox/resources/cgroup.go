@@ -42,6 +42,7 @@ func newCgroup(parent string, pid int, limits Limits) cgroup {
 	_ = write(dir, "memory.swap.max", "0") // a kernel without swap has no such file
 	if cmp.Or(
 		write(dir, "memory.max", strconv.Itoa(limits.MemoryMB)+"M"),
+		write(dir, "memory.oom.group", "1"), // as the watch does, so that no half of a pipeline waits for the other
 		write(dir, "pids.max", strconv.Itoa(limits.Processes+2*helperTasks)),
 		write(dir, "cgroup.procs", strconv.Itoa(pid)),
 	) != nil {

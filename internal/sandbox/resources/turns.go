@@ -41,10 +41,14 @@ func (t *Turns) Take(ctx context.Context) (done func(), err error) {
 	})
 	select {
 	case <-turn:
-		return done, nil
 	case <-ctx.Done():
+	}
+	select {
+	case <-turn: // one that is free is taken, whatever has become of ctx
+		return done, nil
+	default:
 		done()
-		return nil, ctx.Err()
+		return nil, context.Cause(ctx)
 	}
 }
 

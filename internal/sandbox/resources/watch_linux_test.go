@@ -4,10 +4,10 @@ import (
 	"bufio"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // begin starts a script as a group of its own, and lets it go once join has added it.
@@ -59,8 +59,11 @@ func TestADelegatedCgroupHoldsASessionToItsMemory(t *testing.T) {
 	if got := wait(); !strings.Contains(got.Excess, "sandbox.memory_mb") || g.kills > 0 {
 		t.Errorf("got %+v, after %d kills by the watch", got, g.kills)
 	}
+	for field(read(string(g.cgroup), "cgroup.events"), "populated") > 0 { // a real jail's end waits for that
+		time.Sleep(time.Millisecond)
+	}
 	g.Close()
-	if _, err := os.Stat(filepath.Clean(string(g.cgroup))); g.cgroup == "" || err == nil {
+	if _, err := os.Stat(string(g.cgroup)); g.cgroup == "" || err == nil {
 		t.Errorf("the cgroup %q is left", g.cgroup)
 	}
 }

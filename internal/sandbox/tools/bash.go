@@ -3,6 +3,7 @@ package tools
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +22,8 @@ const (
 	maxTimeout = 24 * time.Hour
 )
 
+var errDraining = errors.New("the node began to stop while the command waited its turn; run it again")
+
 type bashArguments struct {
 	Command    string  `json:"command"`
 	Timeout    float64 `json:"timeout_s,omitzero"`
@@ -32,11 +35,14 @@ func (r *Runner) bash(ctx context.Context, args bashArguments) (tool.Result, err
 		return refuse("timeout_s must be between 0 and %.0f seconds", maxTimeout.Seconds())
 	}
 	timeout := time.Duration(args.Timeout * float64(time.Second))
+	waiting, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	defer context.AfterFunc(r.box.draining, func() { giveUp(errDraining) })()
 	if args.Background {
-		return r.startJob(ctx, args.Command, cmp.Or(timeout, maxTimeout))
+		return r.startJob(waiting, args.Command, cmp.Or(timeout, maxTimeout))
 	}
 	timeout = cmp.Or(timeout, defaultTimeout)
-	run, err := r.runShell(ctx, args.Command, timeout)
+	run, err := r.runShell(waiting, ctx, args.Command, timeout)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -53,10 +59,10 @@ func (r *Runner) bash(ctx context.Context, args bashArguments) (tool.Result, err
 // Check runs a goal's check. The error means that it could not be started, or that ctx ended.
 // A check that failed only because the node was out of memory says nothing of the work, and is run again.
 func (r *Runner) Check(ctx context.Context, command string) (output tool.Result, passed bool, err error) {
-	run, err := r.runShell(ctx, command, checkTimeout)
+	run, err := r.runShell(ctx, ctx, command, checkTimeout)
 	for try := 1; try < checkTries && err == nil && run.ExitCode != 0 && starved(run.Result, run.output); try++ {
 		run.output.discard()
-		run, err = r.runShell(ctx, command, checkTimeout)
+		run, err = r.runShell(ctx, ctx, command, checkTimeout)
 	}
 	if err != nil {
 		return output, false, err
@@ -75,9 +81,9 @@ type shellRun struct {
 }
 
 // runShell's error means that the script was not started.
-func (r *Runner) runShell(ctx context.Context, script string, timeout time.Duration) (shellRun, error) {
+func (r *Runner) runShell(call, life context.Context, script string, timeout time.Duration) (shellRun, error) {
 	output := newCapture(r.session.Private, maxOutputBytes)
-	process, endTurn, err := r.startShell(ctx, ctx, script, timeout, output)
+	process, endTurn, err := r.startShell(call, life, script, timeout, output)
 	if err != nil {
 		return shellRun{}, err
 	}

@@ -55,7 +55,9 @@ func TestASessionBeyondALimitIsKilledAloneAndToldWhy(t *testing.T) {
 			l.Errorf("the job: %+v", got)
 		}
 		l.gives("bash", args{"command": "cat /proc/self/oom_score_adj"}, "1000\n")
-		bystander.gives("job", args{"id": job, "action": "read"}, "["+job+" is running]")
+		if got := bystander.ok("job", args{"id": job, "action": "read"}); !strings.HasSuffix(got, " is running]") {
+			l.Errorf("the bystander's job: %s", got)
+		}
 	})
 }
 
@@ -78,6 +80,16 @@ func TestCommandsWaitTheirTurnButNotForJobs(t *testing.T) {
 	must(t, err)
 	time.AfterFunc(1500*time.Millisecond, done)
 	l.gives("bash", args{"command": "echo in time", "timeout_s": 1.4}, "in time\n")
+}
+
+func TestADrainTurnsBackOnlyTheCommandsThatWait(t *testing.T) {
+	l := newLab(t, Config{MaxCommands: 1})
+	done, err := l.box.turns.Take(t.Context())
+	must(t, err)
+	l.box.Drain()
+	l.fails("bash", args{"command": "touch ran"}, "not started: the node began to stop")
+	done()
+	l.gives("bash", args{"command": "sleep 0.05; ls"}, "[exit code 0]")
 }
 
 func TestALongOutputWaitsOnDiskAndIsMasked(t *testing.T) {

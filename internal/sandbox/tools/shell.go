@@ -70,7 +70,7 @@ func (r *Runner) keepTrying(ctx context.Context, start func() (*sandbox.Process,
 			r.box.logger.Warn("a command could not start, and is tried again", "session", r.session.ID, "error", err)
 		}
 		if clock.Sleep(ctx, pause) != nil {
-			return nil, fmt.Errorf("not started: %w", errors.Join(ctx.Err(), err))
+			return nil, fmt.Errorf("not started: %w", errors.Join(context.Cause(ctx), err))
 		}
 	}
 }

@@ -75,6 +75,9 @@ type Toolbox struct {
 	servers *mcp.Servers
 	jobs    jobs
 	turns   *resources.Turns
+	// draining ends with Drain.
+	draining context.Context
+	drain    context.CancelFunc
 }
 
 // New returns a toolbox. It starts no process: MCP servers start when first needed.
@@ -87,6 +90,7 @@ func New(o Options) (*Toolbox, error) {
 		return nil, err
 	}
 	t := &Toolbox{tools: tools, sandbox: o.Sandbox, secrets: cmp.Or(o.Secrets, new(secrets.Set)), caches: &caches{dir: o.CacheDir}, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))}
+	t.draining, t.drain = context.WithCancel(context.Background())
 	t.turns = resources.NewTurns(cmp.Or(o.MaxCommands, commandsPerCore*runtime.NumCPU()), o.Sandbox.Short)
 	if err := t.loadSkills(o.SkillDirs); err != nil {
 		return nil, err
@@ -129,6 +133,10 @@ func (t *Toolbox) HasJobs(sessionID string) bool {
 func (t *Toolbox) StopJobs(sessionID string) {
 	t.jobs.stop(func(j *job) bool { return j.session == sessionID })
 }
+
+// Drain turns back the calls that wait to start a command. Cut off at the end of the
+// node's grace, they would leave the model in doubt whether they had run.
+func (t *Toolbox) Drain() { t.drain() }
 
 // Close stops all jobs and MCP servers. The sandbox stays the caller's to close.
 func (t *Toolbox) Close() {
