@@ -56,7 +56,7 @@ func TestFilesFollowTheSessionToAnotherNode(t *testing.T) {
 		t.Error("a restored workspace counts as changed")
 	}
 	if out, passed, err := s.Check(t.Context(), "git fsck && git log --oneline"); !passed || !strings.Contains(out.Text, "first") {
-		t.Errorf("git in the restored workspace: %s %v", out, err)
+		t.Errorf("git in the restored workspace: %s %v", out.Text, err)
 	}
 }
 

@@ -96,7 +96,7 @@ func TestWorkdirIsNeverSavedOrRemoved(t *testing.T) {
 	}
 	path := must.Get(m.Deliver(t.Context(), s.id, s.place, "", "note.txt", []byte("hello")))
 	if out, _, _ := s.Check(t.Context(), "cat "+path); out.Text != "hello" {
-		t.Errorf("delivered file = %q", out)
+		t.Errorf("delivered file = %q", out.Text)
 	}
 	s.save()
 	must.Do(m.Remove(s.id))
@@ -135,6 +135,6 @@ func TestSweepDropsBuildCachesLongBeforeFiles(t *testing.T) {
 	must.Do(m.Sweep(time.Now().Add(time.Hour), func(string) bool { return false }))
 	s.moveTo(m)
 	if out, _, _ := s.Check(t.Context(), `cat file; ls "$XDG_CACHE_HOME"`); out.Text != "work\n" {
-		t.Errorf("got %q", out)
+		t.Errorf("got %q", out.Text)
 	}
 }

@@ -234,7 +234,7 @@ func TestATrialLeavesNoTrace(t *testing.T) {
 			if overlay && err != nil {
 				t.Logf("no overlay can be had here: %v", err)
 			} else if err != nil || !passed || output.Text != "strict\nfeeble\nnew\nUNSEEN\nkept\n" {
-				t.Errorf("overlay %v: output %q, passed %v, error %v", overlay, output, passed, err)
+				t.Errorf("overlay %v: output %q, passed %v, error %v", overlay, output.Text, passed, err)
 			}
 		}
 		sameFiles(t, want, listing(s.dir))
