@@ -14,7 +14,6 @@ import (
 	"harness-node/internal/sandbox/jail"
 	"harness-node/internal/sandbox/network"
 	"harness-node/internal/sandbox/resources"
-	"harness-node/internal/sandbox/usergit"
 )
 
 // idleTime is how long a box that was kept waits for the next command.
@@ -166,8 +165,8 @@ func (b *box) leave() { b.change(func() { b.users-- }) }
 func (s *Sandbox) Release(private string) {
 	if b := s.boxes.find(private); b != nil {
 		b.change(func() { b.kept = false })
-	} else if err := usergit.Recover(guardRecord(private)); err != nil {
-		s.Logger.Error(notDisabled, "error", err)
+	} else {
+		s.Recover(private)
 	}
 }
 

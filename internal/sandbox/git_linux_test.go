@@ -146,10 +146,52 @@ func TestTheUsersOwnHooksAndHarmlessClonesAreLeftAlone(t *testing.T) {
 func TestSettingsStayProtectedAfterTheUserSavesThem(t *testing.T) {
 	t.Parallel()
 	g := newGitLab(t, "repo", "")
-	g.agent("true")
-	g.user("git -C repo config user.name other")
-	if output, result := g.agent("monitor .git/config"); result.ExitCode == 0 {
-		t.Error("the new file can be written", output)
+	g.agent("git remote add mine https://example.com/x")
+	before := g.user("git -C repo config user.name other; cat repo/.git/config")
+	if output, _ := g.agent("git config user.name; git remote; monitor .git/config"); output != "other\nmine\n" {
+		t.Errorf("the session does not see the user's change and its own: %s", output)
+	}
+	if after := g.user("cat repo/.git/config"); after != before {
+		t.Error("the new file can be written:", after)
+	}
+}
+
+func TestASessionsGitSettingsAndHooksWorkAndStayItsOwn(t *testing.T) {
+	t.Parallel()
+	const husky = `mkdir -p .husky/_; echo '*' > .husky/_/.gitignore; git config core.hooksPath .husky/_`
+	for name, c := range map[string]struct{ workdir, setUp, change, shows string }{
+		"a setting":   {"repo", "", `git config user.name Agent`, `git config user.name | grep Agent`},
+		"a worktree":  {"tree", "git worktree add -q ../tree", `git remote add up https://example.com/x`, `git remote get-url up`},
+		"an upstream": {"repo/pkg", "", `git init -q --bare ~/r; git remote add r ~/r; git push -qu r main; git checkout -qb fix --track r/main`, `git rev-parse @{u} main@{u}`},
+		"a submodule": {"copy", withSubmodule + "; git clone -q . ../copy; git clone -q ../lib ../copy/source", `git submodule -q init; git config submodule.deps/lib.url $PWD/source
+			git -c protocol.file.allow=always submodule -q update`, `git submodule status | grep '^ '`},
+		"a hook":       {"repo", "echo 'echo users' > .git/hooks/pre-push", `hook .git/hooks`, `test -x .git/hooks/pre-commit; grep users .git/hooks/pre-push`},
+		"husky, again": {"repo", husky, husky + `; hook .husky/_`, `test -x .husky/_/pre-commit`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			g := newGitLab(t, c.workdir, c.setUp)
+			controls := `cd ` + c.workdir + `; git config --list; ls "$(git rev-parse --git-path hooks)"`
+			before := g.user(controls)
+			for _, script := range []string{c.change, c.shows} { // each in a box of its own
+				if output, result := g.agent("set -e; " + script); result.ExitCode != 0 {
+					t.Fatalf("%s: %s", script, output)
+				}
+				g.Release(g.private)
+			}
+			if after := g.user(controls); after != before {
+				t.Errorf("the user's git now has %s", after)
+			}
+		})
+	}
+}
+
+func TestTheModelLearnsOnceThatItsGitSettingsAreItsOwn(t *testing.T) {
+	t.Parallel()
+	g := newGitLab(t, "repo", "")
+	_, changed := g.agent("git config user.name Agent")
+	if _, next := g.agent("git status"); !strings.Contains(changed.GitNote, "this session only") || next.GitNote != "" {
+		t.Errorf("the notes are %q and %q", changed.GitNote, next.GitNote)
 	}
 }
 
@@ -157,12 +199,12 @@ func TestWhatACrashLeftIsDisabledAndNotTakenForTheUsers(t *testing.T) {
 	t.Parallel()
 	g := newGitLab(t, "repo", "")
 	g.agent("true")
-	record, err := os.ReadFile(guardRecord(g.private))
+	record, err := os.ReadFile(GuardRecord(g.private))
 	if err != nil {
 		t.Fatal(err)
 	}
 	g.Release(g.private)
-	write(t, guardRecord(g.private), string(record))
+	write(t, GuardRecord(g.private), string(record))
 	g.user("git init -q repo/sub; touch repo/sub/.git/hooks/pre-commit")
 	if g.agent("true"); !exists(g.dir + "/sub/.git/hooks.disabled/pre-commit") {
 		t.Error("the hook is still there")

@@ -28,8 +28,8 @@ type host struct {
 	// homeFiles are the user's settings, by their paths in a home folder.
 	homeFiles map[string]string
 	policy    *network.Policy
-	// hostsFile is for a jail with a network of its own.
-	hostsFile []jail.Mount
+	// networkFiles are for a jail with a network of its own.
+	networkFiles []jail.Mount
 }
 
 var (
@@ -91,8 +91,8 @@ func survey(config Config, protected []string) host {
 	h.mounts = slices.Concat(
 		readOnlyMounts(slices.Concat(defaults, realPaths(read)), private, h.read),
 		linksOnTheWay(slices.Concat(named, read, write)),
-		accounts())
-	h.hostsFile = hostsFile(h.policy)
+		accounts(), pyenvHook(h.env))
+	h.networkFiles = append(javaProxy(), hostsFile(h.policy))
 	return h
 }
 
@@ -109,7 +109,11 @@ func userHome() string {
 // toolchains returns the folders on PATH, and the installations that they are part of.
 func toolchains(hidden []string) []string {
 	var paths []string
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+	dirs := filepath.SplitList(os.Getenv("PATH"))
+	if home := os.Getenv("JAVA_HOME"); home != "" { // Maven and Gradle prefer it to PATH
+		dirs = append(dirs, filepath.Join(home, "bin"))
+	}
+	for _, dir := range dirs {
 		if !filepath.IsAbs(dir) {
 			continue
 		}

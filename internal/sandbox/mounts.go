@@ -84,7 +84,12 @@ func accounts() []jail.Mount {
 		}
 	}
 	own := fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n", name, os.Geteuid(), os.Getegid(), inJail.home)
-	return []jail.Mount{{Kind: jail.Text, Path: realPaths([]string{"/etc/passwd"})[0], Source: own + others}}
+	return []jail.Mount{textAt("/etc/passwd", own+others)}
+}
+
+// textAt shows text in place of the file that path leads to, if there is one.
+func textAt(path, text string) jail.Mount {
+	return jail.Mount{Kind: jail.Text, Path: realPaths([]string{path})[0], Source: text}
 }
 
 // mountTable puts together what a command sees, each mount after the one that it lies in.

@@ -51,13 +51,15 @@ func valueIn(env []string, name string) (value string, set bool) {
 	return "", false
 }
 
-// hostsFile is /etc/hosts with the names of the policy's ports before all others.
-func hostsFile(policy *network.Policy) []jail.Mount {
-	if policy.HostsFile() == "" {
-		return nil
+// hostsFile is /etc/hosts with the names of the policy's ports before all others. The machine's own
+// name comes next, since programs look it up and listen on its address, which a jail does not have.
+func hostsFile(policy *network.Policy) jail.Mount {
+	own := policy.HostsFile()
+	if name, err := os.Hostname(); err == nil && !strings.Contains(own, " "+name+"\n") {
+		own += "127.0.0.1 localhost\n127.0.0.1 " + name + "\n" // the first line for an address gives its name
 	}
 	text, _ := os.ReadFile("/etc/hosts") // a machine may have none
-	return []jail.Mount{{Kind: jail.Text, Path: realPaths([]string{"/etc/hosts"})[0], Source: policy.HostsFile() + string(text)}}
+	return textAt("/etc/hosts", own+string(text))
 }
 
 // connect gives a jail that has only its loopback a way to the allowed hosts.
@@ -114,6 +116,9 @@ func (s *Sandbox) NetworkNotes(private, failure string) []string {
 		return notes
 	case noRoute.MatchString(end) && !s.config.network():
 		return []string{"the sandbox has no network, because sandbox.network is false"}
+	case noRoute.MatchString(end) && strings.Contains(end, "fetch failed"):
+		// It is not set for all, since Node 22 then prints a warning at each start.
+		return []string{"the sandbox reaches other hosts only through $HTTPS_PROXY, which Node's fetch uses if NODE_USE_ENV_PROXY=1 is set (Node 22.21 or later)"}
 	case noRoute.MatchString(end):
 		return []string{`the sandbox reaches other hosts only through $HTTPS_PROXY; for a program that cannot use it, the operator can add "HOST:PORT" to sandbox.hosts, or set sandbox.network to true`}
 	case nobodyListens.MatchString(end) && s.config.network():

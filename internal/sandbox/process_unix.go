@@ -203,7 +203,7 @@ func (p *Process) Wait() (result Result, err error) {
 		err = errors.Join(err, o.err)
 	}
 	result.Leftovers = p.group.Kill() && !result.TimedOut
-	result.Disabled = p.guarded()
+	result.GitNote = p.guarded()
 	result.Outcome = p.end()
 
 	if result.ExitCode = status.ExitStatus(); status.Signaled() {

@@ -105,8 +105,8 @@ type Result struct {
 	// Leftovers says that the command left processes behind, which were killed.
 	Leftovers bool
 	resources.Outcome
-	// Disabled, if set, is a note on what was left for the user's git to run.
-	Disabled string
+	// GitNote, if set, says what the protection of the user's git did to the command's work.
+	GitNote string
 }
 
 // Run runs a command to its end. The error means that it could not be started, that
@@ -139,7 +139,7 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 	}
 	host := s.host()
 	env := slices.Concat(host.env, host.goEnv, b.view.own.env(), s.PassedEnv())
-	c.Dir, c.Env = b.view.Workspace, slices.Concat(env, s.networkEnv(b, env), resolveEnv(c.Env))
+	c.Dir, c.Env = b.view.Workspace, slices.Concat(env, pathWith(b.view.Home, env), s.networkEnv(b, env), resolveEnv(c.Env))
 	p, err := s.launch(ctx, c, b)
 	if err != nil {
 		b.leave()

@@ -52,7 +52,7 @@ func (s *Sandbox) View(c Command) *View {
 		v.rules.Read, v.rules.Write = append(v.rules.Read, "/etc/passwd"), []string{"/dev", "/proc"}
 		v.rules.Network = !s.config.ownNetwork() || c.NodeNetwork && s.config.network()
 		if !v.rules.Network {
-			own, v.rules.Read = append(own, host.hostsFile...), append(v.rules.Read, "/etc/hosts")
+			own, v.rules.Read = append(own, host.networkFiles...), append(v.rules.Read, "/etc/hosts")
 		}
 	} else {
 		v.rules.Write = slices.Clone(devices)
@@ -159,7 +159,7 @@ func isAt(root *os.Root, dir string) bool {
 const (
 	absent   = "is outside the workspace and all that the sandbox shows; the operator can add it to sandbox.read or sandbox.write"
 	readOnly = "is outside the workspace, and read-only in the sandbox; the operator can add it to sandbox.write"
-	usersGit = "is protected, because it decides what the user's git runs; commits, branches and stashes work, and git -c sets an option for one command"
+	usersGit = "is protected, because it decides what the user's git runs; commits, branches and stashes work, and git config changes a setting for this session"
 )
 
 // whyClosed is empty for a path that can be used.

@@ -92,6 +92,8 @@ func (f *first) handle(socket exchange, files []int) {
 		}
 	case r.Pin != nil:
 		respond(reply{}, pin(r.Pin))
+	case r.Show != nil:
+		respond(reply{}, show(r.Show[0], r.Show[1]))
 	case r.Kill != nil:
 		respond(reply{Found: f.kill(*r.Kill)}, nil)
 	}

@@ -151,6 +151,12 @@ func (j *Jail) Pin(paths []string) error {
 	return err
 }
 
+// Show mounts what is at source over a pin. Both are paths inside the jail, and a link may cover a file.
+func (j *Jail) Show(source, pin string) error {
+	_, err := j.call(request{Show: []string{source, pin}})
+	return err
+}
+
 // Listen returns a TCP socket that listens on the jail's network. The address has 4 or 16 bytes.
 func (j *Jail) Listen(ip []byte, port int) (*os.File, error) {
 	family, address := unix.AF_INET, unix.Sockaddr(&unix.SockaddrInet4{Port: port, Addr: [4]byte(ip)})

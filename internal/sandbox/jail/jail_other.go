@@ -38,6 +38,7 @@ func New(Plan) (*Jail, error) { return nil, errors.ErrUnsupported }
 func (*Jail) PID() int                                     { return 0 }
 func (*Jail) Alive() bool                                  { return false }
 func (*Jail) Pin([]string) error                           { return errors.ErrUnsupported }
+func (*Jail) Show(string, string) error                    { return errors.ErrUnsupported }
 func (*Jail) Close()                                       {}
 func (*Jail) KillAll()                                     {}
 func (*Jail) Listen([]byte, int) (*os.File, error)         { return nil, errors.ErrUnsupported }

@@ -47,11 +47,39 @@ func pin(paths []string) (err error) {
 	return err
 }
 
+func show(source, path string) error {
+	place, err := openItself(path)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(place)
+	shown, err := openItself(source)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(shown)
+	mount, err := copyMount(shown, "", false)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(mount)
+	return attach(mount, place)
+}
+
+// openItself opens what is at path, even a link, and follows none on the way.
+func openItself(path string) (int, error) {
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return none, fmt.Errorf("%s: %w", path, err)
+	}
+	return fd, nil
+}
+
 // mountOnItself calls meanwhile, if there is one, between copying what is at path and mounting the copy.
 func mountOnItself(path string, readOnly bool, meanwhile func() error) error {
-	place, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	place, err := openItself(path)
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return err
 	}
 	defer unix.Close(place)
 	source, err := copyMount(place, "", readOnly)

@@ -20,6 +20,8 @@ type request struct {
 	Start *Program
 	Kill  *target
 	Pin   []string
+	// Show has the path to show and the path to show it at.
+	Show []string
 	// Socket asks for a TCP socket of this address family, which comes back in place of a reply.
 	Socket int
 }

@@ -148,8 +148,15 @@ func Env() (env []string) {
 	return append(env, "YARN_HTTP_PROXY="+proxy, "YARN_HTTPS_PROXY="+proxy)
 }
 
-// JavaOptions does the same for Maven and Gradle, which ignore those variables.
+// JavaProperties do the same for Java, which ignores those variables.
+func JavaProperties() (properties []string) {
+	for _, scheme := range []string{"http", "https"} {
+		properties = append(properties, fmt.Sprint(scheme, ".proxyHost=", proxyAddress.Addr()), fmt.Sprint(scheme, ".proxyPort=", proxyAddress.Port()))
+	}
+	return properties
+}
+
+// JavaOptions are for Maven and Gradle, which take those properties only as options.
 func JavaOptions() string {
-	return fmt.Sprintf("-Dhttp.proxyHost=%[1]s -Dhttp.proxyPort=%[2]d -Dhttps.proxyHost=%[1]s -Dhttps.proxyPort=%[2]d "+
-		"-Daether.connector.http.useSystemProperties=true", proxyAddress.Addr(), proxyAddress.Port())
+	return "-D" + strings.Join(append(JavaProperties(), "aether.connector.http.useSystemProperties=true"), " -D")
 }

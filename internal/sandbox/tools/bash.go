@@ -95,7 +95,7 @@ func (r *Runner) runShell(call, life context.Context, script string, timeout tim
 // resultOf gives the output and, behind it, what went wrong. A long output stays on disk.
 func (r *Runner) resultOf(run shellRun) tool.Result {
 	result := tool.Result{IsError: run.err != nil || run.ExitCode != 0}
-	failure, notes := "", []string{r.limitNote(run.Result, run.output), run.Disabled}
+	failure, notes := "", []string{r.limitNote(run.Result, run.output), run.GitNote}
 	if result.IsError {
 		failure = run.output.glance()
 		notes = slices.Concat([]string{r.view().Explain(failure), run.ending}, notes)

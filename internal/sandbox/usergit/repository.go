@@ -1,8 +1,8 @@
 // Package usergit keeps an agent from making the user's own git run its code.
 //
 // Git runs what its hooks and settings name, and finds those in many places. Whichever of them
-// exist when a session starts work are made read-only. What does not exist cannot be, since git
-// has to make files in the same folders, so a Guard disables it when it appears.
+// exist when a session starts work are made read-only, or hidden behind Copies. What does not exist
+// cannot be, since git has to make files in the same folders, so a Guard disables it when it appears.
 package usergit
 
 import (
@@ -171,6 +171,9 @@ func (c *controls) addHooks(dir string) {
 	}
 }
 
+// huskysHooks is the folder that husky writes at each install. Its hooks call the user's in the folder above.
+const huskysHooks = "_"
+
 // maxIncludeDepth is git's own limit.
 const maxIncludeDepth = 10
 
@@ -191,7 +194,7 @@ func (c *controls) addSettings(file, checkout string, depth int) {
 			c.addSettings(path(filepath.Dir(file), s.text()), checkout, depth+1)
 		case name == "core.hookspath":
 			dir := path(checkout, s.text())
-			if c.addHooks(dir); filepath.Base(dir) == "_" { // husky's, which call the user's in the folder above
+			if c.addHooks(dir); filepath.Base(dir) == huskysHooks {
 				c.addHooks(filepath.Dir(dir))
 			}
 		case slices.Contains(programKeys, strings.ToLower(s.key)):
@@ -230,8 +233,10 @@ func exists(path ...string) bool {
 const maxFileBytes = 1 << 20
 
 // read returns the start of a regular file, and nothing for anything else, such as a pipe.
-func read(path string) string {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+func read(path string) string { return readWith(os.OpenFile, path) }
+
+func readWith(open func(string, int, os.FileMode) (*os.File, error), path string) string {
+	file, err := open(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return ""
 	}

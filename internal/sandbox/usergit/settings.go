@@ -45,6 +45,14 @@ func parse(text string) (settings []setting) {
 // name is the section and the key, without the subsection.
 func (s setting) name() string { return s.section + "." + strings.ToLower(s.key) }
 
+// String is the setting as the lines of a file.
+func (s setting) String() string {
+	if s.value == "" {
+		return s.header + "\n\t" + s.key + "\n"
+	}
+	return s.header + "\n\t" + s.key + " = " + s.value + "\n"
+}
+
 func (s setting) text() string {
 	return unquote.Replace(strings.TrimSpace(valuePattern.FindString(s.value)))
 }
@@ -78,13 +86,10 @@ func (s setting) harmless(ours func(path string) bool) bool {
 func harmlessPart(text string, ours func(path string) bool) (part string, whole bool) {
 	whole = len(text) < maxFileBytes
 	for _, s := range parse(text) {
-		switch {
-		case !s.harmless(ours):
+		if s.harmless(ours) {
+			part += s.String()
+		} else {
 			whole = false
-		case s.value == "":
-			part += s.header + "\n\t" + s.key + "\n"
-		default:
-			part += s.header + "\n\t" + s.key + " = " + s.value + "\n"
 		}
 	}
 	return part, whole
