@@ -5,30 +5,40 @@ package integration
 import (
 	"net/http"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/util/must"
 )
 
-// longTool enters its process in the ledger, and lasts until the gate opens.
-var longTool = bash(`echo "process $$" >> "$LEDGER/effects"; ` + record("started") + "; " + untilOpened + "; " + record("finished"))
+// longTool lasts until the gate opens.
+var longTool = bash(record("started") + "; " + untilOpened + "; " + record("finished"))
 
-// awaitToolStopped waits for the process of longTool to end.
+// toolRuns looks for longTool among the machine's processes. The ID that a command
+// could give of itself is that in its own namespace, so it is known by its environment.
+func (f *fleet) toolRuns() bool {
+	return slices.ContainsFunc(must.Get(filepath.Glob("/proc/[0-9]*")), func(process string) bool {
+		command, _ := os.ReadFile(process + "/cmdline") // one that has just ended has neither
+		environment, _ := os.ReadFile(process + "/environ")
+		return strings.Contains(string(command), untilOpened) && strings.Contains(string(environment), "LEDGER="+f.ledger.dir+"\x00")
+	})
+}
+
 func (f *fleet) awaitToolStopped() {
 	f.t.Helper()
-	eventually(f.t, "the tool has stopped", func() bool {
-		stat, err := os.ReadFile("/proc/" + f.ledger.effects()["process"][0] + "/stat")
-		return err != nil || strings.Contains(string(stat), ") Z ")
-	})
+	eventually(f.t, "the tool has stopped", func() bool { return !f.toolRuns() })
 }
 
 // startLongTool gives a session that is in longTool, its owner, and another node.
 func (f *fleet) startLongTool() (id string, owner, other *node) {
 	id = f.start().nodes[0].submit(goal("Take your time"))
 	f.awaitEffect("started")
+	equal(f.t, "the tool is found running", f.toolRuns(), true)
 	owner, other = f.owner(id)
 	return id, owner, other
 }
@@ -64,9 +74,7 @@ func TestAnOwnerThatWasReplacedIsFencedAndStopsItsTool(t *testing.T) {
 			equal(t, "the status at the old owner", owner.session(id).Status(), events.StatusAchieved)
 			owner.drain()
 			sameJSON(t, "the journal", other.journal(id), journal)
-			effects := f.ledger.effects()
-			delete(effects, "process")
-			equal(t, "the effects", effects, map[string][]string{"started": {owner.name}, "next": {other.name}})
+			equal(t, "the effects", f.ledger.effects(), map[string][]string{"started": {owner.name}, "next": {other.name}})
 		})
 	}
 }
@@ -163,7 +171,7 @@ func TestSubGoalsSpreadOverTheNodesAndOutliveTheirParentsNode(t *testing.T) {
 	children := []string{"workload-1", "workload-2", "workload-3", "workload-4"}
 	f := newFleet(t, external, 2, steps(func(_ *fleet, r request, step int) reply {
 		switch name := string(workloadName.Find(r.Body)); {
-		case r.Has("Share out the work") && step == 1:
+		case name == "" && step == 1:
 			var goals []settings
 			for _, child := range children {
 				goals = append(goals, settings{"condition": "Finish " + child})

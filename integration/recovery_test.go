@@ -221,7 +221,7 @@ func TestTheStoreGrowsInStepWithTheWork(t *testing.T) {
 
 func bytesUnder(dir string) (total int64) {
 	must.Do(filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
+		if err == nil && entry.Type().IsRegular() && entry.Name() != "reserve" { // room kept for a full disk, which holds nothing
 			total += must.Get(entry.Info()).Size()
 		}
 		return err
