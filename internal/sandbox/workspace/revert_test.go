@@ -199,3 +199,23 @@ func TestRandomChangesArePatchedAndReverted(t *testing.T) {
 		sameFiles(t, want, listing(s.dir))
 	}
 }
+
+func TestRevertRemovesNothingThatItCannotBringBack(t *testing.T) {
+	c := newCluster(t)
+	c.limits.MaxBytes = 100_000
+	m := c.node()
+	t.Run("a file that was moved", func(t *testing.T) {
+		s := startIn(t, m, c.project("seq 50000 >large"))
+		s.work("mkdir data; mv large data; echo x >made")
+		wantKept(t, s.revert(m), "data/large", "large")
+		sameFiles(t, listing(c.project("mkdir data; seq 50000 >data/large")), listing(s.dir))
+	})
+	t.Run("objects that git packed anew", func(t *testing.T) {
+		s := startIn(t, m, c.project("git init -q --template= .; yes | head -n 100000 >a; git add a; git commit -qm first; git -c pack.compression=0 repack -qadF"))
+		s.work("git repack -qadF")
+		if done := s.revert(m); len(done.Kept) == 0 {
+			t.Error("the pack that is gone is not named")
+		}
+		shell(t, s.dir, "git fsck; git show HEAD:a | cmp - a")
+	})
+}

@@ -11,6 +11,7 @@ const (
 	keptBoth       = "both you and the session changed it, and your version stays"
 	keptRepository = "you have built on the session's work in git, so branches, commits and the index stay"
 	keptNoCopy     = "there is no copy of it, as it was too large, unreadable or no plain file"
+	keptOnlyCopy   = "it is too large to be saved first, and may be your only copy of something"
 	keptNoFolder   = "you have put something else in the place of its folder"
 	keptInFolder   = "it is now a folder that holds files of yours"
 )
@@ -25,14 +26,14 @@ type revertPlan struct {
 
 // planRevert decides what to put back, given the files as they are now.
 func planRevert(files tree, s edits) revertPlan {
-	plan, builtOn := revertPlan{tree{}, map[name]string{}}, s.builtOn()
+	plan, builtOn, needed := revertPlan{tree{}, map[name]string{}}, s.builtOn(), s.objectsNeeded()
 	for _, p := range slices.Sorted(maps.Keys(s.paths)) { // folders come before what they hold
 		e, now := s.paths[p], files[p]
 		if repository, rest, ok := splitRepository(p); ok {
 			if builtOn[repository] {
 				plan.kept[repository] = keptRepository
 			}
-			if !revertsInRepository(rest, e, now, builtOn[repository], s.usedRepositories[repository]) {
+			if !revertsInRepository(rest, e, now, builtOn[repository], needed[repository]) {
 				continue
 			}
 		}
@@ -43,6 +44,8 @@ func planRevert(files tree, s edits) revertPlan {
 		case now.same(e.users):
 		case e.users.Omitted != "":
 			plan.kept[p] = keptNoCopy
+		case e.users.isZero() && now.tooLarge():
+			plan.kept[p] = keptOnlyCopy
 		case !e.users.isZero() && !plan.makeWayTo(files, p):
 			plan.kept[p] = keptNoFolder
 		default:
@@ -55,13 +58,25 @@ func planRevert(files tree, s edits) revertPlan {
 
 // revertsInRepository says whether a path in a .git folder is put back. Git's files depend on
 // each other, so some have to stay although only the session has touched them. Once the user
-// has used the repository, anything of theirs may refer to the session's objects. Once they
-// have built on the session's work, only what the session destroyed comes back.
-func revertsInRepository(rest string, e edit, now entry, builtOn, used bool) bool {
+// has built on the session's work, only what the session destroyed comes back.
+func revertsInRepository(rest string, e edit, now entry, builtOn, objectsNeeded bool) bool {
 	if builtOn {
 		return now.isZero() && !e.both && (rest == "" || inSection(rest, "objects", "refs", "logs"))
 	}
-	return !used || !e.users.isZero() || !inSection(rest, "objects", "lfs") && !strings.HasPrefix(rest, "sharedindex.")
+	return !objectsNeeded || !e.users.isZero() || !inSection(rest, "objects", "lfs") && !strings.HasPrefix(rest, "sharedindex.")
+}
+
+// objectsNeeded finds the repositories that cannot do without the session's objects. Once the user
+// has used one, anything of theirs may refer to those. And if a pack cannot be brought back,
+// what it held is only in those, as after "git gc".
+func (s edits) objectsNeeded() map[name]bool {
+	needed := maps.Clone(s.usedRepositories)
+	for p, e := range s.paths {
+		if repository, rest, ok := splitRepository(p); ok && e.users.Omitted != "" && inSection(rest, "objects") {
+			needed[repository] = true
+		}
+	}
+	return needed
 }
 
 // inSection also holds within the repositories of submodules and linked worktrees.

@@ -120,7 +120,7 @@ func touch(path string) (int64, error) {
 // exceedsLimits reports whether the tree lacks files for want of room.
 func (t tree) exceedsLimits() bool {
 	for _, e := range t {
-		if e.Omitted == omitOversized || e.Omitted == omitOverflow {
+		if e.tooLarge() {
 			return true
 		}
 	}

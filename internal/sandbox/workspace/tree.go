@@ -89,6 +89,9 @@ func (e entry) same(other entry) bool {
 
 func (e entry) equal(other entry) bool { return e.same(other) && e.Modified == other.Modified }
 
+// tooLarge holds for a file that was left out for want of room.
+func (e entry) tooLarge() bool { return e.Omitted == omitOversized || e.Omitted == omitOverflow }
+
 // isLeaf holds for files and links, saved or not.
 func (e entry) isLeaf() bool { return !e.isZero() && e.Kind != kindFolder && e.Omitted != omitSpecial }
 
