@@ -31,7 +31,7 @@ func (a *app) showCommand() *cobra.Command {
 		case a.json:
 			return a.out.JSON(s)
 		}
-		a.out.Fields(slices.Concat(describe(s), describeResult(s), []term.Field{{Name: "Next", Value: a.nextStep(s), Style: term.Bold}}))
+		a.out.Fields(slices.Concat(describe(s), []term.Field{a.describeFailures(ctx, c, s)}, describeResult(s), []term.Field{{Name: "Next", Value: a.nextStep(s), Style: term.Bold}}))
 		return nil
 	}))
 }

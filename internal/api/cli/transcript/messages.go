@@ -42,6 +42,15 @@ func (t *Transcript) failure(result events.Part) {
 	t.tail(indent+indent, result.Content.String(), failedToolLines)
 }
 
+// Failure is a failed call and the end of its output, as plain lines of at most width.
+func Failure(call events.ToolCall, result events.Part, width int) string {
+	text, lines := term.Clip(term.Line(call.Name+" "+Gist(call.Arguments)), width), term.OutputLines(result.Content.String())
+	for _, line := range lines[max(0, len(lines)-failedToolLines):] {
+		text += "\n" + term.Clip(indent+"│ "+line, width)
+	}
+	return text
+}
+
 // reply prints the model's words and a line for each call, the last line with the gauge.
 func (t *Transcript) reply(m events.Message) {
 	var text strings.Builder
