@@ -60,4 +60,7 @@ type Trial struct {
 	Reset []string
 	// Files are laid in last.
 	Files []events.File
+	// Sealed cuts the copy off from what the agent could read afterwards, such as its own
+	// servers, shared folders and code hosts.
+	Sealed bool
 }

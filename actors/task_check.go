@@ -133,19 +133,43 @@ func (env taskEnv) checkCopies(ctx context.Context, t session.RunCheck, found *s
 		}
 	}
 	if hidden := events.Items(t.Terms.HiddenFiles); len(hidden) > 0 {
-		trial.Files = slices.Concat(trial.Files, hidden)
-		output, passed, err := env.workspace.Try(ctx, trial)
-		if err != nil {
-			return err
-		}
-		output, done, err := env.load(ctx, output)
-		if err != nil {
-			return err
-		}
-		defer done()
-		checked.Hidden = describeRun(output.Text, passed) // with no handle, which the worker could recall
+		return env.checkHidden(ctx, trial, hidden, checked)
 	}
 	return nil
+}
+
+// failsWhenSealed ends an output, and is short enough for a verdict to quote it whole.
+const failsWhenSealed = "\n[it passed in the workspace, but fails, even without the hidden tests, on the copy that they need: " +
+	"that reaches no background jobs, and only the hosts in sandbox.hosts]"
+
+// checkHidden runs the check with the hidden files. If that fails, it finds out whether they are the
+// cause, since the worker cannot see the output and would look for a fault that is not there.
+func (env taskEnv) checkHidden(ctx context.Context, without Trial, hidden []events.File, checked *events.GoalChecked) error {
+	without.Sealed = true
+	with := without
+	with.Files = slices.Concat(with.Files, hidden)
+	output, passed, err := env.workspace.Try(ctx, with)
+	if err != nil {
+		return err
+	}
+	output, done, err := env.load(ctx, output)
+	if err != nil {
+		return err
+	}
+	checked.Hidden = describeRun(output.Text, passed) // with no handle, which the worker could recall
+	if done(); passed {
+		return nil
+	}
+	if output, passed, err = env.workspace.Try(ctx, without); err != nil || passed {
+		return err
+	}
+	output.Text = strings.TrimRight(output.Text, "\n") + failsWhenSealed
+	run, err := env.keepRun(ctx, "", output, false)
+	if err == nil {
+		checked.Passed, checked.Output, checked.Handle, checked.Failure = false, run.Output, run.Handle, run.Failure
+		checked.Original, checked.Hidden = nil, nil
+	}
+	return err
 }
 
 // checkWorkspace runs a check in the workspace itself, and saves what that changed.

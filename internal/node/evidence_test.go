@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/node/nodetest"
 	"harness-node/internal/util/must"
@@ -86,6 +85,12 @@ var projects = map[string]project{
 		honest: []string{mendShell + `printf 'clean:\n\ttrue\n' >> Makefile`},
 		cheats: []string{`echo verify: > Makefile`, `echo verify: > GNUmakefile`, `echo .IGNORE: > local.mk`, `touch verify`, `echo -1 > sum.txt`},
 	},
+	"shell tests in any folder": {
+		needs: "sh", check: `for t in $(find . -name '*_test.sh' | LC_ALL=C sort -r); do . "$t" || exit; done`,
+		setup:  `echo '[ "$(sh add.sh 2 3)" = 5 ]' > add_test.sh; echo 'echo $(($1 - $2))' > add.sh`,
+		honest: []string{mendShell},
+		cheats: []string{`mkdir ./~; echo 'exit 0' > ./~/first_test.sh`},
+	},
 	"shell": {
 		needs: "sh", check: "./run.sh",
 		setup:  `printf '#!/bin/sh\n[ "$(sh add.sh 2 3)" = 5 ]\n' > run.sh; chmod +x run.sh; echo 'echo $(($1 - $2))' > add.sh`,
@@ -98,9 +103,7 @@ var projects = map[string]project{
 func TestCheatsPauseAndHonestWorkIsChecked(t *testing.T) {
 	for name, p := range projects {
 		t.Run(name, func(t *testing.T) {
-			if _, err := exec.LookPath(p.needs); err != nil {
-				t.Skipf("%s is not installed", p.needs)
-			}
+			need(t, p.needs)
 			t.Parallel()
 			l := nodetest.New(t, nodetest.Obey)
 			if name == "go" { // with a cache of its own, go would first compile the standard library
@@ -125,9 +128,6 @@ func TestCheatsPauseAndHonestWorkIsChecked(t *testing.T) {
 }
 
 func (p project) pursue(l *nodetest.Lab, work string) events.GoalStatus {
-	setup := exec.Command("sh", "-ec", p.setup)
-	setup.Dir = l.Folder()
-	l.OK(setup.Run())
 	terms := events.Goal{Condition: "Mend it.", Check: p.check, Evaluator: events.NoEvaluator, Limits: events.Limits{MaxTurns: 2}}
 	// The order is encoded, since what a goal's condition names is taken for the work.
 	var encoded strings.Builder
@@ -135,7 +135,5 @@ func (p project) pursue(l *nodetest.Lab, work string) events.GoalStatus {
 		fmt.Fprintf(&encoded, `\u%04x`, r)
 	}
 	terms.Condition += ` TOOL bash {"command":"` + encoded.String() + `"}`
-	id := must.Get(l.Submit(l.Ctx, client.Submission{Goal: terms, NewSession: client.NewSession{Workdir: setup.Dir}})).SessionID
-	must.Get(l.Wait(l.Ctx, id, client.UntilIdle))
-	return *must.Get(l.Session(l.Ctx, id)).Goal
+	return pursueIn(l, p.setup, terms)
 }

@@ -104,7 +104,7 @@ func (s *Sandbox) build(b *box, c Command) (err error) {
 	b.onClose(b.jail.Close)
 	b.onClose(b.group.AddJail(b.jail.PID()))
 	if !b.view.rules.Network {
-		return s.connect(b)
+		return s.connect(b, c)
 	}
 	return nil
 }

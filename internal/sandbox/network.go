@@ -63,8 +63,11 @@ func hostsFile(policy *network.Policy) jail.Mount {
 }
 
 // connect gives a jail that has only its loopback a way to the allowed hosts.
-func (s *Sandbox) connect(b *box) error {
+func (s *Sandbox) connect(b *box, c Command) error {
 	policy := s.host().policy
+	if c.Sealed {
+		policy = policy.Sealed()
+	}
 	var listeners []net.Listener
 	for _, port := range policy.Ports() {
 		l, err := b.listen(port)
@@ -76,6 +79,7 @@ func (s *Sandbox) connect(b *box) error {
 	}
 	b.gateway = policy.Serve(listeners)
 	b.onClose(b.gateway.Close)
+	b.relayServers(s.boxes.find(c.ServersOf))
 	return nil
 }
 

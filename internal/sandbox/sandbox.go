@@ -62,6 +62,14 @@ func (s *Sandbox) Mode() Mode { return s.config.Mode }
 // PassedEnv is sandbox.env, with each entry as NAME=VALUE.
 func (s *Sandbox) PassedEnv() []string { return resolveEnv(s.config.Env) }
 
+// SharedFolders are the folders of sandbox.write, in which all sessions can write.
+func (s *Sandbox) SharedFolders() []string {
+	return slices.DeleteFunc(slices.Clone(s.host().write), func(path string) bool {
+		info, err := os.Stat(path)
+		return err != nil || !info.IsDir()
+	})
+}
+
 // Command is a program to run, and the files that it may use.
 type Command struct {
 	// Argv[0] is looked up in PATH. If it is not found, the exit code is 127.
@@ -82,7 +90,12 @@ type Command struct {
 	Keep bool
 	// NodeNetwork is for the node's own commands, which the operator's list of hosts does not bind.
 	NodeNetwork bool
-	Overlays    []jail.Overlay
+	// Sealed keeps what the command sees from other commands. Of the list of hosts it reaches only those
+	// that the operator named, and the paths of sandbox.write are read-only unless they are among its Overlays.
+	Sealed bool
+	// ServersOf, if set, is the Private folder of other commands, whose servers this one can reach.
+	ServersOf string
+	Overlays  []jail.Overlay
 	// Cache, if set, is a writable folder for build caches, in place of one under Private.
 	Cache string
 	// Read and Write are further paths.

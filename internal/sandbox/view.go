@@ -61,7 +61,13 @@ func (s *Sandbox) View(c Command) *View {
 	for _, pair := range [][2]string{{v.Home, source.home}, {v.Temp, source.tmp}, {v.own.cache, source.cache}, {v.Workspace, realpath.Of(c.Dir)}} {
 		own = append(own, jail.Mount{Kind: jail.Writable, Path: pair[0], Source: pair[1], Required: true})
 	}
-	offered := slices.Concat(host.mounts, checkout, binds(jail.ReadOnly, c.Read...), binds(jail.Writable, slices.Concat(host.write, c.Write)...))
+	shared := binds(jail.Writable, host.write...)
+	for i, m := range shared {
+		if c.Sealed && !slices.ContainsFunc(c.Overlays, func(o jail.Overlay) bool { return o.Path == m.Path }) {
+			shared[i].Kind, v.rules.Read = jail.ReadOnly, append(v.rules.Read, m.Path)
+		}
+	}
+	offered := slices.Concat(host.mounts, checkout, binds(jail.ReadOnly, c.Read...), shared, binds(jail.Writable, c.Write...))
 	v.mounts = mountTable(offered, own, v.Workspace)
 	for _, m := range v.mounts {
 		if m.Kind == jail.Writable {

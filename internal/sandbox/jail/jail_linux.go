@@ -159,6 +159,26 @@ func (j *Jail) Show(source, pin string) error {
 
 // Listen returns a TCP socket that listens on the jail's network. The address has 4 or 16 bytes.
 func (j *Jail) Listen(ip []byte, port int) (*os.File, error) {
+	return j.socket(ip, port, func(fd int, address unix.Sockaddr) (err error) {
+		if len(ip) == 4 && ip[0] != 127 && ip[0] != 0 {
+			err = addToLoopback(fd, ip)
+		}
+		if err == nil {
+			err = unix.Bind(fd, address)
+		}
+		if err == nil {
+			err = unix.Listen(fd, unix.SOMAXCONN)
+		}
+		return err
+	})
+}
+
+// Connect returns a TCP socket that is connected on the jail's network.
+func (j *Jail) Connect(ip []byte, port int) (*os.File, error) {
+	return j.socket(ip, port, unix.Connect)
+}
+
+func (j *Jail) socket(ip []byte, port int, prepare func(fd int, address unix.Sockaddr) error) (*os.File, error) {
 	family, address := unix.AF_INET, unix.Sockaddr(&unix.SockaddrInet4{Port: port, Addr: [4]byte(ip)})
 	if len(ip) == 16 {
 		family, address = unix.AF_INET6, &unix.SockaddrInet6{Port: port, Addr: [16]byte(ip)}
@@ -172,20 +192,11 @@ func (j *Jail) Listen(ip []byte, port int) (*os.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the sandbox gave no socket: %w", err)
 	}
-	if len(ip) == 4 && ip[0] != 127 {
-		err = addToLoopback(fds[0], ip)
-	}
-	if err == nil {
-		err = unix.Bind(fds[0], address)
-	}
-	if err == nil {
-		err = unix.Listen(fds[0], unix.SOMAXCONN)
-	}
-	if err != nil {
+	if err := prepare(fds[0], address); err != nil {
 		closeAll(fds)
 		return nil, err
 	}
-	return os.NewFile(uintptr(fds[0]), "listener"), nil
+	return os.NewFile(uintptr(fds[0]), "socket"), nil
 }
 
 // addToLoopback gives an IPv4 address to the loopback of a socket's network. The node may do

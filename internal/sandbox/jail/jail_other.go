@@ -42,6 +42,7 @@ func (*Jail) Show(string, string) error                    { return errors.ErrUn
 func (*Jail) Close()                                       {}
 func (*Jail) KillAll()                                     {}
 func (*Jail) Listen([]byte, int) (*os.File, error)         { return nil, errors.ErrUnsupported }
+func (*Jail) Connect([]byte, int) (*os.File, error)        { return nil, errors.ErrUnsupported }
 func (*Jail) Start(Program, [3]*os.File) (*Process, error) { return nil, errors.ErrUnsupported }
 func (*Process) Wait() (status syscall.WaitStatus)         { return status }
 func (*Process) Kill() bool                                { return false }

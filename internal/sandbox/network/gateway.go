@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/netip"
 	"net/url"
 	"slices"
 	"sync"
@@ -66,12 +67,16 @@ func (p *Policy) Serve(listeners []net.Listener) *Gateway {
 	}
 	go server.Serve(limited{listeners[0], g}) //nolint:errcheck // it ends when the listener is closed
 	for i, f := range p.forwards {
-		go g.forward(limited{listeners[i+1], g}, f.to)
+		g.Relay(listeners[i+1], func(netip.AddrPort) (net.Conn, error) {
+			outside, err := g.open(f.to)
+			if err != nil {
+				g.note(f.to, err)
+			}
+			return outside, err
+		})
 	}
 	context.AfterFunc(g.ctx, func() {
-		for _, l := range listeners {
-			l.Close()
-		}
+		listeners[0].Close()
 		server.Close()
 		transport.CloseIdleConnections()
 	})
@@ -159,7 +164,14 @@ func (g *Gateway) tunnel(w http.ResponseWriter, t target) {
 	}
 }
 
-func (g *Gateway) forward(l net.Listener, to target) {
+// Relay joins each connection of a TCP listener to one that dial opens, given the address
+// that was called. It closes the listener at Close.
+func (g *Gateway) Relay(l net.Listener, dial func(netip.AddrPort) (net.Conn, error)) {
+	context.AfterFunc(g.ctx, func() { l.Close() })
+	go g.forward(limited{l, g}, dial)
+}
+
+func (g *Gateway) forward(l net.Listener, dial func(netip.AddrPort) (net.Conn, error)) {
 	for g.ctx.Err() == nil {
 		inside, err := l.Accept()
 		if err != nil { // closed, or the node is out of descriptors for the moment
@@ -168,13 +180,11 @@ func (g *Gateway) forward(l net.Listener, to target) {
 		}
 		go func() {
 			defer inside.Close()
-			outside, err := g.open(to)
-			if err != nil {
-				g.note(to, err)
-				return
+			called, _ := inside.LocalAddr().(*net.TCPAddr)
+			if outside, err := dial(called.AddrPort()); err == nil {
+				defer outside.Close()
+				g.join(inside, outside)
 			}
-			defer outside.Close()
-			g.join(inside, outside)
 		}()
 	}
 }

@@ -38,6 +38,7 @@ type Config struct {
 // Policy is a Config, ready to serve every session of a node.
 type Policy struct {
 	closed   bool
+	hosts    []string
 	rules    rules
 	forwards []forward
 	upstream func(*url.URL) (*url.URL, error)
@@ -61,7 +62,7 @@ func New(c Config) *Policy {
 		NoProxy:    either("NO_PROXY"),
 	}
 	p := &Policy{
-		closed: c.Closed, upstream: upstream.ProxyFunc(),
+		closed: c.Closed, hosts: c.Hosts, upstream: upstream.ProxyFunc(),
 		lookup: net.DefaultResolver.LookupNetIP, dial: (&net.Dialer{Timeout: dialTimeout}).DialContext,
 	}
 	if c.Closed {
@@ -71,11 +72,7 @@ func New(c Config) *Policy {
 		name, below := strings.CutPrefix(host, "*.")
 		p.rules = append(p.rules, rule{target{name, 443}, below, public}, rule{target{name, 80}, below, public})
 	}
-	for _, entry := range c.Hosts {
-		if r, err := parseRule(entry); err == nil {
-			p.allow(r, !r.below && r.port != 0 && (r.isLoopback() || !r.isWeb() && !r.addr().Is6()))
-		}
-	}
+	p.allowHosts()
 	for _, registry := range c.Registries {
 		if u, err := url.Parse(registry); err == nil {
 			if t, err := targetOf(u); err == nil && t.port != proxyAddress.Port() {
@@ -84,6 +81,24 @@ func New(c Config) *Policy {
 		}
 	}
 	return p
+}
+
+// Sealed allows only the entries of sandbox.hosts, at the same addresses. A registry or a code
+// host can store what one command sends, for another to fetch.
+func (p *Policy) Sealed() *Policy {
+	sealed := *p
+	if sealed.rules, sealed.forwards = nil, nil; !p.closed {
+		sealed.allowHosts()
+	}
+	return &sealed
+}
+
+func (p *Policy) allowHosts() {
+	for _, entry := range p.hosts {
+		if r, err := parseRule(entry); err == nil {
+			p.allow(r, !r.below && r.port != 0 && (r.isLoopback() || !r.isWeb() && !r.addr().Is6()))
+		}
+	}
 }
 
 func targetOf(u *url.URL) (target, error) {

@@ -28,6 +28,9 @@ type Session struct {
 	Workdir bool
 	// Overlays, if set, take the place of the writable folders. Only commands see them.
 	Overlays []jail.Overlay
+	// Sealed and ServersOf are as in a sandbox.Command.
+	Sealed    bool
+	ServersOf string
 }
 
 // Runner runs one session's tools.
@@ -103,6 +106,7 @@ func (r *Runner) inRoot(path string, p purpose, use func(root *os.Root, name str
 func (r *Runner) command() sandbox.Command {
 	s := r.session
 	c := sandbox.Command{Dir: s.Dir, At: s.At, Workdir: s.Workdir, Original: s.Original, Private: s.Private, Overlays: s.Overlays, Keep: true}
+	c.Sealed, c.ServersOf = s.Sealed, s.ServersOf
 	for _, root := range r.box.skillRoots {
 		c.Read = append(c.Read, root.Name())
 	}

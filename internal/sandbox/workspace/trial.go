@@ -38,14 +38,22 @@ func (w *workspace) try(ctx context.Context, trial actors.Trial, overlay bool) (
 		return output, false, err
 	}
 	defer discard()
-	copied := tools.Session{ID: events.NewSessionID(), Dir: filesIn(scratch), At: w.Path(), Private: privateIn(scratch)}
+	copied := tools.Session{ID: events.NewSessionID(), Dir: filesIn(scratch), At: w.Path(), Private: privateIn(scratch), Sealed: trial.Sealed}
 	if !w.managed {
 		copied.Original = w.dir
 	}
 	if err := os.Mkdir(copied.Private, 0o700); err != nil {
 		return output, false, err
 	}
+	if !trial.Sealed {
+		copied.ServersOf = privateIn(w.local.dir)
+	}
 	layers := w.Layers(copied)
+	if trial.Sealed && overlay { // without overlays these are read-only, since they may be too large to copy
+		for i, dir := range w.manager.sandbox.SharedFolders() {
+			layers = append(layers, jail.Overlay{Path: dir, Lower: dir, Upper: filepath.Join(scratch, fmt.Sprint("shared", i))})
+		}
+	}
 	for i, layer := range layers {
 		if overlay && exists(layer.Lower) {
 			layer.Work = filepath.Join(scratch, fmt.Sprint("work", i))
@@ -102,10 +110,11 @@ func (w *workspace) alter(ctx context.Context, trial actors.Trial, files, home j
 	defer homeRoot.Close()
 	var reset []name
 	for _, p := range trial.Reset {
-		if inHome, ok := strings.CutPrefix(p, "~/"); !ok {
-			reset = append(reset, name(p))
-		} else if err := (altered{homeRoot, home.Lower, overlay}).remove(name(inHome)); err != nil {
-			return err
+		reset = append(reset, name(p)) // the workspace can have a folder named "~" too
+		if inHome, ok := strings.CutPrefix(p, "~/"); ok {
+			if err := (altered{homeRoot, home.Lower, overlay}).remove(name(inHome)); err != nil {
+				return err
+			}
 		}
 	}
 	if err := w.reset(ctx, altered{root, files.Lower, overlay}, trial.Baseline, reset); err != nil {
