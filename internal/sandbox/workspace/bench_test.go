@@ -48,7 +48,7 @@ func BenchmarkLargeWorkspace(b *testing.B) {
 	tracked := s.Workspace.(*workspace).local.tracker
 	for _, p := range tracked.saved.files.paths()[:2000] {
 		if e := tracked.saved.files[p]; e.Kind == kindFile {
-			packer := newPacker(b.Context(), tracked.blobs, nil)
+			packer := newPacker(b.Context(), tracked.blobs, nil, byContent)
 			e.Chunks = must.Get(packer.add(rand.Reader, 2000))
 			must.Do(packer.finish())
 			must.Do(tracked.saved.extend(b.Context(), tracked.blobs, tree{p: e}))

@@ -25,6 +25,8 @@ type manifest struct {
 	// files do, so that an ID names one moment of a session.
 	After   string `json:"after,omitzero"`
 	Changes tree   `json:"changes"`
+	// ByContent is how the files were cut into chunks. Without it, they were cut evenly.
+	ByContent bool `json:"by_content,omitzero"`
 }
 
 type layer struct {
@@ -34,8 +36,16 @@ type layer struct {
 
 // checkpoint is a workspace at one moment, as layers of changes from the oldest.
 type checkpoint struct {
-	layers []layer
-	files  tree
+	layers    []layer
+	files     tree
+	cutEvenly bool
+}
+
+func (c *checkpoint) cut() cut {
+	if c.cutEvenly {
+		return evenly
+	}
+	return byContent
 }
 
 // id is empty for a workspace that has never held anything.
@@ -50,7 +60,7 @@ func (c *checkpoint) id() string {
 // before it that are not twice its weight. Like carries in a counter, that
 // keeps both the number of layers and the average upload logarithmic.
 func (c *checkpoint) extend(ctx context.Context, b blobs, changes tree) error {
-	m, below := manifest{After: c.id(), Changes: changes}, c.layers
+	m, below := manifest{After: c.id(), Changes: changes, ByContent: !c.cutEvenly}, c.layers
 	for len(below) > 0 && below[len(below)-1].changes.weight() < 2*m.Changes.weight() {
 		merged := maps.Clone(below[len(below)-1].changes)
 		maps.Copy(merged, m.Changes)
@@ -94,6 +104,7 @@ func load(ctx context.Context, b blobs, id string, maxBytes int64) (*checkpoint,
 			return nil, fmt.Errorf("%w: %s has too many layers", ErrDamaged, id)
 		}
 		c.layers, next = append(c.layers, layer{next, m.Changes}), m.Over
+		c.cutEvenly = !m.ByContent
 	}
 	slices.Reverse(c.layers)
 	for _, l := range c.layers {

@@ -79,7 +79,7 @@ func TestUploadsFollowTheEditAndNotTheWorkspace(t *testing.T) {
 		{"nothing", func() {}, 0},
 		{"one file", func() { s.write("file7", noise(4000)) }, 4600},
 		{"a rename", func() { shell(t, s.dir, "mv log old.log") }, 2000},
-		{"an append", func() { s.write("old.log", append(log, noise(1000)...)) }, 3000},
+		{"an append", func() { s.write("old.log", append(log, noise(1000)...)) }, maxChunk + 3000}, // the last chunk, whole
 	} {
 		c.store.reset()
 		edit.do()

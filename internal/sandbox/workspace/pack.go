@@ -8,17 +8,36 @@ import (
 	"io"
 	"slices"
 
+	"github.com/restic/chunker"
 	"golang.org/x/sync/errgroup"
 )
 
 const (
-	// chunkSize is the unit of sharing: an append to a long file, or an edit
-	// in place, uploads only the chunks that it touched.
-	chunkSize = 128 << 10
+	maxChunk = 256 << 10
 	// packSize is how many bytes of chunks share one object, and so one synced write.
 	packSize = 2 << 20
 	// transfers bounds the objects in flight for one operation.
 	transfers = 4
+)
+
+// cut bounds the size of chunks, which are the unit of sharing. Within the bounds the content
+// says where one ends, so an insertion does not change all the chunks after it.
+//
+// Files are compared by their chunks. So the checkpoints of one session are all cut alike, and
+// none of these values can change.
+type cut struct{ least, most uint }
+
+var (
+	byContent = cut{64 << 10, maxChunk}
+	// evenly is for sessions whose first checkpoint was cut that way.
+	evenly = cut{128 << 10, 128 << 10}
+)
+
+const (
+	// polynomial is irreducible, as the rolling hash needs.
+	polynomial chunker.Pol = 0x3070a648552613
+	// cutBits of the hash are zero where a chunk ends.
+	cutBits = 16
 )
 
 // chunk is a piece of a file, and its place in a pack.
@@ -35,15 +54,18 @@ type packer struct {
 	blobs   blobs
 	uploads *errgroup.Group
 	known   map[digest]*chunk
+	cut     cut
+	cutter  *chunker.Chunker
 	// pack is being filled, and its chunks learn its name when it is uploaded.
 	pack   []byte
 	chunks []*chunk
 }
 
-func newPacker(ctx context.Context, b blobs, stored tree) *packer {
+func newPacker(ctx context.Context, b blobs, stored tree, cut cut) *packer {
 	uploads, ctx := errgroup.WithContext(ctx)
 	uploads.SetLimit(transfers)
 	p := &packer{ctx: ctx, blobs: b, uploads: uploads, known: make(map[digest]*chunk, len(stored))}
+	p.cut, p.cutter = cut, chunker.New(nil, polynomial, chunker.WithBuffer(make([]byte, 64<<10)))
 	for _, e := range stored {
 		for _, c := range e.Chunks {
 			p.known[c.Sum] = c
@@ -54,18 +76,16 @@ func newPacker(ctx context.Context, b blobs, stored tree) *packer {
 
 // add reads up to size bytes of a file.
 func (p *packer) add(file io.Reader, size int64) (chunks []*chunk, err error) {
-	for ; size > 0 && p.ctx.Err() == nil; size -= chunkSize {
-		want := int(min(size, chunkSize))
-		p.pack = slices.Grow(p.pack, want)
-		spare := p.pack[len(p.pack) : len(p.pack)+want]
-		n, err := io.ReadFull(file, spare)
+	p.cutter.Reset(io.LimitReader(file, size), polynomial, chunker.WithBoundaries(p.cut.least, p.cut.most), chunker.WithAverageBits(cutBits))
+	for size > 0 && p.ctx.Err() == nil {
+		p.pack = slices.Grow(p.pack, int(min(size, maxChunk)))
+		next, err := p.cutter.Next(p.pack[len(p.pack):])
 		if errors.Is(err, io.EOF) {
 			break
-		}
-		if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+		} else if err != nil {
 			return nil, err
 		}
-		chunks = append(chunks, p.addChunk(spare[:n]))
+		chunks, size = append(chunks, p.addChunk(next.Data)), size-int64(next.Length)
 	}
 	return chunks, nil
 }

@@ -63,7 +63,7 @@ func (t *tracker) scan(ctx context.Context, dir, clock string) (changes tree, cl
 		if readAt, err = touch(clock); err != nil {
 			return nil, nil, err
 		}
-		if err := s.read(ctx, t.blobs, files); err != nil {
+		if err := s.read(ctx, t.blobs, files, t.saved.cut()); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -193,8 +193,8 @@ func (s *scan) admit() []unread {
 }
 
 // read stores the content of files.
-func (s *scan) read(ctx context.Context, b blobs, files []unread) error {
-	p := newPacker(ctx, b, s.last)
+func (s *scan) read(ctx context.Context, b blobs, files []unread, cut cut) error {
+	p := newPacker(ctx, b, s.last, cut)
 	for _, u := range files {
 		if p.ctx.Err() != nil {
 			break

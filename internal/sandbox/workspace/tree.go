@@ -176,5 +176,5 @@ func (e entry) wellFormed() bool {
 	return slices.Contains([]kind{kindNone, kindFile, kindFolder, kindLink}, e.Kind) &&
 		e.Mode == e.Mode.Perm() &&
 		(e.Kind == kindFile || len(e.Chunks) == 0) &&
-		!slices.ContainsFunc(e.Chunks, func(c *chunk) bool { return c == nil || c.Size == 0 || c.Size > chunkSize })
+		!slices.ContainsFunc(e.Chunks, func(c *chunk) bool { return c == nil || c.Size == 0 || c.Size > maxChunk })
 }
