@@ -122,6 +122,8 @@ func (n *Node) openWorkspaces(context.Context) error {
 		Objects: n.store,
 		Sandbox: box,
 		Tools:   n.toolbox,
+
+		DiskIsShort: func() bool { return n.space.Usage().Short(true) },
 	})
 	return err
 }

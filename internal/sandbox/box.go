@@ -29,10 +29,11 @@ type box struct {
 	ready chan struct{}
 	err   error
 	view  *View
-	dir   os.FileInfo
-	jail  *jail.Jail
-	group *resources.Group
-	git   *gitGuard
+	// dir and cache are the folders that the box was built on.
+	dir, cache os.FileInfo
+	jail       *jail.Jail
+	group      *resources.Group
+	git        *gitGuard
 	// gateway is set if the jail has a network of its own.
 	gateway *network.Gateway
 	closers []func()
@@ -73,15 +74,25 @@ func (s *Sandbox) enter(c Command) (*box, error) {
 	return s.enter(c)
 }
 
-// fits is false once the workspace has been replaced, or the jail's first process killed.
+// fits is false once the workspace has been replaced, or the jail's first process killed. A jail
+// would also go on writing in a cache that has been moved, and others may be sharing that by now.
 func (b *box) fits(c Command) bool {
-	dir, err := os.Stat(c.Dir)
-	return err == nil && os.SameFile(dir, b.dir) && (b.jail == nil || b.jail.Alive())
+	sameLayers := func(a, b jail.Overlay) bool { return slices.Equal(a.Layers(), b.Layers()) }
+	return isStill(c.Dir, b.dir) && (b.jail == nil ||
+		b.jail.Alive() && isStill(foldersOf(c).cache, b.cache) && slices.EqualFunc(c.Overlays, b.view.overlays, sameLayers))
+}
+
+func isStill(path string, was os.FileInfo) bool {
+	now, err := os.Stat(path)
+	return err == nil && os.SameFile(now, was)
 }
 
 func (s *Sandbox) build(b *box, c Command) (err error) {
 	if b.dir, err = os.Stat(c.Dir); err != nil {
 		return fmt.Errorf("workspace: %w", err)
+	}
+	if b.cache, err = os.Stat(foldersOf(c).cache); err != nil {
+		return fmt.Errorf("private folder: %w", err)
 	}
 	if err := furnish(HomeDir(c.Private), s.host().homeFiles); err != nil {
 		return fmt.Errorf("private folder: %w", err)

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+
+	"harness-node/internal/sandbox/jail"
 )
 
 // folders are a command's own. It can write in them, but cannot replace them.
@@ -18,6 +20,11 @@ var inJail = folders{home: "/home/agent", tmp: "/tmp", cache: "/home/agent/.cach
 
 // ManagedPath is where a managed workspace appears.
 const ManagedPath = "/workspace"
+
+// CacheOverlay lays the cache of a Private folder over read-only layers, given from the top down.
+func CacheOverlay(private string, layers []string) jail.Overlay {
+	return jail.Overlay{Path: inJail.cache, Upper: CacheDir(private), Work: CacheDir(private) + "-work", Lower: layers[0], Below: layers[1:]}
+}
 
 // HomeDir is the home folder of commands whose Private folder is private.
 func HomeDir(private string) string { return filepath.Join(private, "home") }

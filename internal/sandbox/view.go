@@ -24,6 +24,8 @@ type View struct {
 	own    folders
 	mounts []jail.Mount
 	rules  jail.Rules
+	// overlays take the place of some of the mounts.
+	overlays []jail.Overlay
 	// confined is false in mode off.
 	confined bool
 	// workdir says that the workspace is the user's folder, and repo is the repository that it belongs to.
@@ -47,7 +49,7 @@ func (s *Sandbox) View(c Command) *View {
 	}
 	var own []jail.Mount
 	if s.config.Mode == ModeOn {
-		v.Workspace, v.own = cmp.Or(c.At, c.Dir), inJail
+		v.Workspace, v.own, v.overlays = cmp.Or(c.At, c.Dir), inJail, c.Overlays
 		own = append(slices.Clone(kernelMounts), jail.Mount{Kind: jail.Writable, Path: "/var/tmp", Source: source.tmp})
 		v.rules.Read, v.rules.Write = append(v.rules.Read, "/etc/passwd"), []string{"/dev", "/proc"}
 		v.rules.Network = !s.config.ownNetwork() || c.NodeNetwork && s.config.network()
@@ -82,10 +84,28 @@ func (v *View) mountOf(path string) (jail.Mount, string) {
 	for _, m := range slices.Backward(v.mounts) {
 		if realpath.Within(path, m.Path) {
 			name, _ := filepath.Rel(m.Path, path)
-			return m, name
+			return v.layerOf(m, name), name
 		}
 	}
 	return jail.Mount{Kind: jail.Empty}, path
+}
+
+// layerOf shows an overlay as the highest of its layers that has a word to say on name.
+func (v *View) layerOf(m jail.Mount, name string) jail.Mount {
+	for _, layer := range v.layersAt(m) {
+		if _, err := os.Lstat(filepath.Join(layer, name)); !errors.Is(err, fs.ErrNotExist) {
+			m.Source = layer
+			break
+		}
+	}
+	return m
+}
+
+func (v *View) layersAt(m jail.Mount) []string {
+	if i := slices.IndexFunc(v.overlays, func(o jail.Overlay) bool { return o.Path == m.Path }); i >= 0 {
+		return v.overlays[i].Layers()
+	}
+	return nil
 }
 
 func (v *View) readLink(path string) (string, bool) {
@@ -166,6 +186,7 @@ const (
 	absent   = "is outside the workspace and all that the sandbox shows; the operator can add it to sandbox.read or sandbox.write"
 	readOnly = "is outside the workspace, and read-only in the sandbox; the operator can add it to sandbox.write"
 	usersGit = "is protected, because it decides what the user's git runs; commits, branches and stashes work, and git config changes a setting for this session"
+	layered  = "lies over files that other sessions share, so only a command can change it; use bash"
 )
 
 // whyClosed is empty for a path that can be used.
@@ -173,6 +194,8 @@ func (v *View) whyClosed(m jail.Mount, name string, write bool) string {
 	switch {
 	case m.Kind == jail.Writable && write && v.decidesForGit(m, name):
 		return usersGit
+	case write && v.layersAt(m) != nil:
+		return layered
 	case m.Kind == jail.Writable:
 		return ""
 	case m.Kind == jail.Empty:

@@ -122,8 +122,11 @@ func (s *Service) copyObjects(ctx context.Context, source *inventory, to string,
 	if err == nil {
 		err = workspace.CopyObjects(ctx, s.Store, source.ID, s.Store, to, names)
 	}
-	if err != nil || place.Workdir == "" {
+	if err != nil {
 		return place, err
+	} else if place.Workdir == "" {
+		s.Workspaces.Inherit(ctx, source.ID, to)
+		return place, nil
 	}
 	if atStep {
 		return s.Sessions.CopyWorkdirAt(ctx, &source.State, to)

@@ -82,9 +82,7 @@ func openSource(m Mount, overlays []Overlay) (int, error) {
 		return none, nil
 	}
 	if i := slices.IndexFunc(overlays, func(o Overlay) bool { return o.Path == m.Path }); i >= 0 {
-		escape := strings.NewReplacer(`\`, `\\`, ":", `\:`, ",", `\,`).Replace
-		o := overlays[i]
-		return newFileSystem("overlay", "userxattr", "lowerdir="+escape(o.Lower), "upperdir="+escape(o.Upper), "workdir="+escape(o.Work))
+		return newOverlay(overlays[i])
 	}
 	fd, err := openReal(unix.AT_FDCWD, m.Source)
 	if leftOut(err) && !m.Required {
@@ -94,6 +92,27 @@ func openSource(m Mount, overlays []Overlay) (int, error) {
 	}
 	defer unix.Close(fd)
 	return copyMount(fd, "", m.Kind == ReadOnly)
+}
+
+// newOverlay names the folders by descriptors, since an option holds only 255 bytes.
+//
+// An overlay that is not volatile syncs the whole disk when it ends. One that is leaves a mark
+// in its work folder, which would stop the next.
+func newOverlay(o Overlay) (int, error) {
+	_ = os.Chmod(filepath.Join(o.Work, "work"), 0o700) // a new folder has none
+	if err := errors.Join(os.RemoveAll(filepath.Join(o.Work, "work", "incompat")), os.MkdirAll(o.Work, 0o700)); err != nil {
+		return none, err
+	}
+	var names []string
+	for _, folder := range append([]string{o.Work}, o.Layers()...) {
+		fd, err := unix.Open(folder, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return none, fmt.Errorf("%s: %w", folder, err)
+		}
+		defer unix.Close(fd)
+		names = append(names, "/proc/self/fd/"+strconv.Itoa(fd))
+	}
+	return newFileSystem("overlay", "userxattr", "volatile", "workdir="+names[0], "upperdir="+names[1], "lowerdir="+strings.Join(names[2:], ":"))
 }
 
 // openReal opens a path that leads through no link.

@@ -41,7 +41,15 @@ type Mount struct {
 }
 
 // Overlay is a copy-on-write folder, which takes the place of the writable mount at Path.
-type Overlay struct{ Path, Lower, Upper, Work string }
+// Nothing in it is synced to disk.
+type Overlay struct {
+	Path, Lower, Upper, Work string
+	// Below are further layers under Lower, from the top down. The kernel has room for a dozen.
+	Below []string
+}
+
+// Layers are all of an overlay's folders that show, from the top down.
+func (o Overlay) Layers() []string { return append([]string{o.Upper, o.Lower}, o.Below...) }
 
 // Rules are what Landlock and seccomp allow.
 type Rules struct {

@@ -22,6 +22,6 @@ func (r *Runner) Layers(copied Session) []jail.Overlay {
 		{Path: view.Workspace, Lower: r.session.Dir, Upper: copied.Dir},
 		{Path: view.Home, Lower: sandbox.HomeDir(own), Upper: sandbox.HomeDir(copied.Private)},
 		{Path: view.Temp, Lower: sandbox.TempDir(own), Upper: sandbox.TempDir(copied.Private)},
-		{Path: path.Join(view.Home, ".cache"), Lower: cmp.Or(r.command().Cache, sandbox.CacheDir(own)), Upper: sandbox.CacheDir(copied.Private)},
+		{Path: path.Join(view.Home, ".cache"), Lower: cmp.Or(r.command().Cache, sandbox.CacheDir(own)), Upper: sandbox.CacheDir(copied.Private), Below: r.session.cacheLayers()},
 	}
 }

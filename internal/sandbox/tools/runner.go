@@ -31,6 +31,8 @@ type Session struct {
 	// Sealed and ServersOf are as in a sandbox.Command.
 	Sealed    bool
 	ServersOf string
+	// CacheLayers, if set, gives the shared folders that lie under the session's cache, from the top down.
+	CacheLayers func() []string
 }
 
 // Runner runs one session's tools.
@@ -113,7 +115,17 @@ func (r *Runner) command() sandbox.Command {
 	if s.Workdir {
 		c.Cache = r.box.caches.of(s.Dir)
 	}
+	if layers := s.cacheLayers(); len(layers) > 0 {
+		c.Overlays = []jail.Overlay{sandbox.CacheOverlay(s.Private, layers)}
+	}
 	return c
+}
+
+func (s Session) cacheLayers() []string {
+	if s.CacheLayers == nil {
+		return nil
+	}
+	return s.CacheLayers()
 }
 
 func (r *Runner) view() *sandbox.View { return r.box.sandbox.View(r.command()) }

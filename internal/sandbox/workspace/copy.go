@@ -18,6 +18,7 @@ func (m *Manager) Copy(ctx context.Context, from, to, checkpoint string) error {
 	if err != nil {
 		return err
 	}
+	m.Inherit(ctx, from, to)
 	return CopyObjects(ctx, m.objects, from, m.objects, to, names)
 }
 

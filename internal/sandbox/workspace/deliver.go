@@ -25,6 +25,7 @@ func (m *Manager) Deliver(ctx context.Context, sessionID string, place events.Pl
 		return "", err
 	}
 	defer w.Close()
+	w.local.untouched.Store(nil)
 	if !w.managed {
 		return w.PutFile(name, data)
 	}

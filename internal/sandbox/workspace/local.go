@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -44,6 +45,12 @@ type local struct {
 	tracker *tracker
 	// history is the same for a session that has a workdir.
 	history *history
+	// warmed says that cache is in force. To change cache takes the lock of bases too, and to read it either.
+	warmed bool
+	cache  sharedCache
+
+	// untouched is the offer that the session started from, until an agent has had a say in anything.
+	untouched atomic.Pointer[offer]
 }
 
 func filesIn(dir string) string   { return filepath.Join(dir, "files") }
@@ -57,15 +64,20 @@ func readMarker(dir string) (m marker, ok bool) {
 
 func writeMarker(dir string, m marker) error {
 	m.Boot = bootID()
-	data, err := json.Marshal(m)
+	return writeJSON(markerIn(dir), m)
+}
+
+// writeJSON replaces a file in one step.
+func writeJSON[T marker | sharedCache](path string, value T) error {
+	data, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	draft := markerIn(dir) + ".new"
+	draft := path + ".new"
 	if err := os.WriteFile(draft, data, 0o600); err != nil {
 		return err
 	}
-	return os.Rename(draft, markerIn(dir))
+	return os.Rename(draft, path)
 }
 
 // bringTo makes the local copy match the checkpoint id. It keeps a copy whose marker shows
@@ -90,6 +102,7 @@ func (l *local) bringTo(ctx context.Context, b blobs, limits Limits, id string, 
 		}
 	}
 	stopJobs()
+	l.untouched.Store(nil)
 	clear(l.tracker.clean)
 	if err := l.discard(); err != nil {
 		return err
@@ -113,7 +126,8 @@ func (l *local) discard() error {
 
 // remove deletes all that the node has of the session. The caller holds mu.
 func (l *local) remove() error {
-	l.tracker, l.history = nil, nil
+	l.tracker, l.history, l.warmed = nil, nil, false
+	l.untouched.Store(nil)
 	if err := l.discard(); err != nil {
 		return err
 	}
@@ -161,5 +175,5 @@ func (l *local) adopt(folder string, t *tracker) error {
 		return err
 	}
 	l.tracker = t
-	return writeMarker(l.dir, marker{At: t.saved.id(), Before: t.saved.id()})
+	return writeMarker(l.dir, marker{At: t.saved.id(), Before: t.saved.id(), Unsaved: t.saved.files.exceedsLimits()})
 }

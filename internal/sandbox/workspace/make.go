@@ -18,6 +18,8 @@ const maxSetupOutput = 1500
 type Recipe struct {
 	// Repo may hold a login.
 	Repo, Ref, Setup string
+	// Submitter keeps bases apart, since whoever writes a check can write a base's cache.
+	Submitter string
 }
 
 // Made is a workspace in which no agent has worked yet.
@@ -27,9 +29,19 @@ type Made struct {
 }
 
 // Make gives a session its first files, and leaves them in its folder on this node.
-func (m *Manager) Make(ctx context.Context, sessionID string, r Recipe) (made Made, err error) {
+// A session that has a folder already may have worked in it, so it has no part in a base.
+func (m *Manager) Make(ctx context.Context, sessionID string, r Recipe) (Made, error) {
+	l := m.acquire(sessionID)
+	defer m.release(l)
+	if r.Repo == "" || exists(l.dir) {
+		return m.makeAnew(ctx, sessionID, l, r)
+	}
+	return m.makeOnBase(ctx, sessionID, l, r)
+}
+
+func (m *Manager) makeAnew(ctx context.Context, sessionID string, l *local, r Recipe) (made Made, err error) {
 	if r.Repo != "" {
-		if made, err = m.clone(ctx, sessionID, r.Repo, r.Ref); err != nil {
+		if made, err = m.clone(ctx, sessionID, l, r); err != nil {
 			return made, err
 		}
 	}
@@ -37,27 +49,33 @@ func (m *Manager) Make(ctx context.Context, sessionID string, r Recipe) (made Ma
 	return made, err
 }
 
-func (m *Manager) clone(ctx context.Context, sessionID, repo, ref string) (Made, error) {
-	from, err := m.source(repo)
+func (m *Manager) clone(ctx context.Context, sessionID string, l *local, r Recipe) (made Made, err error) {
+	err = m.withSource(r, func(from source, scratch string) error {
+		if made.Commit, err = m.checkOut(ctx, scratch, from, r.Ref); err != nil {
+			return err
+		}
+		t, err := m.saveWhole(ctx, sessionID, "repo", filesIn(scratch), scratch)
+		if err != nil {
+			return err
+		}
+		made.Base = t.saved.id()
+		return l.adopt(filesIn(scratch), t)
+	})
+	return made, err
+}
+
+// withSource gives use the recipe's repository, and a folder in which to run git.
+func (m *Manager) withSource(r Recipe, use func(from source, scratch string) error) error {
+	from, err := m.source(r.Repo)
 	if err != nil {
-		return Made{}, err
+		return err
 	}
 	scratch, discard, err := m.gitScratch()
 	if err != nil {
-		return Made{}, err
+		return err
 	}
 	defer discard()
-	commit, err := m.checkOut(ctx, scratch, from, ref)
-	if err != nil {
-		return Made{}, err
-	}
-	t, err := m.saveWhole(ctx, sessionID, "repo", filesIn(scratch), scratch)
-	if err != nil {
-		return Made{}, err
-	}
-	l := m.acquire(sessionID)
-	defer m.release(l)
-	return Made{t.saved.id(), commit}, l.adopt(filesIn(scratch), t)
+	return use(from, scratch)
 }
 
 // source is a repository with the login that the node has for it.

@@ -35,23 +35,27 @@ type Config struct {
 	Dir string
 	// Shared is a folder in which the nodes of one machine tell each other where a workdir's
 	// latest history is. Empty means Dir.
-	Shared  string
-	Rules   Rules
-	Limits  Limits
-	Objects actors.Objects
-	Sandbox *sandbox.Sandbox
-	Tools   *tools.Toolbox
+	Shared string
+	Rules  Rules
+	Limits Limits
+	// DiskIsShort, if set, has Sweep evict bases to make room.
+	DiskIsShort func() bool
+	Objects     actors.Objects
+	Sandbox     *sandbox.Sandbox
+	Tools       *tools.Toolbox
 }
 
 // Manager is one node's actors.Workspaces. It is safe for concurrent use.
 type Manager struct {
-	dir     string
-	shared  string
-	guard   guard
-	limits  Limits
-	objects actors.Objects
-	sandbox *sandbox.Sandbox
-	tools   *tools.Toolbox
+	dir         string
+	shared      string
+	guard       guard
+	limits      Limits
+	objects     actors.Objects
+	sandbox     *sandbox.Sandbox
+	tools       *tools.Toolbox
+	bases       bases
+	diskIsShort func() bool
 
 	mu     sync.Mutex
 	locals map[string]*local
@@ -69,6 +73,8 @@ func New(c Config) (*Manager, error) {
 		tools:   c.Tools,
 		locals:  map[string]*local{},
 	}
+	m.bases = bases{dir: filepath.Join(m.dir, "bases"), overlays: sync.OnceValue(m.tryOverlay), offered: map[baseKey]*offer{}}
+	m.diskIsShort = func() bool { return c.DiskIsShort != nil && c.DiskIsShort() }
 	if err := errors.Join(removeAll(m.scratchDir()), os.MkdirAll(m.scratchDir(), 0o700)); err != nil {
 		return nil, fmt.Errorf("workspaces: %w", err)
 	}

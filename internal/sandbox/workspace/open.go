@@ -31,6 +31,9 @@ func (m *Manager) open(ctx context.Context, sessionID string, place events.Place
 	if w.managed {
 		at = sandbox.ManagedPath
 		err = w.local.bringTo(ctx, m.blobs(sessionID), m.limits, checkpoint, func() { m.tools.StopJobs(sessionID) })
+		if err == nil {
+			err = m.warm(ctx, w.local)
+		}
 	} else {
 		if dir, err = m.guard.check("workdir", place.Workdir); err == nil {
 			w.history, err = m.historyOf(w.local, dir, checkpoint)
@@ -38,7 +41,10 @@ func (m *Manager) open(ctx context.Context, sessionID string, place events.Place
 	}
 	w.sessionID, w.dir, w.base = sessionID, dir, place.Base
 	if err == nil {
-		w.Runner, err = m.tools.Open(tools.Session{ID: sessionID, Dir: dir, At: at, Private: privateIn(w.local.dir), Workdir: !w.managed})
+		w.Runner, err = m.tools.Open(tools.Session{
+			ID: sessionID, Dir: dir, At: at, Private: privateIn(w.local.dir), Workdir: !w.managed,
+			CacheLayers: func() []string { return m.bases.layersOf(w.local) },
+		})
 	}
 	if err != nil {
 		m.release(w.local)

@@ -32,6 +32,7 @@ func (m *Manager) Remove(sessionID string) error {
 	defer m.release(l)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	m.bases.pin(l, sharedCache{})
 	return l.remove()
 }
 
@@ -69,7 +70,7 @@ func (m *Manager) Sweep(now time.Time, gone func(sessionID string) bool) error {
 			err = errors.Join(err, m.ifUnused(id, func(l *local) error { return removeAll(sandbox.CacheDir(privateIn(l.dir))) }))
 		}
 	}
-	return err
+	return errors.Join(err, m.sweepBases(now))
 }
 
 func (m *Manager) restorable(sessionID string) bool {

@@ -55,7 +55,7 @@ func (w *workspace) try(ctx context.Context, trial actors.Trial, overlay bool) (
 		}
 	}
 	for i, layer := range layers {
-		if overlay && exists(layer.Lower) {
+		if overlay && exists(layer.Lower) || len(layer.Below) > 0 {
 			layer.Work = filepath.Join(scratch, fmt.Sprint("work", i))
 			copied.Overlays = append(copied.Overlays, layer)
 			err = errors.Join(os.Mkdir(layer.Upper, 0o700), os.Mkdir(layer.Work, 0o700))

@@ -18,6 +18,7 @@ const elsewhere = "what the session changed while it ran on another node"
 
 // Run runs a call. In a workdir, one that may change files runs between two looks at them.
 func (w *workspace) Run(ctx context.Context, call tool.Call) (result tool.Result) {
+	w.local.untouched.Store(nil)
 	if w.managed || w.OnlyReads(call.Name) {
 		return w.Runner.Run(ctx, call)
 	}
@@ -29,7 +30,9 @@ func (w *workspace) Run(ctx context.Context, call tool.Call) (result tool.Result
 
 // Check runs a goal's check, which may change files as any command may.
 func (w *workspace) Check(ctx context.Context, command string) (output tool.Result, passed bool, err error) {
-	if w.managed {
+	if o := w.local.untouched.Load(); o != nil {
+		return w.checkFirst(ctx, o, command)
+	} else if w.managed {
 		return w.Runner.Check(ctx, command)
 	}
 	if err := w.history.during(ctx, func() { output, passed, err = w.Runner.Check(ctx, command) }); err != nil {
