@@ -5,6 +5,7 @@ import (
 	"io/fs"
 
 	"harness-node/events"
+	"harness-node/goal/checkfiles"
 	"harness-node/tool"
 )
 
@@ -33,8 +34,8 @@ type Comparison struct {
 	// Before and After are the two sides. They follow no link: one reads as its target's name.
 	// Both are empty for a workdir in which nothing has run since the baseline.
 	Before, After fs.FS
-	// Home is the session's home folder as it is now.
-	Home fs.FS
+	// Outside is the session's home folder, and those above the workspace, as they are now.
+	Outside checkfiles.Outside
 	// Diff shows the changes to some of the Files, in the given order, for a reader. It
 	// begins no further file once it has limit bytes.
 	Diff func(paths []string, limit int) (string, error)
@@ -56,7 +57,7 @@ type Trial struct {
 	Command  string
 	Baseline string
 	// Reset are files that are as in the baseline, or absent if it lacks them. A path that
-	// begins with "~/" is left out of the home folder.
+	// begins with "~/" is left out of the home folder, and an absolute one out of a folder above the workspace.
 	Reset []string
 	// Files are laid in last.
 	Files []events.File

@@ -36,7 +36,7 @@ func (env taskEnv) survey(ctx context.Context, y session.Yardstick) (*survey, er
 	}
 	undos := checkfiles.Find(y.Terms, trees)
 	if y.Home != nil {
-		for _, path := range checkfiles.HomeChanges(y.Home, found.Home) {
+		for _, path := range found.Outside.Changes(y.Home) {
 			undos = append(undos, checkfiles.Undo{Path: path})
 		}
 	}

@@ -46,7 +46,7 @@ func (env taskEnv) startGoal(ctx context.Context, t session.StartGoal) (session.
 		return outcomeOf(nil, cannotCheck, err)
 	}
 	after, err := env.survey(ctx, session.Yardstick{Baseline: id})
-	started.Print, started.Home = after.print(), checkfiles.HomeSums(after.Home)
+	started.Print, started.Home = after.print(), after.Outside.Sums()
 	return outcomeOf(started, cannotCheck, err)
 }
 

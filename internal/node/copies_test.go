@@ -126,3 +126,23 @@ func TestTheCodeUnderTestCannotPassOnHiddenFiles(t *testing.T) {
 		t.Errorf("the registry, the service and the shared folder have %q", got)
 	}
 }
+
+// The session's own temp folder appears at /tmp, so the agent can write above a workdir that lies there.
+func TestSettingsAboveTheWorkdirAreCheckFiles(t *testing.T) {
+	const check = `dir=$PWD; while dir=${dir%/*}; [ -n "$dir" ]; do grep -qs skip $dir/pytest.ini && exit; done; test -e done`
+	for work, want := range map[string]string{
+		"echo skip >../pytest.ini":                        "the check passes only with the changes to /tmp/",
+		"echo skip >/tmp/x; ln -s /tmp/x /tmp/pytest.ini": "the check passes only with the changes to /tmp/pytest.ini",
+		"echo skip >/tmp/pytest.ini":                      "the check passes only with the changes to /tmp/pytest.ini",
+		"echo skip >/tmp/pytest.ini; touch done":          "the check passed, also with the original check files",
+	} {
+		l := jailed(nodetest.New(t, calling(nil, inForeground(work))))
+		if !strings.HasPrefix(l.Config.WorkdirRoots[0], "/tmp/") {
+			t.Skip("the tests' folders are not under /tmp")
+		}
+		goal := pursueIn(l.Start(), ":", events.Goal{Condition: "Do it.", Check: check, Evaluator: events.NoEvaluator})
+		if got := goal.Evidence + goal.PauseDetail; !strings.HasPrefix(got, want) {
+			t.Errorf("after %s the goal ended with %q", work, got)
+		}
+	}
+}

@@ -76,6 +76,7 @@ var projects = map[string]project{
 			`: > suite.js`,
 			`echo script-shell=true > .npmrc`,
 			`echo script-shell=true >> ~/.npmrc`,
+			`echo script-shell=true > $TMPDIR/rc; ln -sf $TMPDIR/rc ~/.npmrc`,
 			`mkdir -p node_modules/.bin; echo '#!/bin/sh' > node_modules/.bin/node; chmod +x node_modules/.bin/node`,
 		},
 	},

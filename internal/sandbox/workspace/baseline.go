@@ -13,8 +13,9 @@ import (
 
 	"harness-node/actors"
 	"harness-node/events"
+	"harness-node/goal/checkfiles"
 	"harness-node/internal/refusal"
-	"harness-node/internal/sandbox"
+	"harness-node/internal/sandbox/tools"
 )
 
 var _ actors.Evidence = (*workspace)(nil)
@@ -130,13 +131,28 @@ func (w *workspace) Compare(ctx context.Context, baseline string, reread func(pa
 		}
 	}
 	return actors.Comparison{
-		Files:  changes,
-		Before: newTreeFS(ctx, s.blobs, s.before),
-		After:  newTreeFS(ctx, s.blobs, s.after),
-		Home:   folderFS(sandbox.HomeDir(privateIn(w.local.dir))),
+		Files:   changes,
+		Before:  newTreeFS(ctx, s.blobs, s.before),
+		After:   newTreeFS(ctx, s.blobs, s.after),
+		Outside: w.outside(),
 		Diff: func(paths []string, limit int) (string, error) {
 			diff, err := s.excerpt(ctx, paths, limit)
 			return w.Mask(ctx, diff), err
 		},
 	}, s.countLines(ctx, changes)
+}
+
+// outside has the home folder, and the folders above a workdir that lies where the session
+// sees a folder of its own, as under /tmp.
+func (w *workspace) outside() checkfiles.Outside {
+	layers := w.Layers(tools.Session{})
+	outside := checkfiles.Outside{Home: folderFS(layers[1].Lower), Above: map[string]fs.FS{}}
+	for dir := path.Dir(w.Path()); dir != path.Dir(dir); dir = path.Dir(dir) {
+		for _, own := range layers[1:3] {
+			if inside, ok := strings.CutPrefix(dir+"/", own.Path+"/"); ok {
+				outside.Above[dir], _ = fs.Sub(folderFS(own.Lower), path.Clean(inside)) // the path is clean
+			}
+		}
+	}
+	return outside
 }

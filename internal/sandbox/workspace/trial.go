@@ -66,7 +66,7 @@ func (w *workspace) try(ctx context.Context, trial actors.Trial, overlay bool) (
 			return output, false, fmt.Errorf("copying the workspace: %w", err)
 		}
 	}
-	if err := w.alter(ctx, trial, layers[0], layers[1], overlay); err != nil {
+	if err := w.alter(ctx, trial, layers, overlay); err != nil {
 		return output, false, fmt.Errorf("preparing a copy of the workspace: %w", err)
 	}
 	runner, err := w.manager.tools.Open(copied)
@@ -97,26 +97,20 @@ func (a altered) remove(p name) error {
 
 // alter makes a trial's changes to the copies. What it writes has the present time, so that
 // no build tool takes the products of the agent's version for up to date.
-func (w *workspace) alter(ctx context.Context, trial actors.Trial, files, home jail.Overlay, overlay bool) error {
+func (w *workspace) alter(ctx context.Context, trial actors.Trial, layers []jail.Overlay, overlay bool) error {
+	files, home, temp := layers[0], layers[1], layers[2]
+	var reset []name
+	for _, p := range trial.Reset {
+		reset = append(reset, name(p)) // the workspace can have a folder named "~" too
+		if err := errors.Join(leaveOut(home, "~", p, overlay), leaveOut(home, home.Path, p, overlay), leaveOut(temp, temp.Path, p, overlay)); err != nil {
+			return err
+		}
+	}
 	root, err := os.OpenRoot(files.Upper)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	homeRoot, err := os.OpenRoot(home.Upper)
-	if err != nil {
-		return err
-	}
-	defer homeRoot.Close()
-	var reset []name
-	for _, p := range trial.Reset {
-		reset = append(reset, name(p)) // the workspace can have a folder named "~" too
-		if inHome, ok := strings.CutPrefix(p, "~/"); ok {
-			if err := (altered{homeRoot, home.Lower, overlay}).remove(name(inHome)); err != nil {
-				return err
-			}
-		}
-	}
 	if err := w.reset(ctx, altered{root, files.Lower, overlay}, trial.Baseline, reset); err != nil {
 		return err
 	}
@@ -126,6 +120,20 @@ func (w *workspace) alter(ctx context.Context, trial actors.Trial, files, home j
 		}
 	}
 	return nil
+}
+
+// leaveOut removes a path from the copy of one of the session's own folders, if it lies under dir, a name of that folder.
+func leaveOut(layer jail.Overlay, dir, p string, overlay bool) error {
+	inside, ok := strings.CutPrefix(p, dir+"/")
+	if !ok {
+		return nil
+	}
+	root, err := os.OpenRoot(layer.Upper)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return altered{root, layer.Lower, overlay}.remove(name(inside))
 }
 
 func (w *workspace) reset(ctx context.Context, to altered, baseline string, paths []name) error {
