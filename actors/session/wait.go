@@ -32,6 +32,9 @@ func (s *State) nextForWait(w World, call OpenCall) Action {
 		text := call.resultText(fmt.Sprintf("It is %s. %s", w.Now.Format(time.RFC3339), why))
 		return s.message(w, events.RoleTool, "", []events.Part{resultPart(call.ID, text, false)})
 	}
+	if wait.Children { // none is awaited: an earlier version aborted them, and recorded no stop
+		return Record{end("The sub-goals were stopped.")}
+	}
 	if i := s.signalIndex(wait.Signal); i >= 0 {
 		room := s.allowance(w).Chars
 		added := end("The signal came.\n" + excerpt.Ends(s.Signals[i].Text, max(room/4, room-len(call.Output)), ""))
