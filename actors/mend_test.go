@@ -103,3 +103,49 @@ func TestAWindowTooSmallToThinkInIsNamed(t *testing.T) {
 		})
 	}
 }
+
+func TestAMendThatDidNotHelpOneModelIsNotKeptForTheNext(t *testing.T) {
+	inLab(t, 32_000, func(l *lab) {
+		l.settings.FallbackModels = []string{"openai/second", "gemini/third"}
+		refuse := refusing(func(r request) bool { return r.Model == "second" }, says("done"))
+		l.worker = inTurn(func(r request) reply {
+			if r.Model == "worker" {
+				return reply{Status: 503, Error: "down"}
+			}
+			return refuse(r)
+		}, calls(callTo("bash", effect{Image: 99})))
+		l.achieve("anything")
+		equal(l, "refusals", len(bodies[*events.RequestRefused](l)), 3)
+		l.require(hasImage(l.lastWork()) && len(l.lastWork().Messages[1].Calls) == 1, "the history was changed")
+	})
+}
+
+func TestACallThatIsRefusedInMidStreamIsCharged(t *testing.T) {
+	for _, refusal := range []string{
+		"messages.2.content.0: Could not process image",
+		"Invalid `signature` in `thinking` block",
+		"Request exceeds the maximum size",
+	} {
+		inLab(t, 32_000, func(l *lab) {
+			l.worker = inTurn(says("done"), thinking(steps(1, 10))(request{}), reply{Text: "Let me", Status: 400, Error: refusal, InStream: true})
+			shown := l.achieve("anything").Usage
+			var used events.Usage
+			for _, call := range l.tasks() {
+				used = used.Add(call.usage)
+			}
+			equal(l, "tokens after "+refusal, shown.Total(), used.Total())
+		})
+	}
+}
+
+func TestAnEvaluatorThatRunsOutOfOutputGetsMoreAndThenNamesTheCause(t *testing.T) {
+	inLab(t, 200_000, func(l *lab) {
+		l.judge = func(request) reply { return reply{Reasoning: "Hm.", Stop: providertest.Length} }
+		l.start()
+		l.send(goalOf("anything"))
+		detail := l.paused(events.PauseEvaluatorFailure).Goal.PauseDetail
+		l.require(strings.Contains(detail, "max_output_tokens") && strings.Contains(detail, "OLLAMA_CONTEXT_LENGTH"), "the pause says %q", detail)
+		asked := l.asked(events.PurposeEvaluation)
+		l.require(asked[1].MaxOutput > asked[0].MaxOutput, "the limits were %d and %d", asked[0].MaxOutput, asked[1].MaxOutput)
+	})
+}

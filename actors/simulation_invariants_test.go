@@ -28,6 +28,7 @@ var invariants = []func(*record){
 	eachCallHasOneSession,
 	renewalsServeACommand,
 	flexFollowsTheGoal,
+	refusalsAreMended,
 	nothingSurvivesAnAbort,
 	pauseIsGentle,
 }

@@ -37,6 +37,7 @@ var situations = map[string]func(*record) bool{
 	"a renewal under a limit":      hasTask(renewsUnderLimit),
 	"a call on flex under a limit": hasTask(usesFlexUnderLimit),
 	"a wait for flex capacity":     waitsForFlex,
+	"a refused request mended":     hasTask(mendIsKept),
 
 	"a lost call charged by estimate": func(r *record) bool { return len(r.estimates()) > 0 },
 	"a prompt held at a cap": func(r *record) bool {

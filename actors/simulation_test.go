@@ -26,6 +26,7 @@ import (
 //   - record: what is known of a run afterwards, without asking the core.
 //   - invariants, limits and stops: what must hold in every record.
 //   - bill: slow commands, renewals and the flex tier, and what must hold of them.
+//   - mend: requests that are refused for what they hold.
 //   - reach: the situations that a default run has to come upon.
 //
 // To guard a new feature, have the model or the operator use it, add a function
@@ -107,6 +108,7 @@ func simulate(t *testing.T, seed uint64) (records []*record) {
 		l.id = events.SessionIDFor(fmt.Sprint("seed ", seed))
 		s.lab, s.roots = l, []*lab{l}
 		s.configure(setup)
+		s.addRefusals(s.diceFor("refusals"))
 		s.addBilling(s.diceFor("billing"))
 		s.compareSnapshots()
 		s.crashAtRandom(s.diceFor("disk"))

@@ -50,6 +50,9 @@ func (s *State) stalled(stall events.Stall) {
 	if stall.Empty {
 		r.Empties++
 	}
+	if stall.NextModel != "" { // it may well accept the history as it is
+		r.Mend = events.RequestRefused{}
+	}
 	if stall.Purpose == events.PurposeWork {
 		r.Worker = cmp.Or(stall.NextModel, r.Worker)
 	} else {

@@ -113,13 +113,13 @@ func (o WorkerReplied) settle(s *State, w World) []events.Body {
 func (o WorkerReplied) failed(s *State, w World, fault *providers.Error, budget compaction.Budget) []events.Body {
 	switch mend := s.nextMend(fault); {
 	case mend != nil:
-		return []events.Body{mend}
+		return append(Bill(o), mend)
 	case fault.Class == providers.Overflow:
 		return []events.Body{o.overflow(s, fault, budget)}
 	case fault.Class == providers.TooLarge:
-		return []events.Body{&events.ContextOverflowed{Model: o.Request.Model, Error: fault.Message, MaxBytes: s.History.Bytes(s.prefix()) * 3 / 4}}
+		return append(Bill(o), &events.ContextOverflowed{Model: o.Request.Model, Error: fault.Message, MaxBytes: s.History.Bytes(s.prefix()) * 3 / 4})
 	case fault.Class == providers.StaleReasoning && s.History.HasOpaque():
-		return []events.Body{&events.ReasoningDropped{Error: fault.Message}}
+		return append(Bill(o), &events.ReasoningDropped{Error: fault.Message})
 	case s.retries(fault, s.Retry.Worker != "" && s.Retry.Worker != s.Setup.Model):
 		return []events.Body{s.stalledEvent(s.stall(w, o.ModelCall, fault))}
 	}
