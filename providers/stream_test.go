@@ -168,10 +168,25 @@ func decoded[T any](c *chat) (v T) {
 	return v
 }
 
-// Whatever a server sends, the result is a classified error or a reply that can be journalled.
+// billedStreams hold the members that decide a call's price, and the starts of hidden reasoning.
+var billedStreams = []string{
+	sse(finish, `{"usage":{"prompt_tokens":10,"cost":0.05,"is_byok":true,"cost_details":{"upstream_inference_cost":1}}}`),
+	sse(delta(`"reasoning_details":[{"type":"reasoning.encrypted","id":"a:0","data":"x"}],"tool_calls":[{"id":"a:0","function":{"name":"a"},"extra_content":{"google":{}}}]`), finish),
+	sse(`{"type":"message_start","message":{"usage":{"cache_creation_input_tokens":9,"cache_creation":{"ephemeral_1h_input_tokens":4}}}}`,
+		`{"type":"content_block_start","content_block":{"type":"thinking"}}`, `{"type":"message_stop"}`),
+	sse(`{"type":"response.output_item.added","item":{"type":"reasoning"}}`, `{"type":"response.reasoning_summary_text.delta","delta":"r"}`,
+		`{"type":"response.completed","response":{"service_tier":"flex","usage":{"input_tokens":9,"input_tokens_details":{"cache_write_tokens":4}}}}`),
+	sse(`{"candidates":[{"finishReason":"STOP"}],"usageMetadata":{"promptTokenCount":5,"serviceTier":"flex","trafficType":"ON_DEMAND_FLEX"}}`),
+}
+
+// Whatever a server sends, the result is a classified error or a reply that can be journalled,
+// and it takes nothing off the bill.
 func FuzzStream(f *testing.F) {
 	for _, odd := range oddStreams {
 		f.Add(odd.body)
+	}
+	for _, body := range billedStreams {
+		f.Add(body)
 	}
 	for _, wire := range providertest.Wires() {
 		c := newChat(f, wire)
@@ -183,6 +198,10 @@ func FuzzStream(f *testing.F) {
 			reply, err := newChat(t, wire).receive(canned{200, nil, body})
 			if _, classified := errors.AsType[*providers.Error](err); classified == (reply.Stop != "") {
 				t.Fatalf("%s: got %+v, %v", wire, reply, err)
+			}
+			u := reply.Usage
+			if _, err := json.Marshal(u); err != nil || min(u.Input, u.Output, u.CacheRead, u.CacheWrite, u.Total()) < 0 || u.CostUSD < 0 {
+				t.Fatalf("%s: the usage is %+v, %v", wire, u, err)
 			}
 			for _, p := range reply.Parts {
 				p.Arguments = nil // the runtime checks these
