@@ -25,18 +25,23 @@ const (
 	kindEvent  = "event"
 	kindLatest = "latest"
 	kindChunk  = "chunk"
+	kindUses   = "uses"
 )
 
-// An object's message opens with one of these bytes. Its value follows, or a manifest.
+// An object's message opens with one of these bytes. Its value follows, or a manifest, or the ID
+// of the pool that has the object.
 const (
 	formInline  = 'v'
 	formChunked = 'm'
+	formLink    = 'l'
 )
 
 // manifest describes a value that lies in chunks. It is stored last, so a value is whole or absent.
 type manifest struct {
 	Upload string `json:"upload"`
 	Bytes  int64  `json:"bytes"`
+	// pool is all that is set for a link.
+	pool string
 }
 
 // errChunkGone means that a value was replaced or removed while it was being read.
@@ -139,11 +144,18 @@ func (j *Journal) head(ctx context.Context, o object) (value []byte, m manifest,
 		err = json.Unmarshal(encoded, &m)
 		return nil, m, err
 	}
+	if pool, linked := bytes.CutPrefix(stored.data, []byte{formLink}); linked {
+		return nil, manifest{pool: string(pool)}, nil
+	}
 	return bytes.TrimPrefix(stored.data, []byte{formInline}), m, nil
 }
 
 func (j *Journal) open(ctx context.Context, o object) (io.Reader, int64, error) {
 	value, m, err := j.head(ctx, o)
+	if m.pool != "" {
+		o.sessionID = m.pool
+		value, m, err = j.head(ctx, o)
+	}
 	if err != nil {
 		return nil, 0, err
 	}

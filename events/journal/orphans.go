@@ -15,7 +15,7 @@ func (j *Journal) ObjectsEnd(ctx context.Context) (Position, error) {
 }
 
 // RemoveOrphans deletes the objects of sessions that never came to be, as when a node died
-// in a clone, a fork or an import. It returns how many such sessions there were.
+// in a clone, a fork or an import, and the pools that no session uses. It returns how many there were.
 //
 // A session's objects are stored before its events, so one that is being made looks the
 // same. The caller therefore names a position that ObjectsEnd gave before any work that
@@ -56,6 +56,9 @@ func (j *Journal) orphaned(ctx context.Context, s session, upTo Position) (bool,
 	} else if err != nil || last.position > upTo {
 		return false, err
 	}
-	_, exists, err := j.lookUp(ctx, s)
-	return !exists && err == nil, err
+	_, needed, err := j.lookUp(ctx, s)
+	if !needed && err == nil {
+		needed, err = j.isUsed(ctx, s.id)
+	}
+	return !needed && err == nil, err
 }

@@ -2,13 +2,12 @@ package upkeep
 
 import (
 	"context"
-	"time"
 
 	"harness-node/events/journal"
 )
 
 // orphanAge outlasts any pause between two writes of a clone, a fork or an import.
-const orphanAge = 30 * time.Minute
+const orphanAge = journal.OrphanAge
 
 // orphanSweep returns a job that removes the objects of sessions that never came to be. Each run
 // removes those that were already stored at the run before, and the first those up to idle.
@@ -24,7 +23,7 @@ func (s *Service) orphanSweep(idle journal.Position) func(context.Context) error
 		}
 		removed, err := s.Store.RemoveOrphans(ctx, upTo)
 		if removed > 0 {
-			s.Log.Info("removed the objects of sessions that were never made", "sessions", removed)
+			s.Log.Info("removed objects that no session needs", "owners", removed)
 		}
 		return err
 	}

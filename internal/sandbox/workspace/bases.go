@@ -105,12 +105,14 @@ type offer struct {
 	base
 	since time.Time
 
-	// building is held to read the fields below it, and by the session that builds the base.
+	// building guards the fields below it, and is held by the session that builds the base.
+	// Once it is built, only pool changes.
 	building *semaphore.Weighted
 	built    bool
 	made     Made
 	// refs are all of the repository's, as they were for the clone.
 	refs string
+	pool pool
 
 	// firstCheck belongs to the lock of bases.
 	firstCheck *firstCheck

@@ -57,7 +57,7 @@ func (m *Manager) CopyWorkdir(ctx context.Context, workdir, to string) (checkpoi
 
 // saveWhole makes a session's first checkpoint. No session starts with files missing for their size.
 func (m *Manager) saveWhole(ctx context.Context, sessionID, field, dir, clock string) (*tracker, error) {
-	t := newTracker(m.blobs(sessionID), m.limits, &checkpoint{files: tree{}})
+	t := m.newTracker(sessionID)
 	t.whole = true
 	omissions, err := t.save(ctx, dir, clock)
 	t.whole = false

@@ -16,6 +16,7 @@ import (
 
 	"harness-node/actors"
 	"harness-node/events"
+	"harness-node/events/journal"
 	"harness-node/events/journal/journaltest"
 	"harness-node/internal/sandbox"
 	"harness-node/internal/sandbox/tools"
@@ -24,19 +25,19 @@ import (
 
 // meter counts the traffic to a real store.
 type meter struct {
-	actors.Objects
+	*journal.Journal
 	puts, gets, bytes atomic.Int64
 }
 
 func (m *meter) PutObject(ctx context.Context, sessionID, name string, data []byte) error {
 	m.puts.Add(1)
 	m.bytes.Add(int64(len(data)))
-	return m.Objects.PutObject(ctx, sessionID, name, data)
+	return m.Journal.PutObject(ctx, sessionID, name, data)
 }
 
 func (m *meter) GetObject(ctx context.Context, sessionID, name string) ([]byte, error) {
 	m.gets.Add(1)
-	return m.Objects.GetObject(ctx, sessionID, name)
+	return m.Journal.GetObject(ctx, sessionID, name)
 }
 
 func (m *meter) reset() {
@@ -54,7 +55,7 @@ type cluster struct {
 }
 
 func newCluster(t testing.TB) *cluster {
-	return &cluster{t: t, store: &meter{Objects: journaltest.Open(t)}, projects: resolve(t.TempDir())}
+	return &cluster{t: t, store: &meter{Journal: journaltest.Open(t)}, projects: resolve(t.TempDir())}
 }
 
 func (c *cluster) node() *Manager { return c.nodeIn(c.t.TempDir()) }

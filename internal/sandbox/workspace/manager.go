@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"harness-node/actors"
 	"harness-node/events"
 	"harness-node/internal/sandbox"
 	"harness-node/internal/sandbox/tools"
@@ -40,7 +39,7 @@ type Config struct {
 	Limits Limits
 	// DiskIsShort, if set, has Sweep evict bases to make room.
 	DiskIsShort func() bool
-	Objects     actors.Objects
+	Objects     Store
 	Sandbox     *sandbox.Sandbox
 	Tools       *tools.Toolbox
 }
@@ -51,7 +50,7 @@ type Manager struct {
 	shared      string
 	guard       guard
 	limits      Limits
-	objects     actors.Objects
+	objects     Store
 	sandbox     *sandbox.Sandbox
 	tools       *tools.Toolbox
 	bases       bases
@@ -112,6 +111,11 @@ func (m *Manager) Scratch() (dir string, discard func(), err error) {
 func (m *Manager) scratchDir() string { return filepath.Join(m.dir, "scratch") }
 
 func (m *Manager) blobs(sessionID string) blobs { return blobs{m.objects, sessionID} }
+
+// newTracker is for the first checkpoint of a session or a pool.
+func (m *Manager) newTracker(id string) *tracker {
+	return newTracker(m.blobs(id), m.limits, &checkpoint{files: tree{}})
+}
 
 func (m *Manager) load(ctx context.Context, sessionID, id string) (*checkpoint, error) {
 	return load(ctx, m.blobs(sessionID), id, m.limits.MaxBytes)

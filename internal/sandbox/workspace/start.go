@@ -137,7 +137,11 @@ func (m *Manager) startFrom(ctx context.Context, sessionID string, l *local, r R
 			return Made{}, err
 		}
 	}
-	t := newTracker(m.blobs(sessionID), m.limits, &checkpoint{files: tree{}})
+	shared, err := m.link(ctx, sessionID, o, filesIn(starts[0]))
+	if err != nil {
+		return Made{}, err
+	}
+	t := newTracker(m.blobs(sessionID), m.limits, shared)
 	if _, err := t.save(ctx, filesIn(scratch), scratch); err != nil {
 		return Made{}, err
 	}
