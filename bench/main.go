@@ -34,6 +34,7 @@ var scenarios = []struct {
 	name, about string
 	run         func()
 }{
+	{"cost", "what a goal costs the machine", goalCost},
 	{"steps", "agent steps, against a loop that stores nothing", steps},
 	{"replicas", "agent steps on three nodes", replicas},
 	{"tools", "steps that run bash, and that checkpoint a repository", tools},
