@@ -153,14 +153,14 @@ func (c *Config) resolvePaths() (err error) {
 			return fmt.Errorf("nats: %w", err)
 		}
 	}
-	for name, provider := range c.Registry.Providers {
+	for name, provider := range c.Providers {
 		if provider.APIKeyFile == "" {
 			continue
 		}
 		if provider.APIKeyFile, err = absolute(base, provider.APIKeyFile); err != nil {
 			return fmt.Errorf("providers.%s.api_key_file: %w", name, err)
 		}
-		c.Registry.Providers[name] = provider
+		c.Providers[name] = provider
 	}
 	for i, hook := range c.Webhooks {
 		if hook.SecretFile == "" {

@@ -33,7 +33,7 @@ func behindProxy(t *testing.T, files map[string]string) (home string) {
 	serve := func(w http.ResponseWriter, r *http.Request) {
 		if text, found := files[r.Host+r.URL.Path]; found {
 			w.Header().Set("Content-Type", "text/html") // pip asks for that of an index, and the rest do not care
-			io.WriteString(w, text)
+			_, _ = io.WriteString(w, text)
 		} else {
 			http.NotFound(w, r)
 		}
@@ -48,7 +48,7 @@ func behindProxy(t *testing.T, files map[string]string) (home string) {
 		defer client.Close()
 		if server, err := net.Dial("tcp", secure.Listener.Addr().String()); err == nil {
 			defer server.Close()
-			io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+			_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
 			go io.Copy(client, server) //nolint:errcheck // it ends with either side
 			io.Copy(server, client)    //nolint:errcheck // the same
 		}
@@ -85,7 +85,7 @@ func zipOf(namesAndTexts ...string) string {
 	archive := zip.NewWriter(&data)
 	for i := 0; i < len(namesAndTexts); i += 2 {
 		file, _ := archive.Create(namesAndTexts[i])
-		io.WriteString(file, namesAndTexts[i+1])
+		_, _ = io.WriteString(file, namesAndTexts[i+1])
 	}
 	archive.Close()
 	return data.String()
@@ -97,7 +97,7 @@ func tarOf(namesAndTexts ...string) string {
 	archive := tar.NewWriter(zipped)
 	for i := 0; i < len(namesAndTexts); i += 2 {
 		_ = archive.WriteHeader(&tar.Header{Name: namesAndTexts[i], Mode: 0o644, Size: int64(len(namesAndTexts[i+1]))})
-		io.WriteString(archive, namesAndTexts[i+1])
+		_, _ = io.WriteString(archive, namesAndTexts[i+1])
 	}
 	archive.Close()
 	zipped.Close()

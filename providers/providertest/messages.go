@@ -94,7 +94,8 @@ func parseMessages(r *Request) error {
 	return cmp.Or(
 		require(body.Stream && body.MaxTokens > 0, "stream and max_tokens are required"),
 		require(vertex != (r.Header.Get("Anthropic-Version") != ""), "the anthropic-version header is required, except on Vertex"),
-		require(vertex == (body.Version != "") && vertex == (body.Model == ""), "only Vertex takes anthropic_version, in place of model"),
+		require(vertex == (body.Version != ""), "Vertex, and only Vertex, takes anthropic_version"),
+		require(!vertex || body.Model == "", "Vertex takes the model in the path"),
 		each(body.Tools, func(t messagesTool) error {
 			r.Progress = t.Eager
 			if draft07Tuple.Match(t.Schema) {

@@ -98,8 +98,8 @@ func checkKeys(cfg config.Config) finding {
 		return finding{"keys", levelFail, err.Error()}
 	}
 	set := slices.DeleteFunc(models.KeyVariables(), func(name string) bool { return os.Getenv(name) == "" })
-	for _, name := range slices.Sorted(maps.Keys(cfg.Registry.Providers)) {
-		if p := cfg.Registry.Providers[name]; p.APIKeyFile != "" || p.APIKeyCommand != "" {
+	for _, name := range slices.Sorted(maps.Keys(cfg.Providers)) {
+		if p := cfg.Providers[name]; p.APIKeyFile != "" || p.APIKeyCommand != "" {
 			set = append(set, "providers."+name)
 		}
 	}

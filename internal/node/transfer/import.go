@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"harness-node/client"
 	"harness-node/events/journal"
@@ -72,7 +73,7 @@ func (s *Service) importContent(ctx context.Context, content *archive.Content, b
 		return imported, err
 	}
 	after, err := s.restoreParts(ctx, content.Records, true)
-	imported.Refused = append(before, after...)
+	imported.Refused = slices.Concat(before, after)
 	return imported, err
 }
 
