@@ -106,13 +106,11 @@ func TestACustomToolIsApprovedPlacedAndMeasured(t *testing.T) {
 	node := start(t, o)
 	c := node.Client()
 	id := ask(t, c, "stamp")
-	await[*events.ApprovalRequested](t, c, id)
+	requested := await[*events.ApprovalRequested](t, c, id)
 	if ran.Load() {
 		t.Fatal("the tool ran before it was approved")
 	}
-	for approval, err := range c.Approvals(t.Context()) {
-		must(c.Decide(t.Context(), must(approval, err).ID, client.Decision{Decision: events.DecisionApproved}))
-	}
+	must(c.Decide(t.Context(), requested.Approval.ID, client.Decision{Decision: events.DecisionApproved}))
 	if got := answer(t, c, id); got != id+" true <nil>" {
 		t.Errorf("the model read %q", got)
 	}
