@@ -41,7 +41,8 @@ func (m *Manager) Remove(sessionID string) error {
 //
 // A session that is gone loses everything. Any other loses its build cache after
 // keepCache, and its local copy after keepCopy, unless that copy holds files which no
-// checkpoint could save. A workdir's history stays as long as its session.
+// checkpoint could save. A workdir's history stays as long as its session. What a crash left
+// for the user's git to run is disabled, also if its session never goes on.
 func (m *Manager) Sweep(now time.Time, gone func(sessionID string) bool) error {
 	m.mu.Lock()
 	maps.DeleteFunc(m.locals, func(id string, l *local) bool {
@@ -54,6 +55,9 @@ func (m *Manager) Sweep(now time.Time, gone func(sessionID string) bool) error {
 		info, statErr := folder.Info()
 		if statErr != nil || !events.ValidSessionID(id) {
 			continue
+		}
+		if private := privateIn(filepath.Join(m.dir, id)); exists(sandbox.GuardRecord(private)) {
+			_ = m.ifUnused(id, func(*local) error { m.sandbox.Recover(private); return nil }) // it logs a failure
 		}
 		switch unused := now.Sub(info.ModTime()); {
 		case gone(id) || unused >= keepCopy && m.restorable(id):
