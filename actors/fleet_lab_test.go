@@ -266,4 +266,17 @@ func (m *member) Prepare(ctx context.Context, id string, setup events.SessionCre
 	return events.SessionPrepared{Model: setup.Model, System: events.NewText(m.fleet.system), Tools: labTools(setup.Lineage)}, nil
 }
 
+// Push takes a second. The server is busy at the first try for a branch called "flaky", and refuses one called "taken".
+func (m *member) Push(ctx context.Context, id string, push session.Push) (string, error) {
+	_ = clock.Sleep(ctx, time.Second) // the outcome of a cancelled task is dropped
+	stalled := slices.ContainsFunc(bodies[*events.SessionStalled](m.fleet.of(id)), func(e *events.SessionStalled) bool { return e.Push })
+	switch {
+	case push.Branch == "taken":
+		return "", refusal.New(refusal.Invalid, "the branch exists")
+	case push.Branch == "down", push.Branch == "flaky" && !stalled:
+		return "", refusal.New(refusal.Unavailable, "the server answered 503")
+	}
+	return "commit-of-" + push.Checkpoint, nil
+}
+
 func (*member) Prepared(context.Context, string) {}

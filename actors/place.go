@@ -29,7 +29,9 @@ func (a *sessionActor) releasePlace() {
 func (a *sessionActor) trackPlace(body events.Body) {
 	if _, prepared := body.(*events.SessionPrepared); prepared && a.Setup.Repo != "" {
 		a.admission.cloned(a.id)
-		go a.Preparer.Prepared(a.root, a.id)
+		if a.Setup.Push == "" {
+			go a.Preparer.Prepared(a.root, a.id)
+		}
 	}
 	if a.place != session.PlaceGranted {
 		return

@@ -138,13 +138,15 @@ type ChildWork struct {
 	Patch, MergeScript string
 }
 
-// Preparer makes the workspaces of submitted sessions.
+// Preparer makes the workspaces of submitted sessions, and pushes their changes.
 type Preparer interface {
 	// Prepare may be called again after a crash. A refusal pauses the goal, unless
 	// it is of the kind Unavailable; after any other error there is another try.
 	Prepare(ctx context.Context, sessionID string, setup events.SessionCreated) (events.SessionPrepared, error)
-	// Prepared says that a session with a repository needs no further try.
+	// Prepared says that a session will not need its repository again.
 	Prepared(ctx context.Context, sessionID string)
+	// Push may be called again too, and fails as Prepare does. It returns no commit if nothing has changed.
+	Push(ctx context.Context, sessionID string, push session.Push) (commit string, err error)
 }
 
 // Config is what a Supervisor works with.

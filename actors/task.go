@@ -40,6 +40,9 @@ func (env taskEnv) perform(ctx context.Context, task session.Task) (_ session.Ou
 	case session.Prepare:
 		prepared, err := env.Preparer.Prepare(ctx, env.sessionID, t.Setup)
 		return session.Prepared{SessionPrepared: prepared, Err: err, Lasting: isFinal(err)}, nil
+	case session.Push:
+		commit, err := env.Preparer.Push(ctx, env.sessionID, t)
+		return session.Pushed{Task: t, Commit: commit, Err: err, Lasting: isFinal(err)}, nil
 	case session.OpenWorkspace:
 		return env.openWorkspace(ctx, t), nil
 	case session.CallWorker:

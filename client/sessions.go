@@ -35,6 +35,12 @@ type Submission struct {
 	ID string `json:"id,omitzero"`
 	events.Goal
 	NewSession
+	// Ref is the branch, tag or commit of Repo to start from. Empty means its default branch.
+	Ref string `json:"ref,omitzero" help:"start from this branch, tag or commit of the repository, by its <name>"`
+	// Setup is a shell command that prepares the workspace, in the sandbox, before the baseline is taken.
+	Setup string `json:"setup,omitzero" help:"shell <command> that prepares the workspace; what it does is no part of the changes"`
+	// Push is a new branch of Repo. When the goal is achieved, the node commits the changes on top of Ref and pushes them there.
+	Push string `json:"push,omitzero" help:"when the goal is achieved, push its changes to this new <branch>"`
 	// Priority puts the goal before those with a lower one. The default is 0.
 	Priority int `json:"priority,omitzero" help:"start before goals with a lower priority than <N> (default 0)"`
 	// After are the IDs of goals that must be achieved first. This one gets their

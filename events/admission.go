@@ -76,6 +76,8 @@ type SessionPrepared struct {
 	System  Text       `json:"system"`
 	Tools   []ToolSpec `json:"tools"`
 	Project Settings   `json:"project,omitzero"`
+	// Checkout says which commit the files came from.
+	Checkout Checkout `json:"checkout,omitzero"`
 	// Briefing holds the results of the goals that this one comes after.
 	Briefing string `json:"briefing,omitzero"`
 }
@@ -87,8 +89,10 @@ func (*SessionPrepared) Type() Type { return TypeSessionPrepared }
 
 var _ = declare[*SessionPrepared](nil)
 
-// SessionStalled says that the workspace could not be made, for a cause that may pass.
+// SessionStalled says that the workspace could not be made, or its changes not pushed, for a cause that may pass.
 type SessionStalled struct {
+	// Push says that it was the push which failed.
+	Push bool `json:"push,omitzero"`
 	// Error says why the attempt failed.
 	Error string `json:"error"`
 	// Attempt counts the failures in a row.
@@ -104,5 +108,8 @@ func (*SessionStalled) Type() Type { return TypeSessionStalled }
 
 var _ = declare(func(e *SessionStalled, in Event) []Note {
 	detail := fmt.Sprintf("attempt %d failed, trying again in %s\n%s", e.Attempt, words.Span(e.RetryAt.Sub(in.Time)), e.Error)
+	if e.Push {
+		return []Note{{Kind: NoteRetry, Title: "Not pushed yet", Detail: detail}}
+	}
 	return []Note{{Kind: NoteRetry, Title: "No workspace yet", Detail: detail}}
 })

@@ -162,6 +162,7 @@ func samples() []Body {
 			System: NewText("You work unattended.\n"), Effort: "low", Project: Settings{CompactionThreshold: 0.7},
 			Tools: []ToolSpec{{Name: "read_file", Description: NewText("Read a file."), Schema: jsontext.Value(`{"type":"object"}`), ReadOnly: true}},
 		},
+		&ChangesPushed{Branch: "agent/fix", Commit: "4b825dc642cb6eb9a060e54bf8d69288fbee4904", Checkpoint: "2"},
 		&SessionQueued{}, &SessionStalled{Error: "the server answered 503", Attempt: 2, RetryAt: sampleLater},
 		&SessionPrepared{Model: sampleModel, Base: samplePlace.Base, System: NewText("You work unattended.\n"), Tools: []ToolSpec{}, Briefing: "The schema is in place."},
 		&ChildSpent{Child: sampleChild, Steps: 2, Usage: sampleUsage},

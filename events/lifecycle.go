@@ -39,6 +39,12 @@ type SessionCreated struct {
 	Priority int `json:"priority,omitzero"`
 	// After are the sessions whose goals must be achieved before this one starts.
 	After []string `json:"after,omitempty"`
+	// Ref is the branch, tag or commit of Repo that was asked for.
+	Ref string `json:"ref,omitzero"`
+	// SetupCommand prepares the workspace before any work.
+	SetupCommand string `json:"setup,omitzero"`
+	// Push is the branch that gets the changes when a goal is achieved.
+	Push string `json:"push,omitzero"`
 	// TermsDigest identifies the request that made the session, so that its ID cannot be used for another.
 	TermsDigest string `json:"terms_digest,omitzero"`
 	// Submission, if set, means that System and Tools are yet to come, with SessionPrepared.

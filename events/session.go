@@ -45,6 +45,10 @@ type Session struct {
 	GoalID   string   `json:"goal_id,omitzero"`
 	Priority int      `json:"priority,omitzero"`
 	After    []string `json:"after,omitempty"`
+	// Ref is the branch, tag or commit of Repo that was asked for.
+	Ref string `json:"ref,omitzero"`
+	// Push is the branch that gets the changes when a goal is achieved.
+	Push string `json:"push,omitzero"`
 	// OwnUsage is that of the model calls which this session made itself. Unlike Usage, it leaves out
 	// its sub-goals and what a fork inherits, so it can be added up over any sessions.
 	OwnUsage Usage `json:"own_usage"`
@@ -122,6 +126,8 @@ const (
 	WaitTime     WaitReason = "time"
 	// WaitWorkspace is for another try at making the workspace.
 	WaitWorkspace WaitReason = "workspace"
+	// WaitPush is for another try at pushing the changes.
+	WaitPush WaitReason = "push"
 )
 
 // The things that a queued session waits for.

@@ -13,7 +13,7 @@ type Admission struct {
 	// Queued says that it waits for a place, and Begun that the goal has had one since it was set or resumed.
 	Queued bool `json:"queued,omitzero"`
 	Begun  bool `json:"begun,omitzero"`
-	// Stall is the last failure to make the workspace.
+	// Stall is the last failure to make the workspace, or to push.
 	Stall *events.SessionStalled `json:"stall,omitzero"`
 }
 
@@ -81,12 +81,13 @@ func (s *State) trackAdmission(e events.Event, wasActive bool) {
 	case *events.SessionClaimed:
 		a.Queued, a.Begun = false, a.Begun || s.Stop == nil
 	case *events.SessionStalled:
-		a.Stall, a.Begun = body, false
-	case *events.SessionPrepared:
+		a.Stall, a.Begun = body, body.Push
+	case *events.SessionPrepared, *events.ChangesPushed:
 		a.Stall = nil
 	case *events.GoalChecked:
-		a.Begun = true
+		a.Stall, a.Begun = nil, true
 	case *events.MessageAdded:
+		a.Stall = nil
 		a.Begun = a.Begun || body.Message.Role == events.RoleAssistant && s.forGoal()
 	}
 }

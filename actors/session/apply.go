@@ -56,6 +56,8 @@ func (s *State) applyBody(e events.Event) error {
 	case *events.SessionClaimed, *events.SessionQueued, *events.SessionStalled: // see trackAdmission
 	case *events.SessionPrepared:
 		s.prepared(body)
+	case *events.ChangesPushed:
+		s.Pushed = body
 	case *events.SessionForked:
 		s.forked(e, body)
 	case *events.StopRequested:
@@ -143,6 +145,7 @@ func (s *State) forked(e events.Event, fork *events.SessionForked) {
 	s.ForkedFrom, s.CreatedAt, s.Setup.Place = fork.From, e.Time, fork.Place
 	s.Setup.Model = cmp.Or(fork.Model, s.Setup.Model)
 	s.Setup.Lineage.Parent, s.Setup.Payer, s.Setup.GoalID, s.Setup.TermsDigest = "", events.Payer{Submitter: fork.Submitter}, "", fork.TermsDigest
+	s.Setup.Push, s.Pushed = "", nil // the branch is the original's
 	if fork.Baseline != nil && s.Goal != nil && s.Goal.Start != nil {
 		start := *s.Goal.Start
 		start.Baseline, s.Goal.Start = *fork.Baseline, &start

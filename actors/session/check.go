@@ -120,6 +120,9 @@ func (s *State) describeWork(view *events.Session) {
 		view.Result = &events.Result{Text: s.Report}
 	case g != nil && g.Achievement != nil:
 		view.Result = &events.Result{Text: g.Report, JSON: g.Achievement.JSON}
+		if s.Pushed != nil {
+			view.Result.Branch, view.Result.Commit = s.Pushed.Branch, s.Pushed.Commit
+		}
 		if g.Outdated || s.filesMoved() {
 			view.Goal.Checked, view.Goal.Evidence = false, view.Goal.Evidence+"; files have changed since"
 		}

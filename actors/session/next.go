@@ -131,6 +131,9 @@ func (s *State) nextForGoal(w World) Action {
 		}
 		return s.evaluation(w)
 	default:
+		if achieved, is := body.(*events.GoalAchieved); is {
+			return s.achieve(w, achieved)
+		}
 		return Record{body}
 	}
 }

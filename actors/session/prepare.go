@@ -7,7 +7,7 @@ import (
 	"harness-node/goal"
 )
 
-// maxPrepareAttempts pauses a goal whose workspace has been out of reach for about an hour.
+// maxPrepareAttempts pauses a goal whose repository has been out of reach for about an hour.
 const maxPrepareAttempts = 20
 
 // submittedAt is the event that sets a submitted goal: see Opening.
@@ -60,20 +60,24 @@ func (o Prepared) settle(s *State, w World) []events.Body {
 		}
 		o.Lasting = true
 	}
-	attempt := 1
-	if s.Admission.Stall != nil {
-		attempt += s.Admission.Stall.Attempt
+	return []events.Body{s.stallOrPause(w, events.SessionStalled{Error: ErrorText(o.Err)}, o.Lasting)}
+}
+
+// stallOrPause follows a failure to reach the repository.
+func (s *State) stallOrPause(w World, stall events.SessionStalled, lasting bool) events.Body {
+	if stall.Attempt = 1; s.Admission.Stall != nil {
+		stall.Attempt += s.Admission.Stall.Attempt
 	}
-	if o.Lasting || attempt >= maxPrepareAttempts {
-		return []events.Body{s.fail(events.PauseBlocked, "%s", ErrorText(o.Err)).Body}
+	if lasting || stall.Attempt >= maxPrepareAttempts {
+		return s.fail(events.PauseBlocked, "%s", stall.Error).Body
 	}
-	backoff := 2 * firstBackoff << (attempt - 1)
-	retryAt := w.Now.Add(min(maxBackoff, backoff+s.jitter(backoff/4)))
-	return []events.Body{&events.SessionStalled{Error: ErrorText(o.Err), Attempt: attempt, RetryAt: retryAt}}
+	backoff := 2 * firstBackoff << (stall.Attempt - 1)
+	stall.RetryAt = w.Now.Add(min(maxBackoff, backoff+s.jitter(backoff/4)))
+	return &stall
 }
 
 func (s *State) prepared(p *events.SessionPrepared) {
 	setup := &s.Setup
 	setup.Model, setup.Base, setup.System, setup.Tools, setup.Project = p.Model, p.Base, p.System, p.Tools, p.Project
-	setup.Submission, s.Checkpoint, s.Briefing = nil, p.Base, p.Briefing
+	setup.Submission, s.Checkpoint, s.Briefing, s.Checkout = nil, p.Base, p.Briefing, p.Checkout
 }

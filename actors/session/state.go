@@ -41,6 +41,9 @@ type State struct {
 	// Submitted says that the session was made for its first goal.
 	Submitted bool      `json:"submitted,omitzero"`
 	Admission Admission `json:"admission,omitzero"`
+	// Checkout and Pushed are where the files came from, and where they last went.
+	Checkout events.Checkout       `json:"checkout,omitzero"`
+	Pushed   *events.ChangesPushed `json:"pushed,omitzero"`
 	// Briefing holds the results of the goals that the first one comes after.
 	Briefing string `json:"briefing,omitzero"`
 

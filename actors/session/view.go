@@ -17,6 +17,8 @@ func (s *State) View(w World) events.Session {
 		Node:            s.Owner().Name(),
 		Workdir:         s.Setup.Workdir,
 		Repo:            s.Setup.Repo,
+		Ref:             s.Setup.Ref,
+		Push:            s.Setup.Push,
 		Pin:             s.Setup.Pin,
 		Labels:          s.Setup.Labels,
 		Parent:          s.Setup.Lineage.Parent,
@@ -58,7 +60,9 @@ func (s *State) waiting() *events.Waiting {
 	if s.Admission.Queued { // the backlog knows more
 		return &events.Waiting{For: events.WaitRoom}
 	}
-	if stall := s.Admission.Stall; stall != nil {
+	if stall := s.Admission.Stall; stall != nil && stall.Push {
+		return &events.Waiting{For: events.WaitPush, Detail: stall.Error, Until: stall.RetryAt}
+	} else if stall != nil {
 		return &events.Waiting{For: events.WaitWorkspace, Detail: stall.Error, Until: stall.RetryAt}
 	}
 	if stall := s.Retry.Stall; stall != nil {

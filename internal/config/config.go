@@ -52,6 +52,7 @@ type Config struct {
 	Approvals       []approval.Rule   `json:"approvals"`
 	Webhooks        []webhooks.Config `json:"webhooks"`
 	Workspace       workspace.Limits  `json:"workspace"`
+	Git             workspace.Git     `json:"git"`
 
 	SessionDir     string       `json:"session_dir"`
 	WorkdirRoots   []string     `json:"workdir_roots"`
@@ -170,6 +171,14 @@ func (c *Config) resolvePaths() (err error) {
 			return fmt.Errorf("webhooks[%d].secret_file: %w", i, err)
 		}
 	}
+	for i, credential := range c.Git.Credentials {
+		if credential.TokenFile == "" {
+			continue
+		}
+		if c.Git.Credentials[i].TokenFile, err = absolute(base, credential.TokenFile); err != nil {
+			return fmt.Errorf("git.credentials[%d].token_file: %w", i, err)
+		}
+	}
 	if c.WorkdirRoots == nil {
 		base, c.WorkdirRoots = "", []string{"."}
 	}
@@ -222,6 +231,7 @@ func (c Config) Validate() error {
 		within("workspace.max_file_bytes", c.Workspace.MaxFileBytes, 0, 1<<50),
 		c.NATS.Validate(),
 		c.Sandbox.Validate(),
+		c.Git.Validate(),
 		c.Tools.Validate(),
 		rulesErr,
 		webhooks.Validate(c.Webhooks),

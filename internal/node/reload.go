@@ -42,9 +42,9 @@ func (n *Node) Reload(ctx context.Context, c config.Config) (needRestart []strin
 	return config.NeedRestart(n.config, c), nil
 }
 
-// secretFiles are those with keys that a reload can replace.
+// secretFiles are those with keys, which a reload may name anew.
 func secretFiles(c config.Config) []string {
-	return append(c.KeyFiles(), webhooks.SecretFiles(c.Webhooks)...)
+	return slices.Concat(c.KeyFiles(), webhooks.SecretFiles(c.Webhooks), c.Git.TokenFiles())
 }
 
 // openWebhooks comes before the sessions resume, so that a new webhook misses none of their events.

@@ -43,6 +43,11 @@ func (n *Node) addSecrets(c config.Config, keyVariables []string) {
 			s.AddVariable("mcp", arg)
 		}
 	}
+	for _, credential := range c.Git.Credentials {
+		if token, err := credential.Token(); err == nil { // else the clone that needs it says why
+			s.Add("GIT_TOKEN", token)
+		}
+	}
 	s.Add("nats", c.NATS.Secret)
 	s.AddVariable("nats", c.NATS.URL)
 	_, token := c.Local()

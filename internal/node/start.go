@@ -119,6 +119,8 @@ func (n *Node) openWorkspaces(context.Context) error {
 		Shared:  filepath.Join(c.SessionDir, "cache"),
 		Rules:   workspace.Rules{Roots: c.WorkdirRoots, Home: home, ConfigFile: c.File, SessionDir: c.SessionDir},
 		Limits:  c.Workspace,
+		Git:     c.Git,
+		OnToken: func(token string) { n.Secrets.Add("GIT_TOKEN", token) },
 		Objects: n.store,
 		Sandbox: box,
 		Tools:   n.toolbox,

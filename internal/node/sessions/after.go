@@ -19,10 +19,18 @@ const maxBriefing = 24_000
 
 // earlierGoal is an achieved goal that another comes after.
 type earlierGoal struct {
-	sessionID, name  string
-	repo, checkpoint string
-	after            []string
-	result           string
+	sessionID, name string
+	setup           events.SessionCreated
+	checkpoint      string
+	checkout        events.Checkout
+	// pushed is the commit that holds its present files, if there is one.
+	pushed string
+	result string
+}
+
+// precedes reports whether a later goal starts from this one's files. One that asks for another ref does not.
+func (g earlierGoal) precedes(later *events.SessionCreated) bool {
+	return later.Repo != "" && g.setup.Repo == later.Repo && (later.Ref == "" || later.Ref == g.checkout.Ref)
 }
 
 func (s *Service) loadEarlier(ctx context.Context, ids []string) (all []earlierGoal, err error) {
@@ -38,10 +46,14 @@ func (s *Service) loadEarlier(ctx context.Context, ids []string) (all []earlierG
 		case state.Goal.Open(): // the backlog will see that too, and keep this goal waiting
 			return nil, fmt.Errorf("after: the goal of session %s is not achieved yet", id)
 		}
-		all = append(all, earlierGoal{
-			sessionID: id, name: cmp.Or(state.Setup.GoalID, id), repo: state.Setup.Repo, checkpoint: state.Checkpoint, after: state.Setup.After,
+		g := earlierGoal{
+			sessionID: id, name: cmp.Or(state.Setup.GoalID, id), setup: state.Setup, checkpoint: state.Checkpoint, checkout: state.Checkout,
 			result: goal.LastWords(state.History.Messages),
-		})
+		}
+		if state.AllPushed() {
+			g.pushed = state.Pushed.Commit
+		}
+		all = append(all, g)
 	}
 	return all, nil
 }
@@ -59,21 +71,21 @@ func briefing(earlier []earlierGoal) string {
 	return text.String()
 }
 
-// sourcesAmong lists the goals from whose files a goal in repo starts. The files of the first hold
+// sourcesAmong lists the goals from whose files a later one starts. The files of the first hold
 // the work of all that came before it. The others' changes are to be laid over them, in order.
-func (s *Service) sourcesAmong(ctx context.Context, earlier []earlierGoal, repo string) (sources []earlierGoal, err error) {
-	earlier = slices.DeleteFunc(slices.Clone(earlier), func(g earlierGoal) bool { return repo == "" || g.repo != repo })
+func (s *Service) sourcesAmong(ctx context.Context, earlier []earlierGoal, later *events.SessionCreated) (sources []earlierGoal, err error) {
+	earlier = slices.DeleteFunc(slices.Clone(earlier), func(g earlierGoal) bool { return !g.precedes(later) })
 	if len(earlier) <= 1 {
 		return earlier, nil
 	}
 	seen := map[string]bool{}
 	var visit func(g earlierGoal) error
 	visit = func(g earlierGoal) error {
-		if g.repo != repo || seen[g.sessionID] {
+		if !g.precedes(later) || seen[g.sessionID] {
 			return nil
 		}
 		seen[g.sessionID] = true
-		before, err := s.loadEarlier(ctx, g.after)
+		before, err := s.loadEarlier(ctx, g.setup.After)
 		for _, b := range before {
 			err = cmp.Or(err, visit(b))
 		}
@@ -89,6 +101,20 @@ func (s *Service) sourcesAmong(ctx context.Context, earlier []earlierGoal, repo 
 		}
 	}
 	return sources, nil
+}
+
+// checkoutAfter is that of a goal which starts from the sources' files. Its commit goes on top of
+// the first one's, if that was pushed, and takes along the work of all the others.
+func (s *Service) checkoutAfter(ctx context.Context, sources []earlierGoal) (checkout events.Checkout, err error) {
+	if checkout = sources[0].checkout; sources[0].pushed != "" {
+		checkout, sources = events.Checkout{Ref: checkout.Ref, Commit: sources[0].pushed}, sources[1:]
+	}
+	for _, g := range sources {
+		if checkout.Carried, err = s.Workspaces.Carry(ctx, checkout.Carried, g.sessionID, g.setup.Base, g.checkpoint); err != nil {
+			break
+		}
+	}
+	return checkout, err
 }
 
 // combine makes the files of the sources the base of a new session, so that its own changes are told apart from theirs.

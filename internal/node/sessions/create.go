@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/sync/semaphore"
-
 	"harness-node/actors"
 	"harness-node/actors/session"
 	"harness-node/client"
@@ -14,6 +12,7 @@ import (
 	"harness-node/internal/config"
 	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
+	"harness-node/internal/sandbox/workspace"
 )
 
 // Create makes an idle session, with its workspace. The same idempotency key gives the same session.
@@ -53,9 +52,11 @@ func (s *Service) create(ctx context.Context, id string, asked client.NewSession
 		return events.Session{}, err
 	}
 	setup.TermsDigest, setup.Submitter = Digest(client.Submission{NewSession: asked}), request.CallerOf(ctx).Submitter()
-	if err := s.clone(ctx, id, &setup, asked.Repo); err != nil {
+	made, err := s.clone(ctx, id, workspace.Recipe{Repo: asked.Repo, Submitter: setup.Submitter})
+	if err != nil {
 		return events.Session{}, err
 	}
+	setup.Base = made.Base
 	var result session.Result
 	if err = s.readWorkspace(ctx, id, &setup, asked.Model); err == nil {
 		result, err = s.Send(ctx, request.Target{ID: id}, session.Create{Setup: setup})
@@ -82,25 +83,6 @@ func (s *Service) describe(asked client.NewSession) (setup events.SessionCreated
 		setup.Pin = s.Node.Name()
 	}
 	return setup, hasLogin, err
-}
-
-// clone fetches a repository, if there is one, as soon as fewer than actors.MaxClones others are being fetched.
-func (s *Service) clone(ctx context.Context, id string, setup *events.SessionCreated, repo string) error {
-	if repo == "" {
-		return nil
-	}
-	if err := s.cloning().Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer s.cloning().Release(1)
-	place, err := s.Workspaces.Create(ctx, id, "", repo)
-	setup.Base = place.Base
-	return err
-}
-
-func (s *Service) cloning() *semaphore.Weighted {
-	s.clonesMade.Do(func() { s.clones = semaphore.NewWeighted(int64(actors.MaxClones())) })
-	return s.clones
 }
 
 // chooseModel sets the model, and the settings of the project in dir if there is one.

@@ -74,7 +74,7 @@ func (s *Service) createChild(ctx context.Context, parentID string, setup events
 	if setup.Place, err = s.copyFiles(ctx, parentID, child.SessionID); err != nil {
 		return err
 	}
-	setup.GoalID, setup.After, setup.TermsDigest = "", nil, ""
+	setup.GoalID, setup.After, setup.TermsDigest, setup.Push = "", nil, "", ""
 	system, err := s.Workspaces.WithWhere(ctx, setup.System.String(), child.SessionID, setup.Place)
 	if err != nil {
 		return err

@@ -2,12 +2,9 @@ package sessions
 
 import (
 	"context"
-	"errors"
 
 	"harness-node/events"
-	"harness-node/events/journal"
 	"harness-node/internal/node/store"
-	"harness-node/internal/refusal"
 	"harness-node/internal/sandbox/workspace"
 )
 
@@ -20,8 +17,9 @@ func (f *Family) Prepare(ctx context.Context, id string, setup events.SessionCre
 // pauses the goal, and any other error is tried again.
 func (s *Service) prepare(ctx context.Context, id string, setup events.SessionCreated) (events.SessionPrepared, error) {
 	earlier, err := s.loadEarlier(ctx, setup.After)
+	var checkout events.Checkout
 	if err == nil {
-		err = s.makeFiles(ctx, id, &setup, earlier)
+		checkout, err = s.makeFiles(ctx, id, &setup, earlier)
 	}
 	model := setup.Model
 	if setup.Submission.DefaultModel {
@@ -31,37 +29,60 @@ func (s *Service) prepare(ctx context.Context, id string, setup events.SessionCr
 		err = s.readWorkspace(ctx, id, &setup, model)
 	}
 	return events.SessionPrepared{
-		Model: setup.Model, Base: setup.Base, System: setup.System, Tools: setup.Tools, Project: setup.Project, Briefing: briefing(earlier),
-	}, err
+		Model: setup.Model, Base: setup.Base, System: setup.System, Tools: setup.Tools, Project: setup.Project, Checkout: checkout, Briefing: briefing(earlier),
+	}, retryIfPassing(err)
 }
 
-// makeFiles gives a managed workspace its first files, and leaves them in its folder on this node.
-func (s *Service) makeFiles(ctx context.Context, id string, setup *events.SessionCreated, earlier []earlierGoal) error {
-	if setup.Repo == "" && setup.Base == "" {
-		return nil
+// makeFiles gives a session its first files, and leaves those of a managed workspace in its folder on this node.
+func (s *Service) makeFiles(ctx context.Context, id string, setup *events.SessionCreated, earlier []earlierGoal) (checkout events.Checkout, err error) {
+	switch {
+	case setup.Repo == "" && setup.Base == "" && setup.SetupCommand == "":
+		return checkout, nil
+	case setup.Workdir != "":
+		return checkout, s.Workspaces.SetUpWorkdir(ctx, id, setup.Place, setup.SetupCommand)
 	}
 	if err := s.Workspaces.Remove(id); err != nil {
-		return err
+		return checkout, err
 	}
-	sources, err := s.sourcesAmong(ctx, earlier, setup.Repo)
-	switch {
-	case err != nil:
-		return err
-	case len(sources) > 0:
-		return s.combine(ctx, id, setup, sources)
-	case setup.Base != "": // it was forked before it started
-		return s.combine(ctx, id, setup, nil)
+	sources, err := s.sourcesAmong(ctx, earlier, setup)
+	if err != nil {
+		return checkout, err
 	}
-	repo, err := s.Store.GetObject(ctx, id, store.LoginObject)
-	if errors.Is(err, journal.ErrNotFound) {
-		repo = []byte(setup.Repo)
-	} else if err != nil {
-		return err
+	if len(sources) > 0 || setup.Base != "" { // one with a base was forked before it started
+		return s.takeFiles(ctx, id, setup, sources)
 	}
-	if err = s.clone(ctx, id, setup, string(repo)); err != nil && workspace.MayPass(err) {
-		return refusal.New(refusal.Unavailable, "%v", err)
+	made, err := s.makeAnew(ctx, id, setup, setup.Ref)
+	setup.Base = made.Base
+	return events.Checkout{Ref: setup.Ref, Commit: made.Commit}, err
+}
+
+func (s *Service) makeAnew(ctx context.Context, id string, setup *events.SessionCreated, ref string) (workspace.Made, error) {
+	repo, err := s.withLogin(ctx, id, setup.Repo)
+	if err != nil {
+		return workspace.Made{}, err
 	}
-	return err
+	return s.clone(ctx, id, workspace.Recipe{Repo: repo, Ref: ref, Setup: setup.SetupCommand, Submitter: setup.Submitter})
+}
+
+// takeFiles starts a session from files that others have made. Those may have been through its
+// setup already, which need not bear a second run. It then runs on a fresh clone instead, for the
+// sake of what it puts into the home folder.
+func (s *Service) takeFiles(ctx context.Context, id string, setup *events.SessionCreated, sources []earlierGoal) (checkout events.Checkout, err error) {
+	command := setup.SetupCommand
+	if len(sources) > 0 {
+		checkout, err = s.checkoutAfter(ctx, sources)
+		if err == nil && command != "" && command == sources[0].setup.SetupCommand {
+			_, err = s.makeAnew(ctx, id, setup, checkout.Ref)
+			command = ""
+		}
+	}
+	if err == nil {
+		err = s.combine(ctx, id, setup, sources)
+	}
+	if err == nil {
+		setup.Base, err = s.Workspaces.SetUp(ctx, id, setup.Base, command)
+	}
+	return checkout, err
 }
 
 // Prepared deletes the login that a session was cloned with, now that no further try can need it.

@@ -47,10 +47,10 @@ type Service struct {
 	Cluster    cluster.Cluster
 	Log        *slog.Logger
 
-	creating   locks
-	clonesMade sync.Once
-	clones     *semaphore.Weighted
-	lastSystem atomic.Pointer[sharedText]
+	creating       locks
+	gitBounded     sync.Once
+	clones, pushes *semaphore.Weighted
+	lastSystem     atomic.Pointer[sharedText]
 }
 
 // Send is the one way in which a command reaches a session, wherever that runs.

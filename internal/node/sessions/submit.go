@@ -87,13 +87,14 @@ func (s *Service) Draft(ctx context.Context, scope Scope, sessionID string, aske
 		return Draft{}, request.Invalid("after: must name at most %d goals, not %d", maxAfter, len(asked.After))
 	}
 	setup, hasLogin, err := s.describe(asked.NewSession)
-	if err := cmp.Or(s.Models.CheckEvaluator(asked.Goal), err); err != nil {
+	if err := cmp.Or(s.Models.CheckEvaluator(asked.Goal), err, checkGitTerms(asked)); err != nil {
 		return Draft{}, err
 	}
 	if err := s.chooseModel(&setup, setup.Workdir, asked.Model); err != nil {
 		return Draft{}, err
 	}
 	setup.Payer, setup.GoalID, setup.Priority, setup.TermsDigest = scope.Payer, asked.ID, asked.Priority, Digest(asked)
+	setup.Ref, setup.SetupCommand, setup.Push = asked.Ref, asked.Setup, asked.Push
 	setup.Submission = &events.Submission{Goal: goal.Merge(goal.Defaults, asked.Goal), DefaultModel: asked.Model == ""}
 	for _, id := range asked.After {
 		setup.After = append(setup.After, scope.Earlier(id))
@@ -177,12 +178,12 @@ func (s *Service) Repeats(ctx context.Context, sessionID string, asked client.Su
 	return err == nil, err
 }
 
-// replaceLogin lets a repeated submission put a wrong password right, until the clone has succeeded.
+// replaceLogin lets a repeated submission put a wrong password right, for as long as the session may need it.
 func (s *Service) replaceLogin(ctx context.Context, sessionID, repo string) error {
 	if request.HideLogins(repo) == repo {
 		return nil
 	}
-	if state, err := actors.Load(ctx, s.Store, sessionID); err != nil || state.Setup.Submission == nil {
+	if state, err := actors.Load(ctx, s.Store, sessionID); err != nil || !store.NeedsLogin(state.Setup) {
 		return err
 	}
 	return s.Store.PutObject(ctx, sessionID, store.LoginObject, []byte(repo))

@@ -11,8 +11,11 @@ import (
 )
 
 // LoginObject names the object that holds a repository's URL with its login, from a goal's
-// submission until its clone. No reader of events can see an object.
+// submission for as long as NeedsLogin says. No reader of events can see an object.
 const LoginObject = "repo-login"
+
+// NeedsLogin reports whether a session has yet to clone, or may push.
+func NeedsLogin(setup events.SessionCreated) bool { return setup.Submission != nil || setup.Push != "" }
 
 // Store is a journal, with the questions that several parts of a node put to it.
 type Store struct{ *journal.Journal }

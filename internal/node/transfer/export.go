@@ -92,7 +92,7 @@ func (s *Service) export(ctx context.Context, id string, out *archive.Writer, wi
 			return err
 		}
 	}
-	if login != nil && inv.Setup.Submission != nil {
+	if login != nil && store.NeedsLogin(inv.Setup) {
 		if err := out.Object(store.LoginObject, login); err != nil {
 			return err
 		}

@@ -31,6 +31,14 @@ var passing = sync.OnceValue(func() *regexp.Regexp {
 		`no route to host|empty reply|early EOF|unexpected disconnect|hung up unexpectedly|RPC failed|git took more than`)
 })
 
+// lasting matches the failures that no wait will mend, whatever other words they hold:
+// that of a setup command, and a server's refusal.
+var lasting = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(setup|after): |\[(remote )?rejected\]|(returned error|HTTP):? (40[0-7]|413|422)`)
+})
+
 // MayPass reports whether a failure of git is one that a later try may not meet.
 // A wrong password, or a repository that does not exist, is not.
-func MayPass(err error) bool { return passing().MatchString(err.Error()) }
+func MayPass(err error) bool {
+	return passing().MatchString(err.Error()) && !lasting().MatchString(err.Error())
+}

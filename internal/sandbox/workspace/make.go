@@ -78,9 +78,6 @@ func (m *Manager) withSource(r Recipe, use func(from source, scratch string) err
 	return use(from, scratch)
 }
 
-// source is a repository with the login that the node has for it.
-func (m *Manager) source(repo string) (source, error) { return m.guard.parseRepo(repo) }
-
 // checkOut clones a repository into a scratch folder, and returns the commit that ref stands for.
 func (m *Manager) checkOut(ctx context.Context, scratch string, from source, ref string) (commit string, err error) {
 	// A local clone's hard links would let the agent change the source.
@@ -124,7 +121,7 @@ func (m *Manager) SetUp(ctx context.Context, sessionID, checkpoint, command stri
 }
 
 func (w *workspace) setUp(ctx context.Context, command string) error {
-	output, passed, err := w.Check(ctx, command)
+	output, passed, err := w.Runner.Check(ctx, command)
 	if err != nil || passed {
 		return err
 	}

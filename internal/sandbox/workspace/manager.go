@@ -37,6 +37,9 @@ type Config struct {
 	Shared string
 	Rules  Rules
 	Limits Limits
+	Git    Git
+	// OnToken, if set, is told of each token that is read for git.
+	OnToken func(string)
 	// DiskIsShort, if set, has Sweep evict bases to make room.
 	DiskIsShort func() bool
 	Objects     Store
@@ -56,6 +59,9 @@ type Manager struct {
 	bases       bases
 	diskIsShort func() bool
 
+	gitConfig Git
+	onToken   func(string)
+
 	mu     sync.Mutex
 	locals map[string]*local
 }
@@ -63,14 +69,16 @@ type Manager struct {
 // New returns a Manager, and removes the scratch folders that a crash left.
 func New(c Config) (*Manager, error) {
 	m := &Manager{
-		dir:     resolve(c.Dir),
-		shared:  filepath.Join(cmp.Or(c.Shared, c.Dir), "histories"),
-		guard:   newGuard(c.Rules),
-		limits:  Limits{cmp.Or(c.Limits.MaxBytes, defaultMaxBytes), cmp.Or(c.Limits.MaxFileBytes, defaultMaxFileBytes)},
-		objects: c.Objects,
-		sandbox: c.Sandbox,
-		tools:   c.Tools,
-		locals:  map[string]*local{},
+		dir:       resolve(c.Dir),
+		shared:    filepath.Join(cmp.Or(c.Shared, c.Dir), "histories"),
+		guard:     newGuard(c.Rules),
+		limits:    Limits{cmp.Or(c.Limits.MaxBytes, defaultMaxBytes), cmp.Or(c.Limits.MaxFileBytes, defaultMaxFileBytes)},
+		objects:   c.Objects,
+		sandbox:   c.Sandbox,
+		tools:     c.Tools,
+		gitConfig: c.Git,
+		onToken:   c.OnToken,
+		locals:    map[string]*local{},
 	}
 	m.bases = bases{dir: filepath.Join(m.dir, "bases"), overlays: sync.OnceValue(m.tryOverlay), offered: map[baseKey]*offer{}}
 	m.diskIsShort = func() bool { return c.DiskIsShort != nil && c.DiskIsShort() }
