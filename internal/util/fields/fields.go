@@ -18,6 +18,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // ZeroRule says what becomes of a zero that someone has spelled out.
@@ -41,8 +42,19 @@ type Field struct {
 	index []int
 }
 
-// Of lists the fields of a struct type in order, with those of the structs that it embeds.
+// listed has the []Field of each type that has been asked for.
+var listed sync.Map
+
+// Of lists the fields of a struct type in order, with those of the structs that it embeds. Callers share the list.
 func Of(t reflect.Type) []Field {
+	all, known := listed.Load(t)
+	if !known {
+		all, _ = listed.LoadOrStore(t, slices.Clip(list(t)))
+	}
+	return all.([]Field)
+}
+
+func list(t reflect.Type) []Field {
 	var all []Field
 	for f := range t.Fields() {
 		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
