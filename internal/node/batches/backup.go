@@ -5,10 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"harness-node/actors/budget"
-	"harness-node/internal/node/request"
 	"harness-node/internal/node/transfer"
 )
 
@@ -21,28 +18,15 @@ type saved struct {
 
 // Part puts the batches into backups, each with what it has spent.
 func (s *Service) Part() transfer.Part {
-	return transfer.Part{Kind: "batches", Save: s.save, Restore: s.restore}
+	return transfer.TablePart("batches", s.Records, s.save, s.restore)
 }
 
-func (s *Service) save(_ context.Context, add func([]byte) error) error {
-	for id, record := range s.Records.All() {
-		data, err := json.Marshal(saved{id, *record, s.Spending.Get(record.account(id)).Settled()})
-		if err == nil {
-			err = add(data)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+func (s *Service) save(id string, record *Record) saved {
+	return saved{id, *record, s.Spending.Get(record.account(id)).Settled()}
 }
 
 // restore stores the spending first, so that the batch never has its whole cap again.
-func (s *Service) restore(ctx context.Context, data []byte) error {
-	var batch saved
-	if err := json.Unmarshal(data, &batch); err != nil {
-		return request.Invalid("%v", err)
-	}
+func (s *Service) restore(ctx context.Context, batch saved) error {
 	if err := cmp.Or(checkID(batch.ID), checkLimits(batch.BatchLimits)); err != nil {
 		return err
 	}

@@ -32,6 +32,16 @@ type Record struct {
 	TakenAt time.Time `json:"taken_at,omitzero"`
 }
 
+// shown is the schedule without the logins in its repositories' URLs, which only its firings and backups get.
+func (r *Record) shown() client.Schedule {
+	s := r.Schedule
+	s.Goals = slices.Clone(s.Goals)
+	for i, goal := range s.Goals {
+		s.Goals[i].Repo = request.HideLogins(goal.Repo)
+	}
+	return s
+}
+
 // Batches is where firings go.
 type Batches interface {
 	// Check refuses what Submit would, and stores nothing.
@@ -63,7 +73,7 @@ func (s *Service) Put(ctx context.Context, name string, asked client.NewSchedule
 			record.NextAt = times.next(time.Now())
 		}
 		record.Name, record.NewSchedule, record.Error = name, asked, ""
-		stored = record.Schedule
+		stored = record.shown()
 		return &record, nil
 	})
 	return stored, err
@@ -94,14 +104,14 @@ func (s *Service) Get(ctx context.Context, name string) (client.Schedule, error)
 	if record == nil {
 		return client.Schedule{}, cmp.Or(err, refusal.New(refusal.NotFound, "no schedule %.80q", name))
 	}
-	return record.Schedule, err
+	return record.shown(), err
 }
 
 // List gives every schedule by name.
 func (s *Service) List(context.Context) ([]client.Schedule, error) {
 	records, list := s.Records.All(), []client.Schedule{}
 	for _, name := range slices.Sorted(maps.Keys(records)) {
-		list = append(list, records[name].Schedule)
+		list = append(list, records[name].shown())
 	}
 	return list, nil
 }
@@ -116,28 +126,12 @@ func (s *Service) Delete(ctx context.Context, name string) error {
 
 // Part puts the schedules into backups.
 func (s *Service) Part() transfer.Part {
-	return transfer.Part{Kind: "schedules", Save: s.save, Restore: s.restore}
-}
-
-func (s *Service) save(_ context.Context, add func([]byte) error) error {
-	for _, record := range s.Records.All() {
-		data, err := json.Marshal(record.Schedule)
-		if err == nil {
-			err = add(data)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return transfer.TablePart("schedules", s.Records, func(_ string, r *Record) client.Schedule { return r.Schedule }, s.restore)
 }
 
 // restore does not make up for the time since the backup, in which the original may have fired.
-func (s *Service) restore(ctx context.Context, data []byte) error {
-	var record Record
-	if err := json.Unmarshal(data, &record.Schedule); err != nil {
-		return request.Invalid("%v", err)
-	}
+func (s *Service) restore(ctx context.Context, saved client.Schedule) error {
+	record := Record{Schedule: saved}
 	times, err := check(record.Schedule)
 	if err != nil {
 		return err

@@ -145,3 +145,19 @@ func TestABackupHoldsTheSchedules(t *testing.T) {
 		t.Errorf("%+v came back as %+v", stored, restored)
 	}
 }
+
+func TestAReaderOfAScheduleSeesNoPassword(t *testing.T) {
+	t.Parallel()
+	l := nodetest.New(t, nodetest.Obey).Start()
+	asked := yearly("easy")
+	asked.Goals[0].Repo = "http://ann:hunter2@127.0.0.1:1/app.git"
+	must.Get(l.PutSchedule(l.Ctx, "night", asked))
+	for _, path := range []string{"/schedule", "/schedule/night"} {
+		if _, reply := l.Raw("GET", path, ""); strings.Contains(reply, "hunter2") || !strings.Contains(reply, "app.git") {
+			t.Errorf("%s gave %s", path, reply)
+		}
+	}
+	if kept := l.Node.Schedules.Records.Get("night").Goals[0].Repo; kept != asked.Goals[0].Repo {
+		t.Errorf("its firings would clone %s", kept)
+	}
+}

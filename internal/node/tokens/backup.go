@@ -5,11 +5,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"harness-node/actors/budget"
 	"harness-node/client"
-	"harness-node/internal/node/request"
 	"harness-node/internal/node/transfer"
 )
 
@@ -23,29 +20,16 @@ type saved struct {
 
 // Part puts the tokens into backups, so that their holders need no new ones after a restore.
 func (s *Service) Part() transfer.Part {
-	return transfer.Part{Kind: "tokens", Save: s.save, Restore: s.restore}
+	return transfer.TablePart("tokens", s.Records, s.save, s.restore)
 }
 
-func (s *Service) save(_ context.Context, add func([]byte) error) error {
+func (s *Service) save(name string, record *Record) saved {
 	now := time.Now().UTC()
-	for name, record := range s.Records.All() {
-		data, err := json.Marshal(saved{name, *record, now, s.Spending.Get(Account(name, now)).Settled()})
-		if err == nil {
-			err = add(data)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return saved{name, *record, now, s.Spending.Get(Account(name, now)).Settled()}
 }
 
 // restore leaves a name that is known as it is, revoked or not.
-func (s *Service) restore(ctx context.Context, data []byte) error {
-	var t saved
-	if err := json.Unmarshal(data, &t); err != nil {
-		return request.Invalid("%v", err)
-	}
+func (s *Service) restore(ctx context.Context, t saved) error {
 	if err := check(client.NewToken{Name: t.Name, Role: t.Role, TokenBudget: t.TokenBudget}); err != nil {
 		return err
 	}

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/go-json-experiment/json"
+
+	"harness-node/events/journal"
 	"harness-node/internal/node/archive"
 	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
@@ -23,6 +26,32 @@ type Part struct {
 	// so that none slips between the two, and restored after them. For other parts, on which
 	// sessions depend, it is the other way round.
 	BecomesSessions bool
+}
+
+// TablePart keeps each row of a table as the JSON of what save makes of it.
+func TablePart[Row, Saved any](kind string, table *journal.Table[Row], save func(name string, row *Row) Saved, restore func(context.Context, Saved) error) Part {
+	return Part{
+		Kind: kind,
+		Save: func(_ context.Context, add func([]byte) error) error {
+			for name, row := range table.All() {
+				data, err := json.Marshal(save(name, row))
+				if err == nil {
+					err = add(data)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+		Restore: func(ctx context.Context, data []byte) error {
+			var saved Saved
+			if err := json.Unmarshal(data, &saved); err != nil {
+				return request.Invalid("%v", err)
+			}
+			return restore(ctx, saved)
+		},
+	}
 }
 
 func (s *Service) saveParts(ctx context.Context, out *archive.Writer, becomingSessions bool) error {
