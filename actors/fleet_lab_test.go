@@ -13,6 +13,7 @@ import (
 	"harness-node/actors/session"
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/node/tokens"
 	"harness-node/internal/refusal"
 	"harness-node/internal/util/clock"
 	"harness-node/providers/registry"
@@ -105,7 +106,13 @@ func (f *fleet) living() []*member {
 	return slices.DeleteFunc(slices.Clone(f.nodes), func(m *member) bool { return !m.diedAt.IsZero() || m.supervisor == nil })
 }
 
+// perDay is the budget of every token.
+const perDay = 0.05
+
 func (f *fleet) limitsOf(payer events.Payer) []budget.Limit {
+	if payer.Submitter != "" {
+		return []budget.Limit{{Name: tokens.Account(payer.Submitter, time.Now()), MaxUSD: perDay}}
+	}
 	f.lock.Lock()
 	defer f.lock.Unlock()
 	return []budget.Limit{f.limits[payer.Batch]}

@@ -64,12 +64,17 @@ func (s *State) prompt(w World, input events.InputQueued) (events.Body, error) {
 		if err := s.budget(w, input.Model).Validate(); err != nil {
 			return nil, refusal.New(refusal.Invalid, "model: %v", err)
 		}
-		if s.countsDollars(w) && !w.Info(input.Model).Priced {
-			return nil, refusal.New(refusal.Invalid, "model: the session is under %s", noPrice(input.Model))
-		}
 	}
 	input.Delivery = cmp.Or(input.Delivery, events.DeliverSteer)
-	return &input, nil
+	return &input, s.checkPriced(w, input.Model)
+}
+
+// checkPriced refuses a model that a command names, if its calls would pass a dollar cap uncounted.
+func (s *State) checkPriced(w World, model string) error {
+	if model != "" && s.countsDollars(w) && !w.Info(model).Priced {
+		return refusal.New(refusal.Invalid, "model: the session is under %s", noPrice(model))
+	}
+	return nil
 }
 
 func (s *State) compact(w World, request events.CompactionRequested) (events.Body, error) {
@@ -81,6 +86,9 @@ func (s *State) compact(w World, request events.CompactionRequested) (events.Bod
 	}
 	if limit := s.overCap(); limit != "" {
 		return nil, refusal.New(refusal.Conflict, "%s; raise it with a resume, or clear the goal", limit)
+	}
+	if err := s.checkPriced(w, request.Model); err != nil {
+		return nil, err
 	}
 	request.KeepTurns = cmp.Or(request.KeepTurns, s.budget(w, s.worker()).KeepTurns)
 	_, folds := s.History.PlanTurns(request.KeepTurns)
@@ -152,6 +160,8 @@ func ModelsToDiscover(w World, command Command, load func() (*State, error)) []s
 		}
 		return []string{c.Setup.Model}
 	case Prompt:
+		return []string{c.Model}
+	case Compact:
 		return []string{c.Model}
 	case PursueGoal:
 		terms = c.Goal

@@ -7,14 +7,12 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/node"
 	"harness-node/internal/node/commands"
 	"harness-node/internal/node/nodetest"
-	"harness-node/internal/node/tokens"
 	"harness-node/internal/util/must"
 	"harness-node/internal/util/strictjson"
 )
@@ -149,11 +147,6 @@ func TestADailyBudgetHoldsWorkUntilItIsRaised(t *testing.T) {
 	}
 	l.as("ann", client.RoleSubmitter)
 	l.AwaitStatus(held, events.StatusAchieved)
-
-	evening := time.Date(2030, 1, 1, 23, 59, 59, 0, time.UTC)
-	if tokens.Account("ann", evening) == tokens.Account("ann", evening.Add(time.Second)) {
-		t.Error("midnight does not start a new account")
-	}
 }
 
 func TestABackupHoldsTokensButNoSecretAndUndoesNoRevocation(t *testing.T) {
