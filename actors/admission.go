@@ -221,6 +221,12 @@ func (s *Supervisor) Activity(batch string) (activity backlog.Activity) {
 	return activity
 }
 
+// After lists the goals that a queued session comes after.
+func (s *Supervisor) After(sessionID string) (earlier []string) {
+	s.admission.with(func(backlog.World) { earlier = s.admission.backlog.After(sessionID) })
+	return earlier
+}
+
 // limits are those that the payer's sessions share.
 func (s *Supervisor) limits(payer events.Payer) []budget.Limit {
 	if payer == (events.Payer{}) || s.Limits == nil {

@@ -242,6 +242,14 @@ func (b *Backlog) unmet(it *item) string {
 	return ""
 }
 
+// After lists the goals that a session in the backlog comes after, if it has not started.
+func (b *Backlog) After(sessionID string) []string {
+	if it := b.items[sessionID]; it != nil {
+		return it.want().after
+	}
+	return nil
+}
+
 func (b *Backlog) pending(sessionID string) bool {
 	_, paused := b.paused[sessionID]
 	return paused || b.items[sessionID] != nil

@@ -113,10 +113,22 @@ func (s *submission) checkAll(ctx context.Context) error {
 		return err
 	}
 	s.repeats = make([]bool, len(s.Goals))
-	return inParallel(ctx, len(s.Goals), func(i int) (err error) {
+	err = inParallel(ctx, len(s.Goals), func(i int) (err error) {
 		s.repeats[i], err = s.check(ctx, i, names)
 		return inGoal(i, err)
 	})
+	if err != nil || !s.existed {
+		return err
+	}
+	fresh := map[string][]string{}
+	for i, goal := range s.Goals {
+		for _, name := range goal.After {
+			if id := s.replies[i].SessionID; !s.repeats[i] {
+				fresh[id] = append(fresh[id], s.scope.Earlier(name))
+			}
+		}
+	}
+	return s.Sessions.CheckCycles(ctx, fresh)
 }
 
 // storeAll goes on if the caller hangs up, so that no batch is left half stored.

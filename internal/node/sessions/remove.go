@@ -121,6 +121,7 @@ func (s *Service) removeChildren(ctx context.Context, id string) error {
 func sayNothing(context.Context, string) error { return nil }
 
 // releaseParent reports for a sub-goal that is about to be deleted, or its parent would wait for ever.
+// The sub-goal is aborted first, since nothing stops one that has reported, should a crash keep it from being removed.
 func (s *Service) releaseParent(ctx context.Context, id string) error {
 	entry, _, err := s.Store.GetEntry(ctx, id)
 	if err != nil && !errors.Is(err, journal.ErrNotFound) {
@@ -129,13 +130,20 @@ func (s *Service) releaseParent(ctx context.Context, id string) error {
 	if entry.Session.Parent == "" {
 		return nil
 	}
+	if _, err := s.Send(ctx, request.Target{ID: id}, session.Abort{}); mayPass(err) {
+		return err
+	}
 	report := events.ChildReported{Child: id, Report: "The operator deleted it.", Usage: entry.Session.Usage.Usage}
 	if state, err := actors.Load(ctx, s.Store, id); err == nil { // a damaged session has to be deletable
 		report.Steps, report.Usage, report.Descendants = state.Steps, state.Usage.Usage, state.Tree.Granted
 	}
 	_, err = s.Send(ctx, request.Target{ID: entry.Session.Parent}, session.Report{ChildReported: report})
-	if errors.Is(err, journal.ErrUnavailable) || refusal.Is(err, refusal.Unavailable) {
+	if mayPass(err) {
 		return err
 	}
 	return nil // the parent has been told, or is itself gone or damaged
+}
+
+func mayPass(err error) bool {
+	return errors.Is(err, journal.ErrUnavailable) || refusal.Is(err, refusal.Unavailable)
 }

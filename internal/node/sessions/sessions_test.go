@@ -1,6 +1,8 @@
 package sessions_test
 
 import (
+	"net/http"
+	"slices"
 	"testing"
 
 	"harness-node/actors/session"
@@ -8,6 +10,7 @@ import (
 	"harness-node/events"
 	"harness-node/internal/node/nodetest"
 	"harness-node/internal/node/request"
+	"harness-node/internal/node/sessions"
 	"harness-node/internal/refusal"
 	"harness-node/internal/util/must"
 )
@@ -52,5 +55,44 @@ func TestADeletionThatWasCutShortIsFinishedByTheNext(t *testing.T) {
 		if err := n.Sessions.Delete(ctx, request.Target{ID: id}); !refusal.Is(err, refusal.NotFound) || n.Sessions.Store.Gone(ctx, other) {
 			t.Errorf("deleting %q: %v", id, err)
 		}
+	}
+}
+
+func TestASubGoalThatItsParentTakesForDeletedDoesNotGoOn(t *testing.T) {
+	t.Parallel()
+	l := nodetest.New(t, nodetest.Obey).Start()
+	parent := must.Get(l.Submit(l.Ctx, client.Submission{Goal: events.Goal{Condition: `TOOL delegate {"goals":[{"condition":"\u0048ANG"}]}`}})).SessionID
+	child := l.AwaitEvent(parent, events.TypeChildrenPlanned).Body.(*events.ChildrenPlanned).Children[0].SessionID
+	must.Eventually(t, "the sub-goal is at work", func() bool {
+		found, _ := l.Session(l.Ctx, child)
+		return found.Status() == events.StatusRunning
+	})
+	must.Do(sessions.ReleaseParent(l.Node.Sessions, l.Ctx, child))
+	l.AwaitEvent(parent, events.TypeChildReported)
+	if !slices.ContainsFunc(nodetest.All(l.Node.Sessions.Store.Events(l.Ctx, child, 0)), func(e events.Event) bool { return e.Body.Type() == events.TypeStopRequested }) {
+		t.Error("a crash now would leave the sub-goal spending")
+	}
+	must.Do(l.Node.Sessions.Delete(l.Ctx, request.Target{ID: child}))
+}
+
+func TestAGoalThatIsSubmittedAgainCannotCloseACycle(t *testing.T) {
+	t.Parallel()
+	l := nodetest.New(t, nodetest.Obey).Start()
+	goal := func(id string, after ...string) client.Submission {
+		return client.Submission{ID: id, Goal: events.Goal{Condition: `TOOL wait {"signal":"never"}`}, After: after}
+	}
+	alone := func(s client.Submission) (client.Submitted, error) { return l.Submit(l.Ctx, s) }
+	inBatch := func(s client.Submission) (client.Submitted, error) {
+		batch, err := l.SubmitBatch(l.Ctx, client.NewBatch{ID: "night", Goals: []client.Submission{s}})
+		return append(batch.Goals, client.Submitted{})[0], err
+	}
+	for _, submit := range []func(client.Submission) (client.Submitted, error){alone, inBatch} {
+		a, b := must.Get(submit(goal("a"))), must.Get(submit(goal("b", "a")))
+		must.Get(submit(goal("c", "b")))
+		must.Do(l.Node.Sessions.Delete(l.Ctx, request.Target{ID: a.SessionID}))
+		l.AwaitStatus(b.SessionID, events.StatusPaused)
+		l.Refused(nodetest.ErrOf(submit(goal("a", "c"))), http.StatusBadRequest, "would wait for itself")
+		must.Get(submit(goal("d", "c", "b")))
+		must.Get(submit(goal("a")))
 	}
 }

@@ -116,7 +116,7 @@ func (d *Draft) Label(labels map[string]string) error {
 	return request.CheckLabels(d.setup.Labels)
 }
 
-// checkAfter refuses a goal that comes after one which does not exist. That also rules out a cycle.
+// checkAfter refuses a goal that comes after one which does not exist, or after itself.
 func (s *Service) checkAfter(ctx context.Context, draft Draft, names []string) error {
 	for i, id := range draft.setup.After {
 		if id == draft.sessionID {
@@ -126,7 +126,7 @@ func (s *Service) checkAfter(ctx context.Context, draft Draft, names []string) e
 			return cmp.Or(err, request.Invalid("after: there is no goal with the id %.80q", names[i]))
 		}
 	}
-	return nil
+	return s.CheckCycles(ctx, map[string][]string{draft.sessionID: draft.setup.After})
 }
 
 // Digest identifies a submission's terms. Its deadline is none of them, since "in 8 hours" is
