@@ -49,7 +49,7 @@ func secretFiles(c config.Config) []string {
 
 // openWebhooks comes before the sessions resume, so that a new webhook misses none of their events.
 func (n *Node) openWebhooks(ctx context.Context) (err error) {
-	n.webhooks = &webhooks.Service{Node: n.id, Alive: n.cluster.Alive, Journal: n.store.Journal, Batch: n.Batches.Get, Log: n.log}
+	n.webhooks = &webhooks.Service{Node: n.id, Alive: n.cluster.Alive, Journal: n.store.Journal, Batches: n.Batches, Log: n.log}
 	n.receivers, err = n.enrolWebhooks(ctx, n.config)
 	return err
 }

@@ -93,6 +93,17 @@ func (s *Service) Get(ctx context.Context, id string) (client.Batch, error) {
 	return withTotals(batch, totals), err
 }
 
+// Status is that of Get. It goes over the index only for a batch that seems done, and so can be asked often.
+func (s *Service) Status(ctx context.Context, id string) (client.BatchStatus, error) {
+	if record := s.Records.Get(id); record != nil {
+		if status := s.describe(id, record).Status; status != client.BatchDone {
+			return status, nil
+		}
+	}
+	batch, err := s.Get(ctx, id)
+	return batch.Status, err
+}
+
 // List returns a page of the batches, the newest first. A page's cursor is the ID of the last batch before it.
 func (s *Service) List(ctx context.Context, limit int, after string) (page request.Page[client.Batch], err error) {
 	if limit < 0 {

@@ -59,7 +59,7 @@ func (c *courier) eventNotice(ctx context.Context, about subject) (id string, no
 }
 
 func (c *courier) batchNotice(ctx context.Context, about subject) (id string, notice client.Notice, err error) {
-	batch, err := c.Batch(ctx, about.Batch)
+	batch, err := c.Batches.Get(ctx, about.Batch)
 	id = request.Digest([]string{string(about.Type), request.Digest(batch)})
 	return id, client.Notice{Type: about.Type, Timestamp: time.Now().UTC(), Data: client.NoticeData{Batch: &batch}}, err
 }
@@ -68,13 +68,13 @@ func (c *courier) batchNotice(ctx context.Context, about subject) (id string, no
 func (c *courier) changedBatches(ctx context.Context) (map[string]client.BatchStatus, error) {
 	changed := map[string]client.BatchStatus{}
 	for id, seen := range c.progress.Batches {
-		switch batch, err := c.Batch(ctx, id); {
+		switch status, err := c.Batches.Status(ctx, id); {
 		case isGone(err):
 			delete(c.progress.Batches, id)
 		case err != nil:
 			return nil, err
-		case batch.Status != seen:
-			changed[id] = batch.Status
+		case status != seen:
+			changed[id] = status
 		}
 	}
 	return changed, nil

@@ -33,6 +33,12 @@ func (p Progress) clone() Progress {
 	return p
 }
 
+// Batches tells of batches. Status is asked of each unfinished one in every round.
+type Batches interface {
+	Get(ctx context.Context, id string) (client.Batch, error)
+	Status(ctx context.Context, id string) (client.BatchStatus, error)
+}
+
 // Service delivers a node's share of the notices. Its fields are set before Start.
 type Service struct {
 	Node    events.NodeID
@@ -40,7 +46,7 @@ type Service struct {
 	Journal *journal.Journal
 	Table   *journal.Table[Progress]
 	Session func(ctx context.Context, id string) (events.Session, error)
-	Batch   func(ctx context.Context, id string) (client.Batch, error)
+	Batches Batches
 	Log     *slog.Logger
 
 	mu      sync.Mutex

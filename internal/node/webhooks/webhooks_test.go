@@ -3,8 +3,10 @@ package webhooks_test
 import (
 	"bytes"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -15,9 +17,12 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/events/journal"
 	"harness-node/internal/node/nodetest"
 	"harness-node/internal/node/webhooks"
+	"harness-node/internal/sandbox"
 	"harness-node/internal/util/must"
+	"harness-node/providers/registry"
 )
 
 const secret = "whsec_dGhpcyBpcyBhIHNlY3JldCBmb3IgdGhlIHRlc3RzIG9ubHk="
@@ -143,6 +148,43 @@ func TestCopiedHistorySendsNothingAndABatchEndsOnce(t *testing.T) {
 	r.expect("goal.achieved new", "batch.done new")
 	batch(l, "last")
 	r.expect("goal.achieved new", "batch.done new", "goal.achieved last", "batch.done last")
+}
+
+func TestABatchThatPausesTellsOfItEachTime(t *testing.T) {
+	r := newReceiver(t, "batch.*")
+	l := nodetest.New(t, nodetest.Obey)
+	l.Options.Webhooks, l.Config.Webhooks = true, []webhooks.Config{r.Config}
+	l.Config.Models = map[string]registry.ModelConfig{l.Config.Model: {Price: &registry.PriceConfig{Input: new(1.0), Output: new(1.0)}}}
+	l.Start()
+	goals := []client.Submission{{Goal: events.Goal{Condition: `TOOL wait {"signal":"go"}`}}}
+	id := must.Get(l.SubmitBatch(l.Ctx, client.NewBatch{ID: "night", Goals: goals, BatchLimits: client.BatchLimits{MaxCostUSD: 1e-6}})).Goals[0].SessionID
+	r.expect("batch.paused night")
+	l.Restart()
+	must.Get(l.ResumeBatch(l.Ctx, "night", client.BatchLimits{MaxCostUSD: 10}))
+	l.AwaitEvent(id, events.TypeWaitStarted)
+	must.Eventually(t, "the webhook has seen the batch run", func() bool {
+		table := must.Get(journal.OpenTable[webhooks.Progress](l.Ctx, l.Node.Sessions.Store.Journal, "webhooks"))
+		return slices.Collect(maps.Values(table.All()))[0].Batches["night"] == client.BatchRunning
+	})
+	must.Get(l.PauseBatch(l.Ctx, "night"))
+	r.await("a second pause, with an ID of its own", func() bool { return len(slices.Compact(slices.Clone(r.attempts["batch.paused night"]))) == 2 })
+}
+
+func TestCommandsNeitherReadNorShowASecret(t *testing.T) {
+	const inFile = "YW5vdGhlciBzZWNyZXQsIHdoaWNoIGxpZXMgaW4gYSBmaWxl"
+	l := nodetest.New(t, nodetest.Obey)
+	if l.Config.Sandbox.Mode = sandbox.Strongest(); l.Config.Sandbox.Mode != sandbox.ModeOn {
+		t.Skip("this machine has no sandbox that hides a file")
+	}
+	byVariable, byFile := newReceiver(t, "batch.*").Config, newReceiver(t, "batch.*").Config
+	dir := l.Folder("copies", secret+"\n"+inFile+"\n", "hook.secret", inFile)
+	byFile.SecretEnv, byFile.SecretFile = "", filepath.Join(dir, "hook.secret")
+	l.Options.Webhooks, l.Config.Webhooks = true, []webhooks.Config{byVariable, byFile}
+	id := must.Get(l.Start().Create(l.Ctx, client.NewSession{Workdir: dir})).ID
+	got := l.Turn(id, `TOOL bash {"command":"cat copies; echo variable ${#HOOK}; echo file $(cat hook.secret | wc -c)"}`)
+	if strings.Contains(got, inFile) || strings.Contains(got, strings.TrimPrefix(secret, "whsec_")) || !strings.Contains(got, "variable 0") || !strings.Contains(got, "file 0") {
+		t.Errorf("the model saw %q", got)
+	}
 }
 
 func TestBadWebhooksAreRefusedByName(t *testing.T) {
