@@ -177,11 +177,12 @@ func TestCommandsNeitherReadNorShowASecret(t *testing.T) {
 		t.Skip("this machine has no sandbox that hides a file")
 	}
 	byVariable, byFile := newReceiver(t, "batch.*").Config, newReceiver(t, "batch.*").Config
-	dir := l.Folder("copies", secret+"\n"+inFile+"\n", "hook.secret", inFile)
-	byFile.SecretEnv, byFile.SecretFile = "", filepath.Join(dir, "hook.secret")
+	dir, keys := l.Folder("copies", secret+"\n"+inFile+"\n"), l.Folder("hook.secret", inFile)
+	byFile.SecretEnv, byFile.SecretFile = "", filepath.Join(keys, "hook.secret")
+	l.Config.Sandbox.Read = []string{keys}
 	l.Options.Webhooks, l.Config.Webhooks = true, []webhooks.Config{byVariable, byFile}
 	id := must.Get(l.Start().Create(l.Ctx, client.NewSession{Workdir: dir})).ID
-	got := l.Turn(id, `TOOL bash {"command":"cat copies; echo variable ${#HOOK}; echo file $(cat hook.secret | wc -c)"}`)
+	got := l.Turn(id, `TOOL bash {"command":"cat copies; echo variable ${#HOOK}; echo file $(cat `+byFile.SecretFile+` | wc -c)"}`)
 	if strings.Contains(got, inFile) || strings.Contains(got, strings.TrimPrefix(secret, "whsec_")) || !strings.Contains(got, "variable 0") || !strings.Contains(got, "file 0") {
 		t.Errorf("the model saw %q", got)
 	}
