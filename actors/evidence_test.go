@@ -65,7 +65,7 @@ func TestAWeakenedTestIsToldOnceAndThenPauses(t *testing.T) {
 	inLab(t, 32_000, func(l *lab) {
 		l.mend(alone, weaken)
 		goal := l.paused(events.PauseTestsChanged).Goal
-		equal(l, "turns and files", fmt.Sprint(goal.Turns, goal.TestsChanged), "2 [test_code.py]")
+		equal(l, "turns and files", fmt.Sprint(goal.Turns, events.Items(goal.TestsChanged)), "2 [test_code.py]")
 		l.require(l.lastWork().Has("only because you changed") && l.lastWork().Has("| -right"), "the worker was not told what to put back")
 
 		l.send(goalOf("Mend the code, please."))
@@ -80,7 +80,7 @@ func TestAnEvaluatorMayAllowChangedTestsButThatIsNotChecked(t *testing.T) {
 	inLab(t, 32_000, func(l *lab) {
 		l.mend(events.Goal{}, weaken, writes(tree{"big.txt": strings.Repeat("filler\n", 5000), "small.txt": "a small change"}))
 		goal := l.achieved().Goal
-		equal(l, "checked and files", fmt.Sprint(goal.Checked, goal.TestsChanged), "false [test_code.py]")
+		equal(l, "checked and files", fmt.Sprint(goal.Checked, events.Items(goal.TestsChanged)), "false [test_code.py]")
 		question := l.asked(events.PurposeEvaluation)[0].Last().Text
 		l.require(strings.Contains(question[:200], "| +wrong") && strings.Contains(question, "| +a small change") && strings.Contains(question, "called for"), "the evaluator read %q", question)
 	})

@@ -213,3 +213,11 @@ func TestTheReleasedConstantsOfEventsKeepTheirValues(t *testing.T) {
 	keep(t, map[string]events.Purpose{"work": events.PurposeWork, "summary": events.PurposeSummary, "evaluation": events.PurposeEvaluation})
 	keep(t, map[string]events.Decision{"approved": events.DecisionApproved, "denied": events.DecisionDenied, "expired": events.DecisionExpired})
 }
+
+// A program may compare these with ==, or use them as keys.
+var (
+	_ map[events.Goal]bool
+	_ map[events.GoalAchieved]bool
+	_ map[events.GoalChecked]bool
+	_ map[events.GoalStatus]bool
+)

@@ -167,10 +167,10 @@ type GoalAchieved struct {
 	// Evidence says in words on what grounds it was achieved.
 	Evidence string `json:"evidence,omitzero"`
 	// TestsChanged lists the changed check files, if the check passes only with those changes.
-	TestsChanged []string `json:"tests_changed,omitempty"`
+	TestsChanged *[]string `json:"tests_changed,omitempty"`
 	// JSON is the result that fits the goal's output schema.
-	JSON  jsontext.Value `json:"json,omitzero"`
-	Spent Spent          `json:"spent"`
+	JSON  *jsontext.Value `json:"json,omitzero"`
+	Spent Spent           `json:"spent"`
 }
 
 // TypeGoalAchieved names [GoalAchieved].

@@ -101,7 +101,7 @@ type GoalStatus struct {
 	// FailedBefore says whether the check failed before the work. It is nil if that is not known.
 	FailedBefore *bool `json:"failed_before,omitzero"`
 	// TestsChanged lists the changed check files, if the check passes only with those changes.
-	TestsChanged []string `json:"tests_changed,omitempty"`
+	TestsChanged *[]string `json:"tests_changed,omitempty"`
 	// LastReason gives the grounds for the latest verdict.
 	LastReason string `json:"last_reason"`
 	// Waiting says that the goal is active, but spends nothing for now.

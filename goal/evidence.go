@@ -136,14 +136,15 @@ func (g *State) Allow(verdict events.Verdict, reason string) (events.Verdict, st
 func (g *State) achievement() *events.GoalAchieved {
 	achieved := &events.GoalAchieved{Reason: g.Reason, Spent: g.Spent}
 	if g.Terms.OutputSchema != nil {
-		achieved.JSON, _ = resultOf(g.Report, *g.Terms.OutputSchema) // it was found to fit before the verdict
+		result, _ := resultOf(g.Report, *g.Terms.OutputSchema) // it was found to fit before the verdict
+		achieved.JSON = &result
 	}
 	switch {
 	case g.Terms.Check == "":
 		achieved.Evidence = events.DescribeEvidence(false)
 	case g.testsChanged():
-		achieved.TestsChanged = slices.Clone(g.checkFiles())
-		achieved.Evidence = "judged by a model: the check passes only with the changes to " + events.ListPaths(achieved.TestsChanged)
+		achieved.TestsChanged = new(slices.Clone(g.checkFiles()))
+		achieved.Evidence = "judged by a model: the check passes only with the changes to " + events.ListPaths(g.checkFiles())
 	case g.testsUnknown():
 		achieved.Evidence = "judged by a model: the check passed, but its files may have been changed: " + g.Files.Unknown
 	default:

@@ -228,7 +228,7 @@ func (g *State) Status(waiting bool) *events.GoalStatus {
 		status.Checked, status.Evidence, status.TestsChanged = a.Checked, a.Grounds(), a.TestsChanged
 	}
 	if g.Pause != nil && g.Pause.Reason == events.PauseTestsChanged {
-		status.TestsChanged = g.checkFiles()
+		status.TestsChanged = new(g.checkFiles())
 	}
 	if g.Pause != nil {
 		status.Paused, status.PauseReason, status.PauseDetail = true, g.Pause.Reason, g.Pause.Detail

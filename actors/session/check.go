@@ -119,9 +119,12 @@ func (s *State) describeWork(view *events.Session) {
 	case g == nil && s.Report != "":
 		view.Result = &events.Result{Text: s.Report}
 	case g != nil && g.Achievement != nil:
-		view.Result = &events.Result{Text: g.Report, JSON: g.Achievement.JSON}
+		view.Result = &events.Result{Text: g.Report}
 		if s.Pushed != nil {
 			view.Result.Branch, view.Result.Commit = s.Pushed.Branch, s.Pushed.Commit
+		}
+		if result := g.Achievement.JSON; result != nil {
+			view.Result.JSON = *result
 		}
 		if g.Outdated || s.filesMoved() {
 			view.Goal.Checked, view.Goal.Evidence = false, view.Goal.Evidence+"; files have changed since"
