@@ -35,7 +35,7 @@ func (n *Node) Reload(ctx context.Context, c config.Config) (needRestart []strin
 	if err != nil {
 		return nil, err
 	}
-	n.addSecrets(c, models.Registry.KeyVariables())
+	n.addSecrets(c, models.Registry)
 	n.Models.Adopt(ctx, models)
 	n.supervisor.Reconfigure(c.Settings, gate)
 	n.webhooks.Start(receivers)

@@ -6,19 +6,20 @@ import (
 	"strings"
 
 	"harness-node/internal/config"
+	"harness-node/providers/registry"
 )
 
 // collectSecrets gathers the keys that the node holds from the start. Commands cannot read them, but
 // the same key often lies in a project's files too, and an MCP server may quote its own in an error.
 func (n *Node) collectSecrets(context.Context) error {
-	n.addSecrets(n.config, n.Models.Registry.KeyVariables())
+	n.addSecrets(n.config, n.Models.Registry)
 	return nil
 }
 
-func (n *Node) addSecrets(c config.Config, keyVariables []string) {
+func (n *Node) addSecrets(c config.Config, models *registry.Registry) {
 	s := n.Secrets
 	s.AddEnvironment(os.Environ())
-	for _, name := range keyVariables {
+	for _, name := range models.KeyVariables() {
 		s.Add(name, os.Getenv(name))
 	}
 	addAll := func(values map[string]string) {
@@ -27,8 +28,8 @@ func (n *Node) addSecrets(c config.Config, keyVariables []string) {
 			s.AddVariable(name, value)
 		}
 	}
-	for _, provider := range c.Providers {
-		addAll(provider.ExtraHeaders)
+	for _, headers := range models.ExtraHeaders() {
+		addAll(headers)
 	}
 	for _, server := range c.MCPServers {
 		addAll(server.Env)

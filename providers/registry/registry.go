@@ -104,6 +104,14 @@ func (r *Registry) KeyVariables() []string {
 	return slices.Compact(names)
 }
 
+// ExtraHeaders gives each provider's, from the configuration or the environment. They often hold a gateway's key.
+func (r *Registry) ExtraHeaders() (all []map[string]string) {
+	for _, p := range r.allProviders() {
+		all = append(all, p.config.ExtraHeaders)
+	}
+	return all
+}
+
 // Info returns what is known of a model so far, without waiting.
 func (r *Registry) Info(model string) providers.Info {
 	m, err := r.model(model)
