@@ -38,6 +38,8 @@ type Ledger struct {
 
 	mu       sync.Mutex
 	accounts map[string]*account
+	// closed starts no further writer. A call that ends later stays counted at its likely cost.
+	closed bool
 }
 
 // account is this node's share of one limit. One write of it is under way at a time, and
@@ -68,6 +70,9 @@ func New(node events.NodeID, alive func(events.NodeID) bool, table Table) *Ledge
 // Close writes what is left to write, unless ctx ends first.
 func (l *Ledger) Close(ctx context.Context) {
 	defer context.AfterFunc(ctx, l.end)()
+	l.mu.Lock()
+	l.closed = true
+	l.mu.Unlock()
 	l.writing.Wait()
 	l.end()
 }
@@ -171,7 +176,15 @@ func (l *Ledger) edit(name string, change func(*account)) {
 		a = &account{}
 		l.accounts[name] = a
 	}
-	if change(a); !a.writing {
+	switch change(a); {
+	case a.writing:
+	case l.closed:
+		for _, c := range a.claims {
+			c.verdict = notYet
+			close(c.done)
+		}
+		a.claims = nil
+	default:
 		a.writing = true
 		l.writing.Go(func() {
 			for l.write(name, a) {
