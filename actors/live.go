@@ -13,9 +13,11 @@ import (
 // liveInterval is the least time between two deltas of one session.
 const liveInterval = 50 * time.Millisecond
 
-// liveText coalesces the streamed output of one model call. It is nil while nobody watches.
+// liveText coalesces the streamed output of one model call. While nobody watches, the
+// text gathers unsent, so that a watcher who comes late gets it from its start.
 type liveText struct {
 	publish func(events.Delta)
+	watched func() bool
 	header  events.Delta
 
 	mu              sync.Mutex
@@ -26,10 +28,12 @@ type liveText struct {
 }
 
 func newLiveText(env taskEnv) *liveText {
-	if env.Live == nil || env.Watched != nil && !env.Watched(env.sessionID) {
+	if env.Live == nil {
 		return nil
 	}
-	return &liveText{publish: env.Live, header: events.Delta{SessionID: env.sessionID, Attempt: rand.Text()[:10]}}
+	watches, id := env.Watched, env.sessionID
+	watched := func() bool { return watches == nil || watches(id) }
+	return &liveText{publish: env.Live, watched: watched, header: events.Delta{SessionID: env.sessionID, Attempt: rand.Text()[:10]}}
 }
 
 func (l *liveText) add(piece providers.Delta) {
@@ -55,8 +59,11 @@ func (l *liveText) sendAndGather() {
 	}
 }
 
-// send reports whether there was anything to send.
+// send reports whether there was anything to send, and anyone to send it to.
 func (l *liveText) send() bool {
+	if !l.watched() {
+		return false
+	}
 	delta := l.header
 	if delta.Text, delta.Reasoning = l.text.String(), l.reasoning.String(); delta == l.header {
 		return false

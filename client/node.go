@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"harness-node/events"
 )
@@ -46,7 +47,7 @@ func (c *Client) Totals(ctx context.Context, f Filter) (Stats, error) {
 	return call[Stats](ctx, c, http.MethodGet, "/stats?"+f.query().Encode(), nil)
 }
 
-// Node is one running node.
+// Node is one node of a cluster.
 type Node struct {
 	// Name lasts across restarts, and ID does not.
 	Name string        `json:"name"`
@@ -60,6 +61,8 @@ type Node struct {
 	Draining bool `json:"draining"`
 	// Trouble is the worst of what is wrong with the node's store, if anything is.
 	Trouble Trouble `json:"trouble,omitzero"`
+	// DownSince is when a node that is down was last heard. The other fields are as they were then.
+	DownSince time.Time `json:"down_since,omitzero"`
 }
 
 // Trouble is something that is wrong with a node's store.
@@ -96,6 +99,11 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 	return call[[]Node](ctx, c, http.MethodGet, "/node", nil)
 }
 
+// AllNodes is Nodes, followed by those that have fallen silent in the last day without shutting down.
+func (c *Client) AllNodes(ctx context.Context) ([]Node, error) {
+	return call[[]Node](ctx, c, http.MethodGet, "/node?down=true", nil)
+}
+
 // Model is what a node knows of a configured model.
 type Model struct {
 	// Name is "provider/model".
@@ -113,6 +121,10 @@ type Model struct {
 	Priced bool `json:"priced"`
 	// Error says why the model cannot be used, if it cannot.
 	Error string `json:"error,omitzero"`
+	// Failure is the provider's error, if this node's last call of the model failed.
+	Failure string `json:"failure,omitzero"`
+	// FailedAt is when that call ended.
+	FailedAt time.Time `json:"failed_at,omitzero"`
 }
 
 // Models lists the models that the node's configuration names.

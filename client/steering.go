@@ -18,6 +18,8 @@ type Accepted struct {
 	Repeated bool `json:"repeated,omitzero"`
 	// Held names the spent cap that keeps the session's prompts from the model, until it is raised or the goal is cleared.
 	Held string `json:"held,omitzero"`
+	// Awaits answers a signal that did not match: it names the one for which the session still waits.
+	Awaits string `json:"awaits,omitzero"`
 }
 
 // Prompt is input for the model.

@@ -12,6 +12,17 @@ const (
 	StateGoalRunning State = "goal-running"
 )
 
+// Activity is what a running session does beside the agent's own work.
+type Activity string
+
+// The activities.
+const (
+	// ActivityPausing means that the goal pauses once the running tool has finished.
+	ActivityPausing  Activity = "pausing"
+	ActivityChecking Activity = "checking"
+	ActivityJudging  Activity = "judging"
+)
+
 // Session is a session as of the event numbered Seq.
 type Session struct {
 	// ID starts with "ses_".
@@ -25,6 +36,8 @@ type Session struct {
 	State State  `json:"state"`
 	// Class is what Status returns, for programs that read the JSON.
 	Class Status `json:"status"`
+	// Activity says what a running session is doing, if that is not the agent's own work.
+	Activity Activity `json:"activity,omitzero"`
 	// Node is the name of the owner. A session at rest has none.
 	Node string `json:"node"`
 	// Workdir is the folder on the node that it works in. Empty means a managed workspace.
@@ -102,6 +115,8 @@ type GoalStatus struct {
 	FailedBefore *bool `json:"failed_before,omitzero"`
 	// TestsChanged lists the changed check files, if the check passes only with those changes.
 	TestsChanged *[]string `json:"tests_changed,omitempty"`
+	// CheckFails says that the check failed when it last ran.
+	CheckFails bool `json:"check_fails,omitzero"`
 	// LastReason gives the grounds for the latest verdict.
 	LastReason string `json:"last_reason"`
 	// Waiting says that the goal is active, but spends nothing for now.

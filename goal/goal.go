@@ -222,6 +222,7 @@ func (g *State) Status(waiting bool) *events.GoalStatus {
 		Achieved:     g.Phase == Achieved,
 		FailedBefore: g.FailedBefore,
 		LastReason:   g.Reason,
+		CheckFails:   g.Check != nil && !g.Check.Passed && g.Check.Revision == g.Revision,
 		Waiting:      waiting && g.Active(),
 	}
 	if a := g.Achievement; a != nil {

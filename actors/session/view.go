@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"harness-node/events"
+	"harness-node/goal"
 )
 
 // View describes the session to its operator.
@@ -52,8 +53,24 @@ func (s *State) View(w World) events.Session {
 	} else if s.Busy() {
 		view.State = events.StateBusy
 	}
-	view.Class = view.Status()
+	if view.Class = view.Status(); view.Class == events.StatusRunning {
+		view.Activity = s.activity()
+	}
 	return view
+}
+
+func (s *State) activity() events.Activity {
+	switch g := s.Goal; {
+	case s.pausing():
+		return events.ActivityPausing
+	case !g.Active() || s.Turn != nil || s.Setup.Submission != nil:
+		return ""
+	case g.Terms.Check != "" && (g.Phase == goal.Checking || g.Unstarted()):
+		return events.ActivityChecking
+	case g.Phase == goal.Evaluating:
+		return events.ActivityJudging
+	}
+	return ""
 }
 
 func (s *State) waiting() *events.Waiting {

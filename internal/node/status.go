@@ -47,12 +47,16 @@ func (n *Node) Identity() client.Health {
 	return client.Health{Version: n.options.Version, Node: n.id.Name()}
 }
 
-// Nodes lists the running nodes.
-func (n *Node) Nodes(context.Context) (nodes []client.Node, _ error) {
-	for _, status := range n.cluster.Nodes() {
+// Nodes lists the running nodes and then, if asked, those that are down.
+func (n *Node) Nodes(withDown bool) (nodes []client.Node) {
+	statuses := n.cluster.Nodes()
+	if withDown {
+		statuses = append(statuses, n.cluster.Lost()...)
+	}
+	for _, status := range statuses {
 		nodes = append(nodes, client.Node(status))
 	}
-	return nodes, nil
+	return nodes
 }
 
 // Metrics gathers the node's metrics.

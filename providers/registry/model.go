@@ -30,6 +30,7 @@ type model struct {
 	known              atomic.Pointer[modelInfo]
 	prompts            promptSizes
 	capabilities       *capabilities
+	failure            atomic.Pointer[Failure]
 
 	mu sync.Mutex
 	// discovering is closed when the discovery under way has ended.
@@ -129,6 +130,7 @@ func (m *model) stream(ctx context.Context, req *providers.Request, progress fun
 			progress(delta)
 		}
 	})
+	m.noteOutcome(ctx, err)
 	reply.Usage = m.priced(req, seen.complete(req, reply, err))
 	if err == nil && reply.Usage.Measured() && (k.found.truncates || m.provider.name == "ollama") {
 		err = m.checkTruncation(ctx, req, reply.Usage.Prompt())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,15 +14,21 @@ import (
 )
 
 func (a *app) nodesCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "nodes", Short: "List the running nodes and their load"}
+	cmd := &cobra.Command{Use: "nodes", Short: "List the nodes and their load"}
 	return a.withJSON(a.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
-		nodes, err := c.Nodes(ctx)
+		list := c.AllNodes
+		if a.json { // programs count these as the running nodes
+			list = c.Nodes
+		}
+		nodes, err := list(ctx)
 		if err != nil {
 			return err
 		}
 		return table(a, nodes, "No node is running.", []string{"NAME", "STATE", "SESSIONS", "VERSION"}, func(n client.Node) []term.Cell {
 			row := term.Cells(n.Name, "ready", fmt.Sprint(words.Number(n.Sessions), " of ", words.Number(n.Capacity)), n.Version)
-			if n.Draining {
+			if !n.DownSince.IsZero() {
+				row[1], row[2] = term.Cell{Text: "down since " + n.DownSince.Local().Format(time.DateTime), Style: term.Red}, term.Cell{}
+			} else if n.Draining {
 				row[1] = term.Cell{Text: "draining", Style: term.Yellow}
 			} else if n.Trouble.Kind != "" {
 				row[1] = term.Cell{Text: term.Line(strings.ReplaceAll(string(n.Trouble.Kind), "_", " ")), Style: term.Red}

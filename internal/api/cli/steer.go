@@ -137,7 +137,11 @@ func (a *app) signalCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.result(accepted, fmt.Sprintf("Sent %s to %s.", args[0], id))
+		said := fmt.Sprintf("Sent %s to %s.", args[0], id)
+		if accepted.Awaits != "" {
+			said += fmt.Sprintf(" Nothing matched: it still waits for %q.", accepted.Awaits)
+		}
+		return a.result(accepted, said)
 	}))
 }
 

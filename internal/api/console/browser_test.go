@@ -26,6 +26,7 @@ func TestMain(m *testing.M) {
 var browser = sync.OnceValues(func() (context.Context, error) {
 	// chromedp passes --no-sandbox for root alone.
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium()), chromedp.DisableGPU,
+		chromedp.Flag("allow-insecure-localhost", true), // for the certificate of a test server
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
@@ -80,8 +81,10 @@ func newTab(t *testing.T, window int) *tab {
 
 func signedIn(t *testing.T) *tab { return newTab(t, 200_000).signIn() }
 
-func (b *tab) signIn() *tab {
-	b.enter(".sign-in input", token+"\r")
+func (b *tab) signIn() *tab { return b.signInWith(token) }
+
+func (b *tab) signInWith(secret string) *tab {
+	b.enter(".sign-in input", secret+"\r")
 	b.see(".board", "")
 	return b
 }
@@ -119,7 +122,7 @@ func (b *tab) until(format string, args ...any) {
 	must.Eventually(b, fmt.Sprintf(format, args...), func() bool { return eval[bool](b, "Boolean("+format+")", args...) })
 }
 
-const find = `[...document.querySelectorAll(%q)].find((e) => e.checkVisibility() && e.textContent.includes(%q))`
+const find = `[...document.querySelectorAll(%q)].find((e) => e.checkVisibility() && !e.disabled && e.textContent.includes(%q))`
 
 func (b *tab) see(selector, text string) { b.Helper(); b.until(find, selector, text) }
 
@@ -151,6 +154,18 @@ func (b *tab) open(sessionID string) {
 	b.Helper()
 	b.visit("#/session/" + sessionID)
 	b.see(".session header code", sessionID)
+}
+
+func (b *tab) review(sessionID string) {
+	b.Helper()
+	b.visit("#/session/" + sessionID + "/review")
+	b.see(".review header code", sessionID)
+}
+
+// seeTitles waits until the board has just these rows, in any order.
+func (b *tab) seeTitles(want ...string) {
+	b.Helper()
+	b.until(`[...document.querySelectorAll(".row .title")].map((e) => e.textContent).sort().join() === %q`, strings.Join(want, ","))
 }
 
 func (b *tab) photograph(file string) {

@@ -113,9 +113,12 @@ func TestResumingManyLowersNoLimit(t *testing.T) {
 	b := signedIn(t)
 	spent := b.pursue(limited("Count", 1), events.StatusPaused, bash("", "echo 1"), done)
 	refused := b.pursue(limited("Pay", 50), events.StatusPaused, reply{Status: http.StatusUnauthorized, Error: "bad key"}, done)
-	b.click("button", "Resume 2 paused")
+	raised := b.pursue(limited("Add", 1), events.StatusPaused, bash("", "echo 1"), reply{Status: http.StatusUnauthorized, Error: "bad key"}, done)
+	b.click("button", "Resume 3 paused")
+	must.Get(b.ResumeGoal(b.Ctx, raised, events.Limits{MaxSteps: 70})) // by someone else, while the dialog is open
+	b.AwaitStatus(raised, events.StatusPaused)
 	b.enter("[name=max_steps]", "9\r")
-	for id, want := range map[string]int{spent: 9, refused: 50} {
+	for id, want := range map[string]int{spent: 9, refused: 50, raised: 70} {
 		if got := b.AwaitStatus(id, events.StatusAchieved).Goal.MaxSteps; got != want {
 			t.Errorf("max_steps is %d, want %d", got, want)
 		}

@@ -41,6 +41,8 @@ type lab struct {
 	// urls are those that the browser asked for, with their referrers.
 	urls []string
 	down bool
+	// intercepted has handlers that stand in for the node, by path. The one for "" takes every path.
+	intercepted map[string]http.HandlerFunc
 }
 
 // script is the worker's replies in order. The last one repeats.
@@ -50,9 +52,9 @@ type script struct {
 }
 
 func newLab(t *testing.T, window int) *lab {
-	l := &lab{scripts: map[string]*script{}}
+	l := &lab{scripts: map[string]*script{}, intercepted: map[string]http.HandlerFunc{}}
 	l.Lab = nodetest.New(t, l.answer)
-	l.Config.WorkdirRoots, l.Config.Approvals = []string{}, []approval.Rule{{Command: "git push"}}
+	l.Config.Approvals = []approval.Rule{{Command: "git push"}}
 	l.Config.ContextWindowTokens = window
 	l.Config.Models = map[string]registry.ModelConfig{l.Config.Model: {Price: &registry.PriceConfig{Input: new(3.0), Output: new(15.0)}}}
 	l.OK(os.WriteFile(filepath.Join(l.Config.SessionDir, "node-name"), []byte("node-1"), 0o600))
@@ -65,14 +67,37 @@ func newLab(t *testing.T, window int) *lab {
 func (l *lab) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	l.mu.Lock()
 	l.urls = append(l.urls, r.URL.String(), r.Referer())
-	down := l.down
+	down, serve := l.down, l.API.ServeHTTP
+	for _, path := range []string{"", r.URL.Path} {
+		if handler := l.intercepted[path]; handler != nil {
+			serve = handler
+		}
+	}
 	l.mu.Unlock()
 	if down {
 		panic(http.ErrAbortHandler)
 	}
 	l.serving.Add(1)
 	defer l.serving.Add(-1)
-	l.API.ServeHTTP(w, r)
+	serve(w, r)
+}
+
+func (l *lab) intercept(path string, handler http.HandlerFunc) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.intercepted[path] = handler
+}
+
+// freeze holds the requests for a path until thaw is called.
+func (l *lab) freeze(path string) (thaw func()) {
+	thawed := make(chan struct{})
+	l.intercept(path, func(w http.ResponseWriter, r *http.Request) {
+		<-thawed
+		l.API.ServeHTTP(w, r)
+	})
+	thaw = sync.OnceFunc(func() { close(thawed) })
+	l.Cleanup(thaw)
+	return thaw
 }
 
 // setDown cuts the browser off from the node, or lets it back.
@@ -114,10 +139,15 @@ func (l *lab) teach(condition string, s script) {
 // pursue submits a goal, and returns its session once that has the status.
 func (l *lab) pursue(goal events.Goal, until events.Status, replies ...reply) string {
 	l.Helper()
+	return l.submit(client.Submission{Goal: goal}, until, replies...)
+}
+
+func (l *lab) submit(s client.Submission, until events.Status, replies ...reply) string {
+	l.Helper()
 	if len(replies) > 0 {
-		l.teach(goal.Condition, script{replies: replies})
+		l.teach(s.Condition, script{replies: replies})
 	}
-	submitted, err := l.Submit(l.Context(), client.Submission{Goal: goal})
+	submitted, err := l.Submit(l.Context(), s)
 	l.OK(err)
 	l.AwaitStatus(submitted.SessionID, until)
 	return submitted.SessionID
@@ -140,6 +170,10 @@ func goalOf(condition string) events.Goal { return events.Goal{Condition: condit
 
 func limited(condition string, steps int) events.Goal {
 	return events.Goal{Condition: condition, Limits: events.Limits{MaxSteps: steps}}
+}
+
+func ofTeam(team string, goal events.Goal) client.Submission {
+	return client.Submission{Goal: goal, NewSession: client.NewSession{Labels: map[string]string{"team": team}}}
 }
 
 func call(text, tool string, arguments map[string]string) reply {

@@ -49,6 +49,13 @@ func TestLargeFleetIsPaged(t *testing.T) {
 	if rows := len(b.texts(".row.achieved")); rows != 25 {
 		t.Errorf("%d achieved sessions are in the document, want 25", rows)
 	}
+	b.click("button", "Show more")
+	last := eval[string](b, `(title => (title.focus(), title.click(), title.textContent))([...document.querySelectorAll(".row .title")].at(-1))`)
+	b.see(".session h1", last)
+	eval[bool](b, "(history.back(), true)")
+	b.see(".title:focus", last)
+	b.until("scrollY > 0")
+
 	b.enter(".search", "number1")
 	b.timed("a key in the search", func() { b.press("x"); b.until(`document.querySelectorAll(".row").length === 1`) })
 }

@@ -157,15 +157,19 @@ func TestPatchAndFork(t *testing.T) {
 	downloads := t.TempDir()
 	_, err := chromedp.CallBrowser(b.ctx, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads})
 	b.OK(err)
-	b.open(id)
+	b.review(id)
 	b.click("header button", "Download patch")
 	must.Eventually(b, "the patch is saved", func() bool {
 		patch, _ := os.ReadFile(filepath.Join(downloads, id+".patch"))
 		return strings.Contains(string(patch), "+hello")
 	})
 
+	b.open(id)
 	b.click(".agent .fork", "")
 	b.click("dialog button", "Fork")
 	b.see(".facts", "Forked from")
-	b.see(".call", "not started") // the copy ends before the call's result
+	b.see(".callout", "Judged")
+	b.seeNo(".outcome.failed", "")
+	b.click("nav a", "Review")
+	b.see(".file .added", "hello") // the fork starts after the step, with the file that it wrote
 }

@@ -12,6 +12,7 @@ import (
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/util/must"
 )
 
 var screenshots = flag.String("screenshots", "", "save pictures of a scripted fleet in this `folder`")
@@ -36,12 +37,12 @@ func TestScreenshots(t *testing.T) {
 	b.see(".sign-in", "")
 	shoot("sign-in")
 	b.scriptFleet()
-	long := b.scriptLongGoal()
+	long, reviewed := b.scriptLongGoal(), b.scriptBatch()
 	b.signIn().see(".row.waiting", "")
 	b.see(".row.achieved", "")
 	shoot("board")
 	dialog("resume", "button", "Raise limit")
-	dialog("approve", "button", "Approve")
+	dialog("approve", ".row button", "Approve")
 	dialog("submit", "button", "New goal")
 	b.visit("#/nodes")
 	b.see("td", "")
@@ -50,21 +51,88 @@ func TestScreenshots(t *testing.T) {
 	b.see(".chart .mark", "")
 	shoot("session")
 	dialog("compare", ".chart .mark", "Compaction 2")
+	b.review(reviewed)
+	b.see(".file .added", "")
+	shoot("review")
+	b.visit("#/batches")
+	b.see("td", "achieved")
+	shoot("batches")
+	b.click("td a", "friday")
+	b.see(".batch h1", "")
+	shoot("batch")
+
 	b.do(chromedp.EmulateViewport(390, 844))
-	shoot("narrow-session")
-	b.visit("#/")
-	b.see(".row", "")
-	shoot("narrow-board")
+	for name, page := range map[string][2]string{
+		"board": {"", ".row"}, "nodes": {"nodes", "td"}, "batches": {"batches", "td .shares"}, "batch": {"batch/friday", ".batch h1"},
+		"session": {"session/" + long, ".chart .mark"}, "review": {"session/" + reviewed + "/review", ".file .added"},
+	} {
+		b.visit("#/none")
+		b.see(".empty", "No such page")
+		b.visit("#/" + page[0])
+		b.see(page[1], "")
+		shoot("narrow-" + name)
+	}
 }
+
+// scriptBatch runs a small batch beside a schedule, and returns the session that is worth a review.
+func (l *lab) scriptBatch() string {
+	const condition = "Refunds round half to even, as the ledger does"
+	dir := l.Folder("refund.py", refundBefore, "test_refund.py", refundTest)
+	l.teach(condition, script{replies: []reply{
+		call("", "write_file", map[string]string{"path": "refund.py", "content": refundAfter}),
+		bash("", `printf '\n\ndef test_half_a_cent_goes_to_even():\n    assert refund("0.25", "0.5") == Decimal("0.12")\n' >> test_refund.py`),
+		{Text: "Refunds now use **banker's rounding**.\n\n- `refund` works in `Decimal` throughout, so no float creeps in.\n- A share outside 0 to 1 is refused.\n- I added a test for half a cent."},
+	}})
+	l.teach("Await the vendor's new price list", script{replies: []reply{awaitSignal("prices")}})
+	goals := []client.Submission{
+		{Goal: events.Goal{Condition: condition, Check: "grep -q ROUND_HALF_EVEN refund.py"}, NewSession: client.NewSession{Workdir: dir}},
+		{ID: "prices", Goal: goalOf("Await the vendor's new price list")},
+		{Goal: goalOf("Reprice the catalogue"), After: []string{"prices"}},
+	}
+	limits := client.BatchLimits{MaxCostUSD: 5}
+	batch := must.Get(l.SubmitBatch(l.Ctx, client.NewBatch{ID: "friday", Goals: goals, BatchLimits: limits}))
+	must.Get(l.PutSchedule(l.Ctx, "dependencies", client.NewSchedule{Cron: "0 2 1 1 *", Goals: goals[1:2], BatchLimits: limits}))
+	return l.AwaitStatus(batch.Goals[0].SessionID, events.StatusAchieved).ID
+}
+
+const (
+	refundBefore = `"""Refunds, in the currency of the order."""
+
+from decimal import Decimal
+
+
+def refund(paid, share):
+    """The part of a payment that goes back to the customer."""
+    amount = float(paid) * float(share)
+    return Decimal(str(round(amount + 1e-9, 2)))
+`
+	refundAfter = `"""Refunds, in the currency of the order."""
+
+from decimal import ROUND_HALF_EVEN, Decimal
+
+CENT = Decimal("0.01")
+
+
+def refund(paid, share):
+    """The part of a payment that goes back to the customer."""
+    if not 0 <= Decimal(share) <= 1:
+        raise ValueError(f"share must be between 0 and 1, not {share}")
+    return (Decimal(paid) * Decimal(share)).quantize(CENT, ROUND_HALF_EVEN)
+`
+	refundTest = `from decimal import Decimal
+
+from refund import refund
+
+
+def test_whole_refund():
+    assert refund("19.99", "1") == Decimal("19.99")
+`
+)
 
 func (l *lab) labelled(goal events.Goal, team string, until events.Status, s script) string {
 	l.Helper()
 	l.teach(goal.Condition, s)
-	submission := client.Submission{Goal: goal, NewSession: client.NewSession{Labels: map[string]string{"team": team}}}
-	submitted, err := l.Submit(l.Context(), submission)
-	l.OK(err)
-	l.AwaitStatus(submitted.SessionID, until)
-	return submitted.SessionID
+	return l.submit(ofTeam(team, goal), until)
 }
 
 func (l *lab) scriptFleet() {

@@ -27,6 +27,8 @@ type Cluster interface {
 
 	// Nodes lists the running nodes by name.
 	Nodes() []Status
+	// Lost lists, by name, the nodes that have fallen silent without leaving.
+	Lost() []Status
 	// Down reports whether the node of that name is known not to be running.
 	Down(name string) bool
 
@@ -50,6 +52,8 @@ type Status struct {
 	Draining bool `json:"draining"`
 	// Trouble is what is wrong with the node's store. A node whose disk is full is given no work.
 	Trouble client.Trouble `json:"trouble,omitzero"`
+	// DownSince is set only by Lost, and is no part of a heartbeat.
+	DownSince time.Time `json:"-"`
 }
 
 // Supervisor runs the sessions of one node.

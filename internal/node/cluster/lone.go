@@ -33,5 +33,7 @@ func (*lone) Leave(time.Time) {}
 
 func (l *lone) Nodes() []Status { return []Status{l.describe()} }
 
+func (*lone) Lost() []Status { return nil }
+
 // Down is false, since a lone node runs its sessions whatever name they are pinned to.
 func (*lone) Down(string) bool { return false }

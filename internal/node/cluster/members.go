@@ -142,6 +142,9 @@ func (m *members) Nodes() []Status {
 	})
 }
 
+// Lost lists, by name, the nodes that have fallen silent without leaving.
+func (m *members) Lost() []Status { return withRoster(m, (*roster).lost) }
+
 // place chooses a node for new work, or gives "".
 func (m *members) place() events.NodeID {
 	return withRoster(m, func(r *roster, now time.Time) events.NodeID {

@@ -19,8 +19,10 @@ const (
 	deadAfter = 2 * time.Second
 	// cutOffAfter is the gap in a node's own heartbeats that shows it may have missed those of others.
 	cutOffAfter = time.Second
-	// forgetAfter is how long a node that has left or died is remembered.
+	// forgetAfter is how long a node that has left is remembered.
 	forgetAfter = time.Minute
+	// missFor is how long a node that has died is reported as down, so that the morning shows what the night lost.
+	missFor = 24 * time.Hour
 )
 
 // heartbeat is what a node publishes about itself. Nodes of different versions read each other's, so its JSON must not change.
@@ -51,15 +53,18 @@ type roster struct {
 	listeningSince time.Time
 }
 
-// hear takes a heartbeat, and reports whether its sender is new.
+// hear takes a heartbeat, and reports whether its sender is new, or has long been away.
 func (r *roster) hear(b heartbeat, now time.Time) bool {
 	if b.ID == r.self && r.cutOff(now) {
 		r.listeningSince = now
 	}
-	_, known := r.members[b.ID]
+	last, known := r.members[b.ID]
 	r.members[b.ID] = member{b, now}
-	maps.DeleteFunc(r.members, func(_ events.NodeID, m member) bool { return now.Sub(m.heardAt) > forgetAfter })
-	return !known
+	maps.DeleteFunc(r.members, func(_ events.NodeID, m member) bool {
+		silence := now.Sub(m.heardAt)
+		return silence > missFor || silence > forgetAfter && m.Left || silence > deadAfter && !m.Left && m.Name == b.Name
+	})
+	return !known || now.Sub(last.heardAt) > forgetAfter
 }
 
 // cutOff reports whether the node has missed its own heartbeats. It is then frozen or
@@ -81,12 +86,26 @@ func (r *roster) alive(id events.NodeID, now time.Time) bool {
 
 // present lists the nodes that have been heard lately, by name.
 func (r *roster) present(now time.Time) []member {
-	members := slices.DeleteFunc(slices.Collect(maps.Values(r.members)), func(m member) bool {
+	return latestRuns(slices.DeleteFunc(slices.Collect(maps.Values(r.members)), func(m member) bool {
 		return m.Left || now.Sub(m.heardAt) >= deadAfter
-	})
-	// Of two runs of one node, the later comes first.
+	}))
+}
+
+// latestRuns sorts members by name, and keeps of each node the run that was heard last.
+func latestRuns(members []member) []member {
 	slices.SortFunc(members, func(a, b member) int { return cmp.Or(cmp.Compare(a.Name, b.Name), b.heardAt.Compare(a.heardAt)) })
 	return slices.CompactFunc(members, func(a, b member) bool { return a.Name == b.Name })
+}
+
+// lost lists the nodes whose latest run has fallen silent without leaving, by name.
+func (r *roster) lost(now time.Time) (nodes []Status) {
+	for _, m := range latestRuns(slices.Collect(maps.Values(r.members))) {
+		if !m.Left && !r.alive(m.ID, now) {
+			m.DownSince = m.heardAt.UTC()
+			nodes = append(nodes, m.Status)
+		}
+	}
+	return nodes
 }
 
 func (r *roster) named(name string, now time.Time) (member, bool) {

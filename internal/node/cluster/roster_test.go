@@ -126,3 +126,21 @@ func TestAHeartbeatKeepsItsBytes(t *testing.T) {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
+
+func TestANodeThatDiesIsLostUntilItIsBack(t *testing.T) {
+	l := listenAs(a.ID)
+	l.pass(3*time.Second, a, b, c)
+	died := l.now
+	l.hear(heartbeat{Status: c.Status, Left: true}, l.now)
+	l.pass(time.Hour, a)
+	if lost := l.lost(l.now); len(lost) != 1 || lost[0].Name != "b" || !lost[0].DownSince.Equal(died) {
+		t.Errorf("lost: %+v, want b since %v", lost, died)
+	}
+	again := beatOf("b~2", 0)
+	l.pass(time.Second, a, again)
+	again.Left = true
+	l.hear(again, l.now)
+	if l.pass(time.Hour, a); len(l.lost(l.now)) > 0 {
+		t.Errorf("after b came back and left, lost: %+v", l.lost(l.now))
+	}
+}

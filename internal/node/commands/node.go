@@ -27,7 +27,7 @@ func nodeRows(n *node.Node) []Command {
 	}, {
 		Name: "nodes", Summary: "List the running nodes", Role: Viewer,
 		Route:   get("/node", "listNodes"),
-		Handler: Report(n.Nodes),
+		Handler: Call(func(_ context.Context, r listNodes) ([]client.Node, error) { return n.Nodes(r.Down), nil }),
 	}, {
 		Name: "models", Summary: "List the configured models", Role: Viewer,
 		Route:   get("/model", "listModels"),
@@ -41,6 +41,10 @@ func nodeRows(n *node.Node) []Command {
 			return Events{feed, wanted.StoredOnly, r.Notes}, err
 		}),
 	}}
+}
+
+type listNodes struct {
+	Down bool `json:"down,omitzero" query:"down" doc:"Add the nodes that have fallen silent in the last day"`
 }
 
 type follow struct {

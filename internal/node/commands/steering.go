@@ -11,6 +11,7 @@ import (
 	"harness-node/events"
 	"harness-node/internal/node"
 	"harness-node/internal/node/request"
+	"harness-node/internal/node/sessions"
 	"harness-node/internal/refusal"
 )
 
@@ -116,7 +117,12 @@ func (s steering) signal(ctx context.Context, to request.Target, signal client.S
 	if err != nil {
 		return client.Accepted{}, err
 	}
-	return s.Sessions.Accept(ctx, to, session.Signal{SignalReceived: events.SignalReceived(signal)})
+	result, err := s.Sessions.Send(ctx, to, session.Signal{SignalReceived: events.SignalReceived(signal)})
+	accepted := sessions.Accepted(result)
+	if w := result.Session.Waiting; w != nil && w.For == events.WaitSignal && w.Detail != signal.Name {
+		accepted.Awaits = w.Detail
+	}
+	return accepted, err
 }
 
 func (s steering) decide(ctx context.Context, to request.Target, d client.Decision) (client.Accepted, error) {

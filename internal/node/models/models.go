@@ -118,6 +118,8 @@ func (c *Catalog) describe(ctx context.Context, m *client.Model) {
 	if err := c.Registry.Check(m.Name); err != nil {
 		m.Error = err.Error()
 	}
+	failure := c.Registry.LastFailure(m.Name)
+	m.Failure, m.FailedAt = failure.Message, failure.At
 	c.Registry.Discover(ctx, m.Name)
 	info := c.Registry.Info(m.Name)
 	if c.config.Load().ContextWindowTokens != 0 {

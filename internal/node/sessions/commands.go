@@ -14,7 +14,12 @@ import (
 // Accept sends a command whose reply only says that it has been stored.
 func (s *Service) Accept(ctx context.Context, to request.Target, command session.Command) (client.Accepted, error) {
 	result, err := s.Send(ctx, to, command)
-	return client.Accepted{Seq: result.Seq, Status: result.Session.Status(), Repeated: result.Repeated, Held: result.Session.Held}, err
+	return Accepted(result), err
+}
+
+// Accepted is the reply to a command that has been stored.
+func Accepted(result session.Result) client.Accepted {
+	return client.Accepted{Seq: result.Seq, Status: result.Session.Status(), Repeated: result.Repeated, Held: result.Session.Held}
 }
 
 // Get reads a session.

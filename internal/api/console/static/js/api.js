@@ -1,10 +1,11 @@
 // The node's HTTP API. The token leaves this file only in the Authorization header.
 
 const TOKEN = "harness-token";
-const PAGE_SIZE = 1000;
+const IDENTITY = "harness-identity";
 const READ_TIMEOUT_MS = 30_000;
+const COMMAND_TIMEOUT_MS = 60_000;
 
-/** Emits "signedout", and "changed" after each command. */
+/** Emits "signedout", "refused" when the token is no longer accepted, and "changed" after each command. */
 export const api = new EventTarget();
 
 export class ApiError extends Error {
@@ -14,35 +15,49 @@ export class ApiError extends Error {
   }
 }
 
-export const signedIn = () => sessionStorage.getItem(TOKEN) !== null;
+/** The token's name, its role and the operations that the role allows, or null. */
+export let identity = JSON.parse(sessionStorage.getItem(IDENTITY));
+
+export const signedIn = () => identity !== null;
+
+/** Whether the token may use an operation, on a session or a batch if one is given. The node enforces it. */
+export function may(operation, owned) {
+  return Boolean(identity?.operations.includes(operation)) && (!owned || identity.role !== "submitter" || owned.submitter === identity.name);
+}
 
 export async function signIn(token) {
   if (/[^ -~]/.test(token)) throw new ApiError(401, "A token has only plain characters.");
-  await send(token, "/node", {});
+  identity = await (await send(token, "/whoami", { signal: within(READ_TIMEOUT_MS) })).json();
   sessionStorage.setItem(TOKEN, token);
+  sessionStorage.setItem(IDENTITY, JSON.stringify(identity));
 }
 
 export function signOut() {
+  identity = null;
   sessionStorage.removeItem(TOKEN);
+  sessionStorage.removeItem(IDENTITY);
   api.dispatchEvent(new Event("signedout"));
 }
+
+const within = (ms, signal) => AbortSignal.any([AbortSignal.timeout(ms), signal].filter(Boolean));
 
 async function send(token, path, options) {
   const headers = { ...options.headers, Authorization: `Bearer ${token}` };
   // Relative to the page, since a program may mount the node under a path.
   const response = await fetch(`.${path}`, { ...options, headers, redirect: "error" }).catch(() => {
-    throw new ApiError(0, "The node does not answer.");
+    throw new ApiError(0, `The node does not answer.${options.method ? " It may still carry this out. Sending it again is safe." : ""}`);
   });
   if (response.ok) return response;
   const refusal = await response.json().catch(() => ({}));
   throw new ApiError(response.status, refusal.error ?? `The node answered with status ${response.status}.`);
 }
 
-export async function request(path, options = {}) {
+export async function request(path, options) {
+  const token = sessionStorage.getItem(TOKEN);
   try {
-    return await send(sessionStorage.getItem(TOKEN), path, options);
+    return await send(token, path, options);
   } catch (error) {
-    if (error.status === 401 && signedIn()) signOut();
+    if (error.status === 401 && token && token === sessionStorage.getItem(TOKEN)) api.dispatchEvent(new Event("refused"));
     throw error;
   }
 }
@@ -55,17 +70,19 @@ export function parse(json) {
   return JSON.parse(json, (_, value, { source }) => (Number.isInteger(value) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value));
 }
 
-async function read(path, signal) {
-  const response = await request(path, { signal: AbortSignal.any([signal, AbortSignal.timeout(READ_TIMEOUT_MS)]) });
-  const next = response.headers.get("Link")?.match(/<(\/session\?[^>]*)>; rel="next"/)?.[1];
+async function read(path, signal, patience = READ_TIMEOUT_MS) {
+  const response = await request(path, { signal: within(patience, signal) });
+  const next = response.headers.get("Link")?.match(/<(\/\w+\?[^>]*)>; rel="next"/)?.[1];
   return { value: parse(await response.text()), next };
 }
 
-export const get = async (path, signal) => (await read(path, signal)).value;
+export const get = async (path, signal, patience) => (await read(path, signal, patience)).value;
 
-/** Yields the sessions that match a filter, a page at a time. */
-export async function* sessionPages(filter, signal) {
-  for (let path = `/session?${new URLSearchParams({ ...filter, limit: PAGE_SIZE })}`; path; ) {
+export const download = async (path, signal) => (await request(path, { signal: within(COMMAND_TIMEOUT_MS, signal) })).blob();
+
+/** Yields a list, a page at a time. */
+export async function* pages(list, query, signal) {
+  for (let path = `${list}?${new URLSearchParams(query)}`; path; ) {
     const { value, next } = await read(path, signal);
     yield value;
     path = next;
@@ -73,12 +90,15 @@ export async function* sessionPages(filter, signal) {
 }
 
 /** Sends a command. With the same key, a repeat after a lost answer does nothing twice. */
-export async function post(path, body, key = newKey()) {
+async function command(method, path, body, key = newKey()) {
   const headers = { "Content-Type": "application/json", "Idempotency-Key": key };
-  const response = await request(path, { method: "POST", headers, body: JSON.stringify(body) });
+  const response = await request(path, { method, headers, body: JSON.stringify(body), signal: within(COMMAND_TIMEOUT_MS) });
   api.dispatchEvent(new Event("changed"));
   return response.status === 204 ? null : response.json();
 }
+
+export const post = (path, body, key) => command("POST", path, body, key);
+export const remove = (path, key) => command("DELETE", path, undefined, key);
 
 // crypto.randomUUID is missing on a page that comes over plain HTTP.
 export const newKey = () => `console-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;

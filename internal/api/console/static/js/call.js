@@ -8,7 +8,7 @@ const INVISIBLE = /[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
 const GIST_LENGTH = 400;
 
 /** Text in which every character can be seen. Whatever is not ASCII is marked, since it may only look like it. */
-function exact(text) {
+export function exact(text) {
   const mark = (run, i) => (i % 2 ? h("mark", run.replace(INVISIBLE, codePoint)) : run);
   return text.split("\n").map((line, i) => [i > 0 && h("span.break", "\n"), line.split(NOT_PLAIN).map(mark)]);
 }

@@ -5,11 +5,15 @@ import { button, fill, h } from "./dom.js";
 
 const TOAST_MS = 5000;
 
-export function toast(message, status = "achieved") {
-  const element = h(`p.toast.${status}`, message);
+/** Shows an outcome. A text passes, and a {warning} stays until it is dismissed. */
+export function toast(outcome) {
+  const { warning } = outcome;
+  const element = warning ? h("p.toast.paused", warning, button("Dismiss", () => element.remove(), "quiet")) : h("p.toast.achieved", outcome);
   document.getElementById("toasts").append(element);
-  setTimeout(() => element.remove(), TOAST_MS);
+  if (!warning) setTimeout(() => element.remove(), TOAST_MS);
 }
+
+export const toastFailure = (error) => toast({ warning: error.message });
 
 export function openDialog(title, content, kind = "plain") {
   const dialog = h(`dialog.${kind}`, { "aria-label": title, onclose: () => dialog.remove() },
@@ -22,6 +26,7 @@ export function openDialog(title, content, kind = "plain") {
 /** A labelled input. Its other options are attributes. */
 export function field(name, label, { hint, rows, ...attributes } = {}) {
   const input = h(rows ? "textarea" : "input", { name, rows, autocomplete: "off", spellcheck: "false", ...attributes });
+  if (rows) input.value = attributes.value ?? "";
   return h("label.field", h("span", label), input, hint ? h("small", hint) : null);
 }
 
@@ -55,7 +60,7 @@ export function form(spec, content, send) {
     if (event.key !== "Enter") return;
     // The Enter that opened a dialog, if it is held, must not also confirm it.
     if (event.repeat) event.preventDefault();
-    else if (event.ctrlKey || event.metaKey) element.requestSubmit();
+    else if (event.ctrlKey || event.metaKey) element.querySelector("button:not([type])").click();
   }
 
   async function onsubmit(event) {
@@ -74,14 +79,26 @@ export function form(spec, content, send) {
   return element;
 }
 
-/** A form in a dialog, which closes once send has succeeded. What send returns is shown as a notice. */
-export function ask({ title, content, verb, kind = "primary", send }) {
-  const footer = h("footer", button("Cancel", () => dialog.close()), h(`button.${kind}`, verb));
-  const dialog = openDialog(title, form("form", [content, footer], async (values, key) => {
-    toast(await send(values, key));
-    dialog.close();
+/**
+ * A form in a dialog, which closes once send has succeeded. What send returns is shown as a notice, and so is its
+ * failure if the dialog was closed meanwhile. For the first delay ms, the form cannot be sent.
+ */
+export function ask({ title, content, verb, kind = "primary", delay, send }) {
+  const [cancel, confirm] = [button("Cancel", () => dialog.close()), h(`button.${kind}`, { disabled: delay > 0 }, verb)];
+  if (delay) setTimeout(() => (confirm.disabled = false), delay);
+  const dialog = openDialog(title, form("form", [content, h("footer", cancel, confirm)], async (values, key) => {
+    cancel.disabled = true; // what has been sent cannot be called back
+    try {
+      toast(await send(values, key));
+      dialog.close();
+    } catch (error) {
+      if (dialog.open) throw error;
+      toast({ warning: `${verb} failed: ${error.message}` });
+    } finally {
+      cancel.disabled = false;
+    }
   }));
-  const first = dialog.querySelector("input[value]") ?? dialog.querySelector("input, textarea, footer button");
+  const first = ["[data-first]", "input[value]", "input, textarea, footer button"].map((selector) => dialog.querySelector(selector)).find(Boolean);
   first.select?.();
   // A long call under approval is read from its start.
   first.focus({ preventScroll: true });

@@ -57,7 +57,7 @@ const nameOf = (control) => control.dataset.name ?? control.textContent;
 /** Makes these the children of parent, and leaves alone those that are in place, with their focus and selection. */
 export function arrange(parent, children) {
   const wanted = new Set(children);
-  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  for (const child of Array.from(parent.children)) if (!wanted.has(child)) child.remove();
   children.forEach((child, i) => {
     if (parent.children[i] !== child) parent.insertBefore(child, parent.children[i] ?? null);
   });
@@ -68,6 +68,16 @@ export const button = (label, onclick, kind) => h(kind ? `button.${kind}` : "but
 export const empty = (title, ...rest) => h("div.empty", h("h2", title), rest);
 
 export const panel = (title, ...rest) => h("section.panel", h("h2", title), rest);
+
+/** Pairs of a name and a value. Those without a value are left out. */
+export const factList = (facts) => h("dl.facts", facts.map(([name, value]) => value && [h("dt", name), h("dd", value)]));
+
+/** A titled table. Each cell knows its column, so that a narrow screen can stack them. */
+export function table(title, columns, rows) {
+  return h("section.group", { "aria-label": title }, h("header", h("h2", title)), h("div.rows.table.stacks", h("table",
+    h("thead", h("tr", columns.map((name) => h("th", name)))),
+    h("tbody", rows.map((cells) => h("tr", cells.map((cell, i) => h("td", { "data-column": columns[i] }, h("div", cell)))))))));
+}
 
 /** A bar that is filled to used out of limit, and warns as it nears the end. */
 export function meter(label, used, limit) {

@@ -1,12 +1,12 @@
 // What stands beside a session's transcript: its spend, its family and its details.
 
-import { h, panel } from "./dom.js";
+import { factList, h, panel } from "./dom.js";
 import { GOAL_FIELDS } from "./fields.js";
 import { LIMIT_NAMES, spendAgainstLimits } from "./limits.js";
 import { passage } from "./message.js";
 import { sessionLink } from "./notes.js";
 import { badge } from "./row.js";
-import { statusOf, titleOf } from "./standing.js";
+import { batchPageOf, statusOf, titleOf } from "./standing.js";
 import { costOf, count, moment, short, totalTokens } from "./text.js";
 
 export function factsOf(session, children) {
@@ -15,7 +15,7 @@ export function factsOf(session, children) {
     goal && panel("Spend against limits", spendAgainstLimits(goal)),
     children.length > 0 && panel("Sub-goals",
       h("ul.children", children.map((child) => h("li", badge(statusOf(child)), sessionLink(child.id, titleOf(child)))))),
-    panel("Details", h("dl.facts", details(session).map(([name, value]) => value && [h("dt", name), h("dd", value)]))),
+    panel("Details", factList(details(session))),
   ];
 }
 
@@ -33,6 +33,8 @@ function details(session) {
     ["Goal", goal?.condition.length > 120 && passage("p.prose", goal.condition)],
     ...termsOf(goal ?? {}),
     ["Deadline", goal?.deadline && moment(goal.deadline)],
+    ["Batch", session.batch && h("a", { href: batchPageOf(session.batch) }, session.batch)],
+    ["Submitted by", session.submitter],
     ["Parent", session.parent && sessionLink(session.parent)],
     ["Forked from", session.forked_from && sessionLink(session.forked_from)],
     ["Usage", `${short(sent)} in${cached}, ${short(usage.output_tokens)} out${usage.cost_usd || usage.cost_unknown ? `, ${costOf(usage).toLowerCase()}` : ""}`],

@@ -1,11 +1,12 @@
 // The board's copy of the session list. It is polled, since the stream of all
 // events would carry every transcript of the fleet.
 
-import { get, sessionPages } from "./api.js";
-import { AT_REST, STATUSES, statusOf, why } from "./standing.js";
+import { get, pages } from "./api.js";
+import { AT_REST, IN_FLIGHT, labelsOf, STATUSES, statusOf, why } from "./standing.js";
 
 // Sessions at rest are most of a large store and seldom change, so listing them gets this share of the time.
 const AT_REST_SHARE = 1 / 30;
+const PAGE_SIZE = 1000;
 const MAX_LOOKUPS = 24;
 const RANK = Object.keys(STATUSES);
 
@@ -27,12 +28,12 @@ export class Fleet {
       changed();
     };
     const list = async (status) => {
-      for await (const page of sessionPages({ status }, signal)) take(page);
+      for await (const page of pages("/session", { status, limit: PAGE_SIZE }, signal)) take(page);
     };
     const unseen = (atRest) => [...this.items].filter(([id, item]) => !seen.has(id) && AT_REST.includes(item.status) === atRest).map(([id]) => id);
 
     await list("approval,paused,failed");
-    await list("waiting,running");
+    await list(IN_FLIGHT.join());
     // The index trails the sessions, so no status may find a new one yet.
     take(await get("/session", signal));
     if (unseen(false).length > MAX_LOOKUPS || performance.now() >= this.#atRestDue) {
@@ -55,22 +56,22 @@ export class Fleet {
   #keep(session) {
     const known = this.items.get(session.id);
     const status = statusOf(session);
-    if (known && (known.session.seq > session.seq || (known.session.seq === session.seq && known.status === status))) return;
+    // Why a session is queued, and whether it is stranded, change without an event.
+    const version = `${session.seq} ${status} ${session.waiting?.for} ${session.waiting?.detail}`;
+    if (known && (known.session.seq > session.seq || known.version === version)) return;
     const { cause, detail } = why(session);
-    const labels = Object.entries(session.labels ?? {}).map(([name, value]) => `${name}=${value}`);
-    const words = [session.id, session.goal?.condition, session.model, session.node, session.repo, cause, detail, ...labels];
+    const { goal, approval } = session;
+    const labels = labelsOf(session);
+    const words = [
+      goal?.condition, goal?.check, STATUSES[status], cause, detail, ...labels, approval?.tool, JSON.stringify(approval?.arguments),
+      session.model, session.node, session.repo, session.workdir, session.batch, session.goal_id, session.submitter, session.result?.branch,
+    ];
     this.items.set(session.id, {
-      session, status, cause, detail, labels,
-      text: [...words, JSON.stringify(session.approval?.arguments)].join("\n").toLowerCase(),
+      session, version, status, cause, detail, labels,
+      text: words.join("\n").toLowerCase(),
       // A running session is updated all the time, and its row must hold still.
-      time: Date.parse(status === "running" || status === "waiting" ? session.created_at : session.updated_at),
+      time: Date.parse(IN_FLIGHT.includes(status) ? session.created_at : session.updated_at),
     });
-  }
-
-  /** The items that hold every word of query. */
-  search(query) {
-    const words = query.toLowerCase().split(/[\s…]+/);
-    return [...this.items.values()].filter((item) => words.every((word) => item.text.includes(word)));
   }
 }
 

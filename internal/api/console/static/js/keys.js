@@ -1,8 +1,9 @@
 // Keyboard shortcuts. None of them sends a command.
 
-import { submitGoal } from "./commands.js";
+import { may } from "./api.js";
 import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
+import { submitGoal } from "./goals.js";
 
 const focus = (selector) => () => document.querySelector(selector)?.focus();
 
@@ -11,7 +12,8 @@ const SHORTCUTS = {
   j: ["Next session", () => moveRow(1)],
   k: ["Previous session", () => moveRow(-1)],
   f: ["Go to the fleet", () => (location.hash = "#/")],
-  n: ["New goal", submitGoal],
+  b: ["Go to the batches", () => (location.hash = "#/batches")],
+  n: ["New goal", () => may("submit") && submitGoal()],
   s: ["Steer the session", focus(".composer textarea")],
   "?": ["This list", showShortcuts],
 };
@@ -30,7 +32,10 @@ export function showShortcuts() {
 export function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
   if (event.target.matches("input, textarea, select")) {
-    if (event.key === "Escape") event.target.blur();
+    if (event.key !== "Escape") return;
+    // The browser would empty a search box, and say nothing of it once the box has lost the focus.
+    event.preventDefault();
+    document.querySelector("main").focus({ preventScroll: true });
   } else if (Object.hasOwn(SHORTCUTS, event.key)) {
     event.preventDefault();
     SHORTCUTS[event.key][1]();

@@ -5,19 +5,37 @@ import { fill } from "./dom.js";
 import { clock } from "./text.js";
 
 const troubles = new Map();
+let alarmed = false;
 
-/** Records how a source of data is doing, until signal ends: an error, or nothing if it is well. */
-export function report(source, signal, error) {
-  if (signal.aborted) return;
-  if (!error) troubles.delete(source);
-  else troubles.set(source, { error, since: troubles.get(source)?.since ?? Date.now() });
-  const [trouble] = troubles.values();
-  const [link, outage] = ["link", "outage"].map((id) => document.getElementById(id));
-  const state = trouble ? "Disconnected" : "Live";
-  if (link.textContent !== state) link.textContent = state;
-  link.className = trouble ? "failed" : "achieved";
+/** Emits "change" when doubt may give another answer. */
+export const link = new EventTarget();
+
+/** Why the page cannot say that all is well, if it cannot. */
+export const doubt = () => (troubles.size > 0 ? "This page is out of date" : alarmed && "The cluster needs attention");
+
+function show() {
+  const [trouble] = [...troubles.values()].sort((a, b) => a.since - b.since);
+  const [light, outage] = ["link", "outage"].map((id) => document.getElementById(id));
   outage.hidden = !trouble;
   if (trouble) fill(outage, `Not updated since ${clock(trouble.since)}, and trying again. ${trouble.error.message}`);
+  const state = trouble ? "Disconnected" : alarmed ? "Trouble" : "Live";
+  if (light.textContent === state) return;
+  light.textContent = state;
+  light.className = doubt() ? "failed" : "achieved";
+  link.dispatchEvent(new Event("change"));
+}
+
+/** Records how a source of data is doing, until signal ends: nothing if it is well, or an error and when it was last well. */
+export function report(source, signal, error, since) {
+  if (signal.aborted) return;
+  if (error) troubles.set(source, { error, since });
+  else troubles.delete(source);
+  show();
+}
+
+export function setAlarmed(value) {
+  alarmed = value;
+  show();
 }
 
 export const forgetTroubles = () => troubles.clear();
@@ -35,10 +53,12 @@ export function sleep(ms, ...wakers) {
 }
 
 const MIN_REST_MS = 250;
+// An answer may have been slow only because the node was frozen, and the page must not stay stale for that.
+const MAX_REST_MS = 3000;
 
 /**
  * Runs refresh every interval ms, and soon after a command or a call of the function that it returns.
- * It rests for at least twice as long as it worked, and does nothing in a hidden tab.
+ * It rests for twice as long as it worked, and does nothing in a hidden tab.
  */
 export function poll(refresh, interval, signal) {
   const bell = new EventTarget();
@@ -50,11 +70,17 @@ export function poll(refresh, interval, signal) {
   api.addEventListener("changed", wake, { signal });
   document.addEventListener("visibilitychange", wake, { signal });
   (async () => {
+    let freshAt = Date.now();
     while (!signal.aborted) {
       stale = false;
-      const start = performance.now();
-      if (!document.hidden) report(refresh, signal, await refresh().catch((error) => error));
-      await sleep(Math.max(MIN_REST_MS, 2 * (performance.now() - start)), [api, "changed"]);
+      let worked = 0;
+      if (!document.hidden) {
+        const start = performance.now();
+        const error = await refresh().catch((error) => error);
+        report(refresh, signal, error, freshAt);
+        if (!error) [freshAt, worked] = [Date.now(), performance.now() - start];
+      }
+      await sleep(Math.min(Math.max(MIN_REST_MS, 2 * worked), MAX_REST_MS), [api, "changed"]);
       if (!stale) await sleep(interval, [bell, "ring"], [signal, "abort"]);
     }
   })();

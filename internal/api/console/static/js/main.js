@@ -1,14 +1,17 @@
 // Chooses the page from the URL's fragment, and wires up the bar.
 
-import { api, signedIn, signOut } from "./api.js";
+import { watchCluster } from "./alarms.js";
+import { api, identity, may, signedIn, signOut } from "./api.js";
+import { batchesPage } from "./batches.js";
 import { boardPage } from "./board.js";
-import { submitGoal } from "./commands.js";
 import { empty, fill, h } from "./dom.js";
+import { submitGoal } from "./goals.js";
 import { onKey, showShortcuts } from "./keys.js";
 import { forgetTroubles } from "./link.js";
 import { nodesPage } from "./nodes.js";
+import { reviewPage } from "./review.js";
 import { sessionPage } from "./session.js";
-import { signInPage } from "./signin.js";
+import { signInAgain, signInPage } from "./signin.js";
 
 const THEME = "harness-theme";
 const byID = (id) => document.getElementById(id);
@@ -19,22 +22,38 @@ function pageAt(path, params, signal) {
   if (!signedIn()) return signInPage(route);
   if (path === "/") return boardPage(params, signal);
   if (path === "/nodes") return nodesPage(signal);
-  const id = path.match(/^\/session\/(ses_[0-9a-f]{32})$/)?.[1];
-  return id ? sessionPage(id, signal) : empty("No such page", h("a", { href: "#/" }, "Back to the fleet"));
+  if (path === "/batches") return batchesPage(signal);
+  const batch = path.match(/^\/batch\/(.+)$/)?.[1];
+  // Unlike decodeURIComponent, this takes a malformed escape as it is.
+  if (batch) return boardPage(params, signal, new URLSearchParams(`id=${batch}`).get("id"));
+  const [, id, review] = path.match(/^\/session\/(ses_[0-9a-f]{32})(\/review)?$/) ?? [];
+  if (id) return review ? reviewPage(id, signal) : sessionPage(id, signal);
+  return empty("No such page", h("a", { href: "#/" }, "Back to the fleet"));
 }
 
 function route() {
+  for (const dialog of document.querySelectorAll("dialog:not(.again)")) dialog.close();
+  showPage();
+}
+
+function showPage() {
   leaving.abort();
   leaving = new AbortController();
   forgetTroubles();
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   const [path, query] = (location.hash.slice(1) || "/").split("?");
-  byID("bar").hidden = !signedIn();
+  byID("bar").hidden = byID("alarms").hidden = !signedIn();
+  drawIdentity();
+  if (signedIn()) watchCluster(leaving.signal);
   byID("outage").hidden = true;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${path}` ? "page" : null;
+  for (const link of document.querySelectorAll("#bar nav a")) link.ariaCurrent = link.hash === `#${path}` ? "page" : null;
   fill(main, pageAt(path, new URLSearchParams(query), leaving.signal));
   scrollTo(0, 0);
   (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+}
+
+function drawIdentity() {
+  fill(byID("who"), identity && `${identity.name} · ${identity.role}`);
+  byID("new-goal").hidden = !may("submit");
 }
 
 function switchTheme() {
@@ -51,5 +70,14 @@ byID("sign-out").addEventListener("click", signOut);
 byID("new-goal").addEventListener("click", submitGoal);
 addEventListener("keydown", (event) => signedIn() && onKey(event));
 addEventListener("hashchange", route);
-api.addEventListener("signedout", route);
+// A page in the back/forward cache would outlast a sign-out, so it is put there empty and comes back anew.
+addEventListener("pagehide", () => (document.body.hidden = true));
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+// Another token may have another role, so the page is made anew. Open dialogs stay.
+api.addEventListener("refused", () => signInAgain(showPage));
+api.addEventListener("signedout", () => {
+  fill(byID("toasts"));
+  route();
+});
+history.scrollRestoration = "manual";
 route();

@@ -1,34 +1,51 @@
-// The running nodes, and the models that this one is configured with.
+// The nodes, and the models that this one is configured with.
 
+import { allNodes, troubleOf } from "./alarms.js";
 import { get } from "./api.js";
-import { empty, h, meter, redraw, setTitle } from "./dom.js";
+import { empty, h, meter, redraw, setTitle, table } from "./dom.js";
 import { poll } from "./link.js";
-import { count, plural } from "./text.js";
+import { count, moment, plural } from "./text.js";
 
 const REFRESH_MS = 2000;
 
 export function nodesPage(signal) {
   const [nodes, models] = [h("div", empty("Loading nodes…")), h("div")];
-  const show = (element, path, draw) => async () => {
-    const list = await get(path, signal);
+  const show = (element, read, draw) => async () => {
+    const list = await read();
     redraw(element, list, () => draw(list));
   };
   setTitle("Nodes");
-  poll(show(nodes, "/node", nodesOf), REFRESH_MS, signal);
-  poll(show(models, "/model", modelsOf), 30 * REFRESH_MS, signal);
+  poll(show(nodes, () => allNodes(signal), nodesOf), REFRESH_MS, signal);
+  poll(show(models, () => get("/model", signal), modelsOf), 2 * REFRESH_MS, signal);
   return h("div.page", nodes, models);
 }
 
 function nodesOf(nodes) {
-  const held = nodes.reduce((total, node) => total + node.sessions, 0);
+  const running = nodes.filter((node) => !node.down_since);
+  const down = nodes.length - running.length;
+  const working = running.reduce((total, node) => total + node.sessions, 0);
   return [
-    h("div.headline", h("div", h("h1", `${plural(nodes.length, "node")} running`), h("p", `${plural(held, "session")} in memory`))),
+    h("div.headline", h("div", h("h1", `${plural(running.length, "node")} running${down ? `, ${count(down)} down` : ""}`), h("p", `${plural(working, "session")} at work`))),
     h("ul.nodes", nodes.map((node) => h("li.panel",
-      h("h2", node.name, node.draining ? h("span.badge.paused", "Draining") : h("span.badge.achieved", "Ready")),
-      h("p", h("strong", count(node.sessions)), ` of ${plural(node.capacity, "session")}`),
-      meter("Sessions in memory", node.sessions, node.capacity),
+      h("h2", node.name, badgeOf(node)),
+      h("p.problem", troubleOf(node)),
+      !node.down_since && [
+        h("p", h("strong", count(node.sessions)), ` of ${plural(node.capacity, "session")}`),
+        meter("Sessions at work", node.sessions, node.capacity),
+      ],
       h("p.meta", h("code", node.id), h("span", node.version))))),
   ];
+}
+
+function badgeOf({ down_since: down, trouble, draining }) {
+  if (down) return h("span.badge.failed", "Down");
+  if (trouble) return h("span.badge.failed", trouble.kind.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase()));
+  return draining ? h("span.badge.paused", "Draining") : h("span.badge.achieved", "Ready");
+}
+
+function stateOf({ error, failure, failed_at: time }) {
+  if (error) return h("span.problem", error);
+  return failure ? h("span.problem", `Its last call failed at ${moment(time)}: ${failure}`) : "Ready";
 }
 
 function modelsOf(models) {
@@ -38,9 +55,7 @@ function modelsOf(models) {
     model.window ? `${count(model.window)} (${model.window_source})` : "Unknown",
     model.compacts_at ? `${count(model.compacts_at)} (${model.compacts_for.replace("_", " ")})` : "On overflow",
     model.priced ? "Known" : "Unknown",
-    model.error ? h("span.problem", model.error) : "Ready",
+    stateOf(model),
   ];
-  return models.length > 0 && h("section.group", h("header", h("h2", "Models")), h("div.rows.table", h("table",
-    h("thead", h("tr", ["Model", "Used as", "Window", "Compacts at", "Price", "State"].map((name) => h("th", name)))),
-    h("tbody", models.map((model) => h("tr", cells(model).map((cell) => h("td", cell))))))));
+  return models.length > 0 && table("Models", ["Model", "Used as", "Window", "Compacts at", "Price", "State"], models.map(cells));
 }

@@ -2,9 +2,10 @@
 
 import { gist } from "./call.js";
 import { h } from "./dom.js";
-import { disclosure, passage } from "./message.js";
+import { disclosure, lastWords, passage } from "./message.js";
+import { coloured } from "./rich.js";
 import { pageOf } from "./standing.js";
-import { clip, ending, moment, shortID } from "./text.js";
+import { clip, moment, shortID } from "./text.js";
 
 const DETAIL_LENGTH = 2000;
 
@@ -18,12 +19,14 @@ export const sessionLink = (id, text = shortID(id)) => h("a", { href: pageOf(id)
 
 export const colourOf = ({ kind }) => COLOURS[kind] ?? "idle";
 
-export function noteOf(note) {
+/** by names the token whose command caused the event. */
+export function noteOf(note, by) {
   const { title, detail = "", session, until, call, output } = note;
   const text = clip(detail, DETAIL_LENGTH);
   return h(`div.line.${colourOf(note)}`, h("strong", title), h("div.detail",
     session ? text.split(session).map((piece, i) => [i > 0 && sessionLink(session), piece]) : text,
     until && ` · until ${moment(until)}`,
+    by && h("small.by", ` by ${by}`),
     call && h("div", gist(call.name, call.arguments)),
-    output && disclosure("details.aside", ["Output", h("span", ending(output))], () => passage("pre.output", output))));
+    output && disclosure("details.aside", ["Output", h("span", lastWords(output))], () => passage("pre.output", output, coloured))));
 }

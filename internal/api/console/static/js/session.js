@@ -1,15 +1,16 @@
 // A session's page. Its events draw the transcript and the chart; the node says where it stands.
 
-import { get } from "./api.js";
+import { api, get, may } from "./api.js";
 import { gist } from "./call.js";
 import { chart } from "./chart.js";
-import * as commands from "./commands.js";
-import { form } from "./dialog.js";
-import { button, empty, fill, h, redraw, setTitle } from "./dom.js";
+import { allCommands, nextSteps, steer } from "./commands.js";
+import { form, toast } from "./dialog.js";
+import { empty, fill, h, redraw, setTitle } from "./dom.js";
 import { factsOf } from "./facts.js";
+import { fork } from "./goals.js";
 import { poll } from "./link.js";
 import { badge } from "./row.js";
-import { statusOf, titleOf, why } from "./standing.js";
+import { labelsOf, pageOf, reviewOf, statusOf, titleOf, why } from "./standing.js";
 import { follow } from "./stream.js";
 import { clip, short } from "./text.js";
 import { Timeline } from "./timeline.js";
@@ -18,9 +19,13 @@ import { Transcript } from "./transcript.js";
 // Events prompt a refresh. This is for what changes without one, such as sub-goals.
 const REFRESH_MS = 4000;
 
+// A message that has not been sent outlasts its page, by session ID.
+const unsent = new Map();
+api.addEventListener("signedout", () => unsent.clear());
+
 export function sessionPage(id, signal) {
   const timeline = new Timeline();
-  const transcript = new Transcript(timeline, (seq) => commands.fork(session, seq));
+  const transcript = new Transcript(timeline, (step) => fork(session, step), () => may("fork", session));
   const [header, callout, context, facts] = [h("header"), h("div"), h("section.panel"), h("div")];
   const page = h("div.session", empty("Loading the session…"));
   let session, children, backlog, frame;
@@ -30,10 +35,10 @@ export function sessionPage(id, signal) {
       [session, children] = await Promise.all([get(`/session/${id}`, signal), get(`/session?parent=${id}&limit=1000`, signal)]);
     } catch (error) {
       if (error.status !== 404) throw error;
-      return void fill(page, empty("No such session", h("p", "It may have been deleted."), h("a", { href: "#/" }, "Back to the fleet")));
+      return void fill(page, noSuchSession());
     }
     backlog ??= session.seq;
-    if (!header.isConnected) fill(page, header, h("div.talk", callout, transcript.element, composer(id, transcript)), h("aside", context, facts));
+    if (!header.isConnected) fill(page, header, h("div.talk", callout, transcript.element, may("prompt", session) && composer(id, transcript)), h("aside", context, facts));
     drawSoon();
   }
 
@@ -42,8 +47,9 @@ export function sessionPage(id, signal) {
     if (!session || signal.aborted) return;
     const status = statusOf(session);
     setTitle(clip(titleOf(session), 60));
-    redraw(header, [titleOf(session), status, session.state, session.model], () => headerOf(session));
-    redraw(callout, [status, why(session), session.approval?.id], () => calloutOf(session));
+    // The buttons stay in place under the pointer while events arrive, and are made anew when the terms change.
+    redraw(header, [status, session.state, session.model, session.activity === "pausing", session.waiting, timeline.termsSeq <= session.seq && timeline.termsSeq], () => headerOf(session, "Transcript", allCommands(session)));
+    redraw(callout, [status, why(session), session.approval?.id, session.state === "idle" && session.seq], () => calloutOf(session));
     redraw(facts, [session.seq, session.node, children.map(statusOf)], () => factsOf(session, children));
     if (timeline.seq < backlog) return transcript.loading(backlog);
     redraw(context, [timeline.points.length, session.context], () => [
@@ -70,27 +76,27 @@ export function sessionPage(id, signal) {
   return page;
 }
 
-function headerOf(session) {
-  const labels = Object.entries(session.labels ?? {}).map(([name, value]) => h("span", `${name}=${value}`));
-  const action = (label, command) => button(label, () => command(session));
+export const noSuchSession = () => empty("No such session", h("p", "It may have been deleted."), h("a", { href: "#/" }, "Back to the fleet"));
+
+/** The head of a session's two pages. current names the one that is shown. */
+export function headerOf(session, current, actions) {
+  const tabs = Object.entries({ Transcript: pageOf(session.id), Review: reviewOf(session.id) });
   return [
-    h("div", h("h1", titleOf(session)), h("p.meta", badge(statusOf(session)), h("code", session.id), h("span", session.model), labels)),
-    h("div.actions",
-      session.state === "goal-running" && action("Pause", commands.pause),
-      session.state !== "idle" && [action("Abort", commands.abort), action("Signal", commands.signal)],
-      action("Fork", commands.fork),
-      !session.workdir && action("Download patch", commands.downloadPatch)),
+    h("div", h("h1", titleOf(session)),
+      h("p.meta", badge(statusOf(session)), h("code", session.id), h("span", session.model), labelsOf(session).map((label) => h("span", label)))),
+    h("nav", { "aria-label": "Session" }, tabs.map(([name, href]) => h("a", { href, "aria-current": name === current && "page" }, name))),
+    h("div.actions", actions),
   ];
 }
 
 function calloutOf(session) {
   const status = statusOf(session);
-  if (status === "running" || status === "idle") return null;
+  if ((status === "running" && !session.activity) || status === "idle") return null;
   const { cause, detail } = why(session);
   const { approval } = session;
   return h(`div.callout.${status}`,
     h("div", h("strong", cause), approval && gist(approval.tool, approval.arguments), h("p", detail)),
-    h("div.actions", commands.nextSteps(session)));
+    h("div.actions", nextSteps(session)));
 }
 
 function contextHeading({ tokens, window }) {
@@ -99,11 +105,15 @@ function contextHeading({ tokens, window }) {
 
 function composer(id, transcript) {
   const input = h("textarea", { name: "text", rows: 1, required: true, "aria-label": "Message to the agent", "aria-keyshortcuts": "s", placeholder: "Steer the agent…" });
+  input.value = unsent.get(id) ?? "";
+  input.addEventListener("input", () => unsent.set(id, input.value));
   const delivery = h("select", { name: "delivery", "aria-label": "When the agent reads it" },
     h("option", { value: "steer" }, "At the next step"), h("option", { value: "next_turn" }, "After this turn"));
   return form("form.composer", [input, delivery, h("button.primary", "Send")], async (values, key) => {
-    await commands.steer({ id }, values.text, values.delivery, key);
+    const outcome = await steer({ id }, values.text, values.delivery, key);
+    if (outcome.warning) toast(outcome);
     if (input.value === values.text) input.value = "";
+    unsent.set(id, input.value);
     transcript.follow();
   });
 }

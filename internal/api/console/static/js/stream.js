@@ -11,6 +11,7 @@ const SILENCE_MS = 40_000;
 export async function follow(sessionID, on, signal) {
   let cursor = "0";
   let connection;
+  let heardAt = Date.now();
   // A browser has six connections to a host, so hidden tabs must not each hold one.
   document.addEventListener("visibilitychange", () => document.hidden && connection?.abort(), { signal });
 
@@ -24,9 +25,10 @@ export async function follow(sessionID, on, signal) {
         signal: AbortSignal.any([signal, connection.signal]),
       });
       report(follow, signal);
+      heardAt = Date.now();
       for await (const batch of frames(response.body)) {
         clearTimeout(timer);
-        timer = watchSilence();
+        [timer, heardAt] = [watchSilence(), Date.now()];
         for (const { id, event, data, notes = "[]" } of batch) {
           if (event === "delta") on.delta(parse(data));
           else if (data) on.event(parse(data), parse(notes));
@@ -42,7 +44,7 @@ export async function follow(sessionID, on, signal) {
   while (!signal.aborted) {
     const error = document.hidden ? undefined : await listen().catch((error) => error);
     if (error?.status === 404) return report(follow, signal);
-    if (error && !document.hidden) report(follow, signal, error instanceof ApiError ? error : new Error("The stream of events broke off."));
+    if (error && !document.hidden) report(follow, signal, error instanceof ApiError ? error : new Error("The stream of events broke off."), heardAt);
     await sleep(RETRY_MS, [signal, "abort"], [document, "visibilitychange"]);
   }
 }

@@ -2,9 +2,16 @@
 
 import { textOf } from "./text.js";
 
+const GOAL_OPEN_AFTER = { "goal.set": true, "goal.achieved": false, "goal.cleared": false };
+
 export class Timeline {
   seq = 0;
-  /** The events of the transcript. A reply's entry gathers the results of its calls. */
+  /** The last event about the goal. */
+  termsSeq = 0;
+  /**
+   * The events of the transcript. A reply's entry gathers the results of its calls.
+   * An entry's step is where a fork from it starts: after those results, and so with the files that they left.
+   */
   entries = [];
   /** The size of the context after each reply, and on both sides of each compaction. */
   points = [];
@@ -16,6 +23,7 @@ export class Timeline {
   // The messages that the model sees, kept in step with the node's own splice.
   #history = [];
   #summary;
+  #goalOpen = false;
   #callers = new Map();
   #draft;
   #answered;
@@ -24,11 +32,14 @@ export class Timeline {
   /** Takes the next event. One that is not a message gets an entry only if it has notes. */
   add(event, notes) {
     this.seq = event.seq;
+    if (event.type.startsWith("goal.")) this.termsSeq = event.seq;
+    this.#goalOpen = GOAL_OPEN_AFTER[event.type] ?? this.#goalOpen;
+    if (event.type === "session.forked") this.queued.clear(); // a fork drops them
     if (event.type === "message") return this.#addMessage(event);
     if (event.type === "input.queued") return void this.queued.set(event.seq, event);
     if (event.type === "turn.end") this.dropDraft();
     if (notes.length === 0) return;
-    const entry = { event, notes };
+    const entry = { event, notes, by: event.by, step: this.#step };
     if (event.type === "history.compacted") this.#compact(entry);
     this.entries.push(entry);
   }
@@ -37,9 +48,10 @@ export class Timeline {
     const { message, context } = event;
     if (message.summary) return void (this.#summary = message);
     this.#history.push(message);
+    const by = this.queued.get(event.input_seq)?.by;
     this.queued.delete(event.input_seq);
     if (message.role === "tool") return this.#addResults(message);
-    const entry = { event, results: [] };
+    const entry = { event, results: [], by, step: this.#step };
     this.entries.push(entry);
     if (message.role !== "assistant") return;
     for (const part of message.parts) if (part.type === "tool_call") this.#callers.set(part.call_id, entry);
@@ -50,7 +62,16 @@ export class Timeline {
   }
 
   #addResults({ parts }) {
-    for (const part of parts) this.#callers.get(part.call_id)?.results.push(part);
+    for (const part of parts) {
+      const caller = this.#callers.get(part.call_id);
+      if (!caller) continue;
+      caller.results.push(part);
+      caller.step = this.#step;
+    }
+  }
+
+  get #step() {
+    return { seq: this.seq, open: this.#goalOpen };
   }
 
   #compact(entry) {

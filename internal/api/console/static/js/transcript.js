@@ -13,6 +13,7 @@ const NEAR_END_PX = 48;
 export class Transcript {
   #timeline;
   #fork;
+  #mayFork;
   #items = new Map();
   #start = 0;
   #following = true;
@@ -26,10 +27,11 @@ export class Transcript {
     this.#earlier, this.#list, this.#later, this.#tail);
   element = h("div.transcript", this.#scroller, this.#latest);
 
-  /** fork is called with the seq to fork from. */
-  constructor(timeline, fork) {
+  /** fork is called with the step to fork from. */
+  constructor(timeline, fork, mayFork) {
     this.#timeline = timeline;
     this.#fork = fork;
+    this.#mayFork = mayFork;
     this.#latest.hidden = true;
     this.#scroller.addEventListener("toggle", () => this.#scrolled(true), { capture: true });
     new ResizeObserver(() => this.#keepEndInSight()).observe(this.#scroller);
@@ -103,12 +105,16 @@ export class Transcript {
   #drawEntry(entry) {
     const { seq, time } = entry.event;
     const item = this.#items.get(entry) ?? h("li");
-    return redraw(item, entry.results?.length ?? 0, () => {
+    const opened = [...item.querySelectorAll("details")].map((details) => details.open);
+    redraw(item, entry.results?.length ?? 0, () => {
       const [kind, content] = contentOf(entry);
       item.className = `entry ${kind}`;
-      const fork = h("button.quiet.fork", { "aria-label": `Fork from event ${seq}`, onclick: () => this.#fork(seq) }, "Fork");
+      const fork = this.#mayFork() && h("button.quiet.fork", { "aria-label": `Fork from event ${seq}`, onclick: () => this.#fork(entry.step) }, "Fork");
       return [h("time", { title: `Event ${seq}` }, clock(time)), h("div.body", content), fork];
     });
+    // A call that was opened while it ran stays open for its result.
+    if (opened.includes(true)) item.querySelectorAll("details").forEach((details, i) => (details.open = opened[i]));
+    return item;
   }
 }
 
@@ -116,13 +122,13 @@ export class Transcript {
 function contentOf(entry) {
   const { event } = entry;
   if (event.type === "history.compacted") return ["compaction", compactionOf(entry)];
-  if (event.type !== "message") return [`event ${colourOf(entry.notes[0])}`, entry.notes.map(noteOf)];
+  if (event.type !== "message") return [`event ${colourOf(entry.notes[0])}`, entry.notes.map((note, i) => noteOf(note, i === 0 && entry.by))];
   const { message } = event;
-  const parts = () => message.parts.map((part) => partOf(part, entry.results));
+  const parts = () => message.parts.map((part) => partOf(part, entry.results, message.role === "assistant"));
   if (message.role === "assistant") {
     return ["agent", [parts(), { cut_off: h("p.note", "The reply was cut off."), refused: h("p.note", "The model refused.") }[message.stop]]];
   }
-  if (speakerOf(message) === "Operator") return ["operator", [h("strong", "Operator"), parts()]];
+  if (speakerOf(message) === "Operator") return ["operator", [h("strong", entry.by ?? "Operator"), parts()]];
   return ["instruction", disclosure("details.aside", [speakerOf(message), h("span", clip(textOf(message.parts), 200))], parts)];
 }
 
@@ -139,7 +145,7 @@ function draftOf({ text, reasoning, withdrawn }) {
     h("div.body", reasoning && h("p.prose.note", reasoning), h("p.prose", text), withdrawn && h("p.note", "This attempt failed, and was withdrawn.")));
 }
 
-function queuedOf({ parts, delivery }) {
+function queuedOf({ parts, delivery, by = "Operator" }) {
   return h("li.entry.operator.queued", h("time", "queued"),
-    h("div.body", h("strong", delivery === "next_turn" ? "Operator, after this turn" : "Operator, at the next step"), parts.map((part) => partOf(part))));
+    h("div.body", h("strong", delivery === "next_turn" ? `${by}, after this turn` : `${by}, at the next step`), parts.map((part) => partOf(part))));
 }

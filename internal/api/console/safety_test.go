@@ -1,0 +1,127 @@
+package console_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"harness-node/client"
+	"harness-node/events"
+	"harness-node/internal/util/must"
+)
+
+func TestAnApprovalIsReadBeforeItIsGiven(t *testing.T) {
+	b := signedIn(t)
+	dir := b.Folder()
+	b.pursue(limited("Count", 1), events.StatusPaused, bash("", "echo 1"))
+	id := b.submit(client.Submission{Goal: goalOf("Publish"), NewSession: client.NewSession{Workdir: dir}}, events.StatusApproval,
+		bash("", strings.Repeat("echo line\n", 60)+"false && git push"), done)
+	b.see(".row button", "Approve")
+	if !eval[bool](b, `(document.querySelector(".row .primary").click(), document.querySelector("dialog .primary").disabled)`) {
+		t.Error("the second tap of a double tap could approve the call")
+	}
+	b.click("dialog button", "Cancel")
+	b.seeNo("dialog", "")
+
+	eval[bool](b, `(document.querySelector(".row .primary").focus(), true)`)
+	b.press("\r\r")
+	b.see("dialog .facts", dir)
+	b.see("dialog .facts", "git push")
+	b.see("dialog .facts", "Expires")
+	b.see("dialog button", "Approve")
+	b.press("\r" + kb.ArrowDown + kb.ArrowDown)
+	b.until(`document.querySelector("dialog").scrollTop > 0`)
+	if status := must.Get(b.Session(b.Ctx, id)).Status(); status != events.StatusApproval {
+		t.Fatalf("Enter has decided the call: the session is %s", status)
+	}
+	b.press("\t\r")
+	b.see(".row.achieved", "Publish")
+	b.see(".title:focus", "Count")
+}
+
+func TestADialogThatIsClosedWhileBusyStillShowsItsOutcome(t *testing.T) {
+	b := signedIn(t)
+	thaw := b.freeze("/goal")
+	b.press("n")
+	b.enter("[name=condition]", "Say done")
+	b.enter("[name=evaluator]", "none\r")
+	b.seeNo("dialog button", "Cancel")
+	b.click("dialog button", "Close")
+	thaw()
+	b.see(".toast", "Submit failed: evaluator")
+}
+
+func TestRolesAndARevokedToken(t *testing.T) {
+	b := newTab(t, 200_000)
+	secretOf := func(name string, role client.TokenRole) string {
+		return must.Get(b.CreateToken(b.Ctx, client.NewToken{Name: name, Role: role})).Secret
+	}
+	theirs := b.pursue(goalOf("Publish"), events.StatusApproval, bash("", "false && git push"), done)
+	b.signInWith(secretOf("vi", client.RoleViewer)).see(".row.approval", "")
+	b.seeNo(".row button, #new-goal", "")
+	b.open(theirs)
+	b.see(".entry", "")
+	b.seeNo("header .actions button, .composer, .fork", "")
+	b.click("button", "Sign out")
+	b.visit("#/")
+
+	b.signInWith(secretOf("sue", client.RoleSubmitter)).open(theirs)
+	b.seeNo("header .actions button, .callout button, .composer", "")
+	b.press("n")
+	b.enter("[name=condition]", "A long draft")
+	b.OK(b.RevokeToken(b.Ctx, "sue"))
+	b.see("dialog.again", "replaced or revoked")
+	b.enter("dialog.again input", secretOf("olga", client.RoleOperator)+"\r")
+	b.see("#who", "olga")
+	b.until(`document.querySelector("[name=condition]").value === "A long draft"`)
+	b.click("dialog button", "Cancel")
+
+	b.click(".callout button", "Approve")
+	b.click("dialog button", "Approve")
+	b.see(".entry .by", "by olga")
+	b.enter(".composer textarea", "Thanks")
+	b.click(".composer button", "Send")
+	b.see(".operator:not(.queued) strong", "olga")
+}
+
+func TestBackAfterSigningOutShowsNoData(t *testing.T) {
+	b := signedIn(t)
+	b.pursue(goalOf("Private"), events.StatusAchieved)
+	b.see(".row", "Private")
+	b.do(chromedp.Navigate(b.web.URL+"/health"), chromedp.Navigate(b.web.URL))
+	b.click("button", "Sign out")
+	eval[bool](b, `(window.later = true, setTimeout(() => history.go(-2)), true)`)
+	must.Eventually(b, "the first page asks for a token", func() bool {
+		// The page cannot be asked while it loads.
+		asks, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`!window.later && Boolean(document.querySelector(".sign-in")?.checkVisibility())`))
+		return asks
+	})
+	b.seeNo("body", "Private")
+}
+
+func TestBehindATLSProxyThatOutlivesItsNode(t *testing.T) {
+	b := newTab(t, 200_000)
+	proxy := httputil.NewSingleHostReverseProxy(must.Get(url.Parse(b.URL)))
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	front := httptest.NewUnstartedServer(proxy)
+	front.EnableHTTP2 = true
+	front.StartTLS()
+	t.Cleanup(func() { front.CloseClientConnections(); front.Close() })
+	id := b.pursue(goalOf("Await"), events.StatusWaiting, awaitSignal("ci"), done)
+	b.do(chromedp.Navigate(front.URL))
+	b.signIn().open(id)
+	b.see(".entry", "for signal ci")
+	b.Stop()
+	b.see("#outage", "Not updated since")
+	b.Start()
+	b.seeNo("#outage", "")
+	b.click(".callout button", "Signal")
+	b.click("dialog button", "Send")
+	b.see(".entry", "Achieved")
+}
