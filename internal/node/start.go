@@ -96,7 +96,8 @@ func (n *Node) openFeeds(context.Context) error {
 
 func (n *Node) openWorkspaces(context.Context) error {
 	c := n.config
-	box, err := sandbox.New(c.Sandbox, append(slices.Concat(secretFiles(c), n.options.SecretFiles), c.File, c.SessionDir, n.options.DataDir, c.NATS.CredentialsFile, c.NATS.TLS.KeyFile)...)
+	secret := slices.Concat(secretFiles(c), n.options.SecretFiles)
+	box, err := sandbox.New(c.Sandbox, append(slices.Clone(secret), c.File, c.SessionDir, n.options.DataDir, c.NATS.CredentialsFile, c.NATS.TLS.KeyFile)...)
 	if err != nil {
 		return err
 	}
@@ -117,7 +118,7 @@ func (n *Node) openWorkspaces(context.Context) error {
 	n.workspaces, err = workspace.New(workspace.Config{
 		Dir:     filepath.Join(n.options.DataDir, "workspaces"),
 		Shared:  filepath.Join(c.SessionDir, "cache"),
-		Rules:   workspace.Rules{Roots: c.WorkdirRoots, Home: home, ConfigFile: c.File, SessionDir: c.SessionDir},
+		Rules:   workspace.Rules{Roots: c.WorkdirRoots, Home: home, ConfigFile: c.File, SecretFiles: secret, SessionDir: c.SessionDir},
 		Limits:  c.Workspace,
 		Git:     c.Git,
 		OnToken: func(token string) { n.Secrets.Add("GIT_TOKEN", token) },

@@ -182,6 +182,7 @@ func TestCommandsNeitherReadNorShowASecret(t *testing.T) {
 	l.Config.Sandbox.Read = []string{keys}
 	l.Options.Webhooks, l.Config.Webhooks = true, []webhooks.Config{byVariable, byFile}
 	id := must.Get(l.Start().Create(l.Ctx, client.NewSession{Workdir: dir})).ID
+	l.Refused(nodetest.ErrOf(l.Create(l.Ctx, client.NewSession{Workdir: keys})), http.StatusBadRequest, "the secret in hook.secret")
 	got := l.Turn(id, `TOOL bash {"command":"cat copies; echo variable ${#HOOK}; echo file $(cat `+byFile.SecretFile+` | wc -c)"}`)
 	if strings.Contains(got, inFile) || strings.Contains(got, strings.TrimPrefix(secret, "whsec_")) || !strings.Contains(got, "variable 0") || !strings.Contains(got, "file 0") {
 		t.Errorf("the model saw %q", got)

@@ -18,6 +18,8 @@ type Rules struct {
 	Roots []string
 	// Home and ConfigFile may not lie in such a folder. Either may be empty.
 	Home, ConfigFile string
+	// SecretFiles may not either.
+	SecretFiles []string
 	// SessionDir may not overlap with such a folder.
 	SessionDir string
 }
@@ -39,7 +41,11 @@ func newGuard(r Rules) guard {
 	if r.SessionDir != "" {
 		g.sessionDir = resolve(r.SessionDir)
 	}
-	for _, p := range []protectedPath{{r.Home, "the home folder"}, {r.ConfigFile, "the node's configuration"}, {r.SessionDir, "session_dir"}} {
+	paths := []protectedPath{{r.Home, "the home folder"}, {r.ConfigFile, "the node's configuration"}, {r.SessionDir, "session_dir"}}
+	for _, file := range r.SecretFiles {
+		paths = append(paths, protectedPath{file, "the secret in " + filepath.Base(file)})
+	}
+	for _, p := range paths {
 		if p.path != "" {
 			// Whoever can replace a link decides what it leads to, so its own place counts too.
 			link := filepath.Join(resolve(filepath.Dir(p.path)), filepath.Base(p.path))
