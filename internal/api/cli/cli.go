@@ -90,9 +90,9 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	group("On this machine", a.demoCommand(), a.runCommand(), a.serveCommand(), a.modelsCommand(), a.doctorCommand(), a.busCredentialsCommand())
-	group("Start and watch work on a node", a.submitCommand(), a.scheduleCommand(), a.listCommand(), a.showCommand(), a.followCommand(), a.approvalsCommand(), a.nodesCommand())
+	group("Start and watch work on a node", a.submitCommand(), a.scheduleCommand(), a.batchesCommand(), a.listCommand(), a.showCommand(), a.followCommand(), a.approvalsCommand(), a.nodesCommand())
 	group("Steer a session", a.steeringCommands()...)
-	group("Results and data", a.diffCommand(), a.revertCommand(), a.exportCommand(), a.importCommand(), a.backupCommand(), a.restoreCommand(),
+	group("Results and data", a.reportCommand(), a.diffCommand(), a.revertCommand(), a.exportCommand(), a.importCommand(), a.backupCommand(), a.restoreCommand(),
 		a.verifyCommand(), a.deleteCommand())
 	group("People and programs", a.tokenCommand(), a.mcpCommand(), a.eventsCommand())
 	return root

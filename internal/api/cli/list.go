@@ -60,6 +60,7 @@ func (a *app) listCommand() *cobra.Command {
 	flags.BoolVarP(&attention, "attention", "a", false, "only sessions that need a person: approval, paused, failed, or with their node down")
 	labelFlag(flags, &filter.Labels, "only sessions with this label, as `NAME[=VALUE]`; may be repeated")
 	flags.StringVar(&filter.Parent, "parent", "", "only the sub-goals of this `session`")
+	flags.StringVar(&filter.Batch, "batch", "", "only the sessions of the batch with this `name`")
 	flags.UintVarP(&limit, "limit", "n", defaultListLimit, "at most `N` sessions; 0, the default with --json, lists all")
 	cmd.MarkFlagsMutuallyExclusive("status", "attention")
 	_ = cmd.RegisterFlagCompletionFunc("status", cobra.FixedCompletions(statusNames(), cobra.ShellCompDirectiveNoFileComp))

@@ -3,13 +3,10 @@ package cli
 import (
 	"context"
 	"fmt"
-	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"harness-node/client"
-	"harness-node/internal/api/cli/goalfile"
 	"harness-node/internal/api/cli/term"
 	"harness-node/internal/util/words"
 )
@@ -56,23 +53,6 @@ func (a *app) setScheduleCommand() *cobra.Command {
 		}
 		return a.result(stored, fmt.Sprintf("%s submits %s next at %s.", stored.Name, words.Count(len(stored.Goals), "goal"), firingTime(stored)))
 	}))
-}
-
-// readGoals reads a goals file, and refuses it whole if any of its goals is wrong.
-func readGoals(ctx context.Context, path string, defaults client.Submission) ([]goalfile.Entry, error) {
-	text, err := readText(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	dir, err := filepath.Abs(filepath.Dir(path))
-	if err != nil {
-		return nil, err
-	}
-	entries, err := goalfile.File{Text: text, Dir: dir, Defaults: defaults}.Parse(time.Now())
-	if err != nil {
-		return nil, usagef("nothing was submitted from %s:\n%w", inputName(path), err)
-	}
-	return entries, nil
 }
 
 func firingTime(s client.Schedule) string { return s.NextAt.Local().Format("2006-01-02 15:04:05 MST") }

@@ -47,6 +47,11 @@ func (a *app) promptCommand() *cobra.Command {
 		switch {
 		case err != nil:
 			return err
+		case accepted.Held != "":
+			if err := a.result(accepted, "Stored for "+id+", but held until the limit is raised: "+accepted.Held); err != nil || !follow {
+				return err
+			}
+			return exitUnfinished
 		case follow:
 			return a.follow(ctx, c, before)
 		}
@@ -88,26 +93,37 @@ func (a *app) forEachSession(cmd *cobra.Command, done string, apply sessionActio
 
 func (a *app) pauseCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "pause SESSION...", Short: "Pause a goal once its running tool has finished"}
-	return a.forEachSession(cmd, "Pausing %s.", func(c *client.Client, ctx context.Context, id string) error {
+	a.forEachSession(cmd, "Pausing %s.", func(c *client.Client, ctx context.Context, id string) error {
 		_, err := c.PauseGoal(ctx, id)
 		return err
 	})
+	return a.orWholeBatch(cmd, a.pauseBatch)
 }
 
 func (a *app) resumeCommand() *cobra.Command {
 	var limits events.Limits
+	var batchLimits client.BatchLimits
 	cmd := &cobra.Command{
 		Use:     "resume SESSION...",
 		Short:   "Continue a paused goal, with higher limits if need be",
-		Example: "  harness-node resume ses_01a2b3 --max-cost-usd 20",
+		Example: "  harness-node resume ses_01a2b3 --max-cost-usd 20\n  harness-node resume --batch go-1.26 --batch-cost-usd 80",
 	}
 	fieldFlags(cmd.Flags(), &limits)
+	batchLimitFlags(cmd.Flags(), &batchLimits)
 	a.forEachSession(cmd, "Resumed %s.", func(c *client.Client, ctx context.Context, id string) error {
+		if batchLimits != (client.BatchLimits{}) {
+			return usagef("--batch-cost-usd and --concurrency need --batch")
+		}
 		_, err := c.ResumeGoal(ctx, id, limits)
 		return err
 	})
 	cmd.ValidArgsFunction = a.completeSession(events.StatusPaused)
-	return cmd
+	return a.orWholeBatch(cmd, func(ctx context.Context, c *client.Client, id string) error {
+		if limits != (events.Limits{}) {
+			return usagef("the limits of a batch are --batch-cost-usd and --concurrency; to raise a goal's own, name its session")
+		}
+		return a.batchResult(c.ResumeBatch(ctx, id, batchLimits))
+	})
 }
 
 func (a *app) abortCommand() *cobra.Command {
@@ -122,7 +138,7 @@ func (a *app) clearCommand() *cobra.Command {
 
 func (a *app) deleteCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "delete SESSION...", Short: "Remove a session for good, with its managed workspace"}
-	return a.forEachSession(cmd, "Deleted %s.", (*client.Client).Delete)
+	return a.orWholeBatch(a.forEachSession(cmd, "Deleted %s.", (*client.Client).Delete), a.deleteBatch)
 }
 
 func (a *app) signalCommand() *cobra.Command {

@@ -81,14 +81,8 @@ func TestTheGoClientCanCallEveryCommand(t *testing.T) {
 
 // notInTheCLI gives the reason for each command that the CLI does without.
 var notInTheCLI = map[string]string{
-	"health":       "it is for probes; the CLI's nodes says more",
-	"messages":     "the CLI makes its transcript from the events",
-	"submit_batch": "the CLI has no commands for batches yet",
-	"batches":      "the CLI has no commands for batches yet",
-	"get_batch":    "the CLI has no commands for batches yet",
-	"pause_batch":  "the CLI has no commands for batches yet",
-	"resume_batch": "the CLI has no commands for batches yet",
-	"delete_batch": "the CLI has no commands for batches yet",
+	"health":   "it is for probes; the CLI's nodes says more",
+	"messages": "the CLI makes its transcript from the events",
 }
 
 // The CLI reaches a node only through the client, in a variable named c or by a method expression.

@@ -1,4 +1,4 @@
-// Package goalfile reads a JSON Lines file of goals.
+// Package goalfile reads a file of goals: JSON Lines, a JSON array or YAML.
 package goalfile
 
 import (
@@ -9,7 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"strings"
+	"regexp"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -35,6 +35,8 @@ type Entry struct {
 
 // File is a goals file.
 type File struct {
+	// Name is only a hint at the format.
+	Name string
 	Text string
 	// Dir is what relative paths start from.
 	Dir string
@@ -42,23 +44,23 @@ type File struct {
 	Defaults client.Submission
 }
 
-// Parse returns every goal, each with an ID, or else an error that names the bad lines.
+// Parse returns every goal, each with an ID and behind those that it comes after, or else an error that names the bad lines.
 func (f File) Parse(now time.Time) ([]Entry, error) {
 	var entries []Entry
 	var problems []error
-	ids := identities{lines: map[string]int{}, repeats: map[string]int{}}
-	number := 0
-	for line := range strings.Lines(f.Text) {
-		number++
-		// Files that were joined end to end have a byte order mark inside.
-		if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" {
-			continue
+	ids, pushes := identities{lines: map[string]int{}, repeats: map[string]int{}}, branches{}
+	for it := range f.items() {
+		entry, err := Entry{Line: it.line}, it.err
+		if err == nil {
+			entry.Submission, err = f.parseGoal(it, &ids, now)
 		}
-		s, err := f.parseLine(line, number, &ids, now)
+		if err == nil {
+			err = pushes.take(entry)
+		}
 		if err != nil {
-			problems = append(problems, fmt.Errorf("line %d: %s", number, strings.TrimPrefix(err.Error(), "line 1: ")))
+			problems = append(problems, fmt.Errorf("line %d: %s", it.line, innerLine.ReplaceAllString(err.Error(), "")))
 		}
-		entries = append(entries, Entry{number, s})
+		entries = append(entries, entry)
 		if len(problems) == maxErrors {
 			return nil, errors.Join(append(problems, errors.New("and perhaps more"))...)
 		}
@@ -66,18 +68,24 @@ func (f File) Parse(now time.Time) ([]Entry, error) {
 			return nil, fmt.Errorf("more than %d goals: split the file", MaxGoals)
 		}
 	}
-	if len(entries) == 0 {
+	switch {
+	case len(entries) == 0:
 		return nil, errors.New(`no goals: each line should be an object such as {"condition": "..."}`)
+	case len(problems) > 0:
+		return nil, errors.Join(problems...)
 	}
-	return entries, errors.Join(problems...)
+	return ordered(entries)
 }
 
-// parseLine reads one goal and fills in the defaults. The order matters, because a
-// line without an ID gets one from its content. The default model, workdir and repo
+// innerLine matches a line number that counts from the start of one goal.
+var innerLine = regexp.MustCompile(`^line \d+: `)
+
+// parseGoal reads one goal and fills in the defaults. The order matters, because a
+// line without an ID gets one from its content. The default model, workdir, repo and ref
 // go in before that, since they make it another goal. The rest go in afterwards, so
-// that submitting the file again with a higher limit starts nothing twice.
-func (f File) parseLine(line string, number int, ids *identities, now time.Time) (s client.Submission, err error) {
-	if err := strictjson.Unmarshal([]byte(line), &s); err != nil {
+// that submitting the file again with other flags starts nothing twice.
+func (f File) parseGoal(it item, ids *identities, now time.Time) (s client.Submission, err error) {
+	if err := strictjson.Unmarshal(it.json, &s); err != nil {
 		return s, err
 	}
 	Locate(&s.NewSession, f.Dir)
@@ -85,7 +93,10 @@ func (f File) parseLine(line string, number int, ids *identities, now time.Time)
 	if s.Workdir == "" && s.Repo == "" {
 		s.Workdir, s.Repo = f.Defaults.Workdir, f.Defaults.Repo
 	}
-	if s.ID, err = ids.assign(s, number); err != nil {
+	if s.Repo != "" {
+		s.Ref = cmp.Or(s.Ref, f.Defaults.Ref)
+	}
+	if s.ID, err = ids.assign(s, it.line); err != nil {
 		return s, err
 	}
 	labels := map[string]string{}
@@ -93,6 +104,9 @@ func (f File) parseLine(line string, number int, ids *identities, now time.Time)
 	maps.Copy(labels, s.Labels)
 	defaults := f.Defaults
 	defaults.Workdir, defaults.Repo = "", "" // they were filled in as a pair
+	if s.Repo == "" {
+		defaults.Ref = ""
+	}
 	s = fields.Overlay(defaults, s)
 	s.Labels = labels
 	if s.Workdir != "" && s.Repo != "" {
@@ -119,6 +133,11 @@ type identities struct {
 	lines   map[string]int
 	repeats map[string]int
 }
+
+var derivedID = regexp.MustCompile(`^line-[0-9a-f]{32}-\d+$`)
+
+// IsDerived reports whether an ID is one that a goal got for lack of its own.
+func IsDerived(id string) bool { return derivedID.MatchString(id) }
 
 // assign derives a missing ID from what the line says, and not from where it
 // stands, so that adding lines changes no other ID. Equal lines are separate goals.

@@ -120,3 +120,74 @@ func TestDefaultsAndRelativePaths(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestEveryFormatGivesTheSameGoals(t *testing.T) {
+	const a = `{"id": "1", "condition": "Fix #12: it", "check": "true", "repo": "https://example.com/a", "ref": "1.10", "labels": {"v": "2.0"}, "max_turns": 3}`
+	const b = `{"condition": "Two\nlines\n", "check": "true", "after": ["1"], "deadline": "2031-01-01T12:00:00Z", "flex": true}`
+	const asYAML = `# tonight
+- id: 1
+  condition: "Fix #12: it"
+  <<: &common {check: true}
+  repo: https://example.com/a  # the library
+  ref: 1.10
+  labels: {v: 2.0}
+  max_turns: 3
+  setup:
+- <<: *common
+  condition: |
+    Two
+    lines
+  after: 1
+  deadline: 2031-01-01T12:00:00Z
+  flex: yes
+`
+	want := parse(t, File{Text: a + "\n" + b})
+	for name, text := range map[string]string{
+		"array.jsonl": "[\n" + a + ",\n" + b + "\n]\n",
+		"jq.json":     strings.ReplaceAll(a+"\n"+b, "{", "{\n"),
+		"goals.yaml":  asYAML,
+		"-":           strings.ReplaceAll("---\ngoals:\n"+asYAML+"---\n", "\n", "\r\n"),
+		"flow.yml":    a + "\n---\n" + b,
+	} {
+		got := parse(t, File{Name: name, Text: text})
+		if len(got) != 2 || got[1].Line <= got[0].Line {
+			t.Fatalf("%s: %+v", name, got)
+		}
+		got[0].Line, got[1].Line = 1, 2
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestWhatCouldBeMisreadIsRefusedByLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"- condition: a\n  check: ! grep -q TODO a":                              "line 2: check: put the value in quotes",
+		"- condition: a\n  check: [ -f done ]":                                   "line 2: check: put the value in quotes",
+		"- condition: a\n- condition: Fix bug #12":                               "line 2: condition: put the value in quotes",
+		"- condition: a\n- condition: Fix: it":                                   "line 2: invalid YAML",
+		"- condition: a\n  check: x\n  check: y":                                 "line 3: invalid YAML",
+		"- condition: a\n\n- condition: b\n  chek: x":                            "line 3: chek: unknown field",
+		"- condition: a\n  max_cost_usd: $5":                                     "line 1: max_cost_usd: must be a number",
+		"Make the tests pass":                                                    "line 1: a goal must be a mapping",
+		"[\n{\"condition\": \"a\"},\n]":                                          "invalid JSON",
+		"[\n{\"condition\": \"a\"},\n{\"condition\": \"b\"}":                     "line 3: invalid JSON",
+		"[\n{\"condition\": \"a\"},\n{\n\"chek\": \"b\"}]":                       "line 3: chek: unknown field",
+		"- {id: a, condition: a, after: b}\n- {id: b, condition: b, after: a}":   "line 1: after: ",
+		"- {condition: a, repo: r, push: x}\n- {condition: b, repo: r, push: x}": "line 2: push: line 1",
+	} {
+		if _, err := (File{Text: text}).Parse(now); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAGoalFollowsThoseThatItComesAfter(t *testing.T) {
+	var order string
+	for _, e := range parse(t, File{Text: "- {id: c, condition: x, after: [b, elsewhere]}\n- {id: b, condition: x, after: a}\n- {id: a, condition: x}\n- {id: d, condition: x}"}) {
+		order += e.ID
+	}
+	if order != "abcd" {
+		t.Errorf("the order is %s", order)
+	}
+}
