@@ -79,7 +79,7 @@ func newReport(batch *client.Batch, sessions []events.Session) report {
 		}
 		usage[root], all = usage[root].Add(s.OwnUsage), all.Add(s.OwnUsage)
 	}
-	r := report{Batch: batch, Total: reportTotal{ByStatus: map[events.Status]int{}, Spend: spendOf(all)}}
+	r := report{Batch: batch, Total: reportTotal{ByStatus: map[events.Status]int{}, spend: spendOf(all)}}
 	for _, s := range sessions {
 		if s.Parent == "" {
 			r.add(reportOn(s, usage[s.ID]))
@@ -105,7 +105,7 @@ func (r *report) add(g goalReport) {
 }
 
 func reportOn(s events.Session, usage events.Usage) goalReport {
-	g := goalReport{ID: s.GoalID, SessionID: s.ID, Condition: topic(s), Repo: s.Repo, Status: s.Status(), Changes: s.Changes, Spend: spendOf(usage), session: s}
+	g := goalReport{ID: s.GoalID, SessionID: s.ID, Condition: topic(s), Repo: s.Repo, Status: s.Status(), Changes: s.Changes, spend: spendOf(usage), session: s}
 	if g.Status == events.StatusAchieved {
 		g.Checked, g.Evidence = s.Goal.Checked, statusReason(s)
 	} else {

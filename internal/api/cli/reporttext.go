@@ -40,7 +40,7 @@ func (g goalReport) figures() []string {
 	if g.Result.Branch != "" {
 		branch = fmt.Sprintf("%s@%.*s", g.Result.Branch, shownCommitDigits, g.Result.Commit)
 	}
-	return []string{changes, branch, g.Spend.cost(), g.Spend.cached()}
+	return []string{changes, branch, g.cost(), g.cached()}
 }
 
 func (r report) title() string {
@@ -60,12 +60,12 @@ func (r report) totals() []string {
 	}
 	goals := withDetail(words.Count(r.Total.Goals, "goal"), strings.Join(counts, ", "))
 	goals += fmt.Sprintf("; %s checked, %s pushed.", words.Number(r.Total.Checked), words.Number(r.Total.Pushed))
-	money := "Total: " + r.Total.Spend.cost()
+	money := "Total: " + r.Total.cost()
 	if r.Batch != nil && r.Batch.MaxCostUSD > 0 {
 		money += " of " + words.Dollars(r.Batch.MaxCostUSD)
 	}
-	if r.Total.Spend.Tokens > 0 {
-		money += fmt.Sprintf(", for %s; %s of the input was read from cache", words.Count(r.Total.Spend.Tokens, "token"), r.Total.Spend.cached())
+	if r.Total.Tokens > 0 {
+		money += fmt.Sprintf(", for %s; %s of the input was read from cache", words.Count(r.Total.Tokens, "token"), r.Total.cached())
 	}
 	return []string{goals, money + "."}
 }
