@@ -32,7 +32,7 @@ type goalReport struct {
 	Evidence string          `json:"evidence,omitzero"`
 	Changes  *events.Changes `json:"changes,omitzero"`
 	Result   events.Result   `json:"result,omitzero"`
-	Spend    spend           `json:",inline"`
+	spend
 
 	session events.Session
 }
@@ -42,7 +42,7 @@ type reportTotal struct {
 	ByStatus map[events.Status]int `json:"by_status"`
 	Checked  int                   `json:"checked"`
 	Pushed   int                   `json:"pushed"`
-	Spend    spend                 `json:",inline"`
+	spend
 }
 
 // spend is what some sessions' model calls came to.
