@@ -120,32 +120,6 @@ func (s *Sandbox) build(b *box, c Command) (err error) {
 	return nil
 }
 
-// Jailed is a session whose commands have a jail now.
-type Jailed struct {
-	Private string
-	// PID is that of the jail's first process, from which all of the session's descend.
-	PID int
-}
-
-// Boxes lists the jails that are ready.
-func (s *Sandbox) Boxes() (all []Jailed) {
-	s.boxes.mu.Lock()
-	defer s.boxes.mu.Unlock()
-	for _, b := range s.boxes.open {
-		if j := b.readyJail(); j != nil {
-			all = append(all, Jailed{b.private, j.PID()})
-		}
-	}
-	return all
-}
-
-// Kill kills every command in the jail of a Private folder.
-func (s *Sandbox) Kill(private string) {
-	if b := s.boxes.find(private); b != nil && b.readyJail() != nil {
-		b.jail.KillAll()
-	}
-}
-
 func (b *box) readyJail() *jail.Jail {
 	select {
 	case <-b.ready:

@@ -24,6 +24,8 @@ func (l *lab) keep(script string) string {
 	return output.String()
 }
 
+func (l *lab) jailPID() int { return l.boxes.find(l.private).jail.PID() }
+
 func TestASessionsCommandsShareAJailThatEndsWhenItRests(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, Config{})
@@ -37,13 +39,13 @@ func TestASessionsCommandsShareAJailThatEndsWhenItRests(t *testing.T) {
 		t.Fatal(err)
 	}
 	other.can("! ls /dev/shm/a && ! ls /tmp/a && ! ls ~/a && ! grep -s '^sleep' /proc/[0-9]*/comm")
-	first := l.Boxes()[0].PID
+	first := l.jailPID()
 	l.Release(l.private)
 	l.can("ls /dev/shm/a; until [ -s job ]; do sleep 0.01; done; kill $(cat job)")
 	if result, _ := job.Wait(); result.ExitCode != 128+int(syscall.SIGTERM) {
 		t.Errorf("the job ended with %+v", result)
 	}
-	if len(l.Boxes()) > 0 || exists(fmt.Sprint("/proc/", first)) {
+	if l.boxes.find(l.private) != nil || exists(fmt.Sprint("/proc/", first)) {
 		t.Error("a resting session holds a process")
 	}
 	l.can("ls /tmp/a ~/a")
@@ -53,8 +55,8 @@ func TestCommandsCannotHarmTheJailAndALostOneIsReplaced(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, Config{})
 	l.keep("for signal in $(seq 64); do kill -$signal 1; done; ! cat /proc/1/environ && ! ls /proc/1/fd/3/ && [ ! -e /proc/$$/fd/3 ]")
-	first := l.Boxes()[0].PID
-	if l.keep("true"); l.Boxes()[0].PID != first {
+	first := l.jailPID()
+	if l.keep("true"); l.jailPID() != first {
 		t.Error("a signal ended the jail")
 	}
 	if err := syscall.Kill(first, syscall.SIGKILL); err != nil {
