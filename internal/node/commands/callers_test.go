@@ -52,8 +52,13 @@ func clientMethods(t *testing.T) map[string]reflect.Method {
 			for range result.Seq2() { // an iterator sends its request only when it is read
 			}
 		}
-		if len(asked) > 0 {
-			methods[<-asked] = method
+		if len(asked) == 0 {
+			continue
+		}
+		// A method that builds on another, as WaitBatch does on Batch, has the longer name.
+		route := <-asked
+		if other, taken := methods[route]; !taken || len(method.Name) < len(other.Name) {
+			methods[route] = method
 		}
 	}
 	return methods
