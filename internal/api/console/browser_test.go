@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,6 +15,8 @@ import (
 
 	"harness-node/internal/util/must"
 )
+
+var inBrowser = flag.Bool("browser", false, "run the tests that drive Chromium, which take about a minute and a half")
 
 // stopBrowser is set once a test has started the one browser that all share.
 var stopBrowser = func() {}
@@ -60,8 +63,8 @@ type tab struct {
 }
 
 func newTab(t *testing.T, window int) *tab {
-	if testing.Short() {
-		t.Skip("browser tests do not run with -short")
+	if !*inBrowser {
+		t.Skip("needs -browser")
 	}
 	if chromium() == "" {
 		t.Skip("browser tests need chromium, chromium-browser or google-chrome on PATH")
