@@ -63,6 +63,9 @@ type Options struct {
 	// AwaitRoom, if set, comes before each message of a named object, and may hold it back.
 	// That keeps the last of the disk for events.
 	AwaitRoom func(ctx context.Context, sessionID string, bytes int) error
+	// MakeRoom, if set, comes before each purge, and may refuse it. A purge writes a marker for each
+	// message, and nats-server 2.15 locks the stream for good if that write meets a full disk.
+	MakeRoom func() error
 	// MaxBytes is what the streams share where the account requires each to have a limit.
 	// The default is the account's own.
 	MaxBytes int64

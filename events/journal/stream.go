@@ -119,6 +119,11 @@ func seqIn(data []byte) (seq uint64) {
 
 // purge removes every message under filter.
 func (s *stream) purge(ctx context.Context, filter string, limits ...jetstream.StreamPurgeOpt) error {
+	if s.options.MakeRoom != nil {
+		if err := s.options.MakeRoom(); err != nil {
+			return err
+		}
+	}
 	return s.retry(ctx, bulkTimeout, func(ctx context.Context) error {
 		return s.handle.Purge(ctx, append(limits, jetstream.WithPurgeSubject(filter))...)
 	})

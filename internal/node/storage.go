@@ -48,6 +48,7 @@ func (n *Node) openStore(ctx context.Context) error {
 		AwaitRoom: func(ctx context.Context, sessionID string, bytes int) error {
 			return n.space.Await(ctx, sessionID, bytes, n.diskIsNeeded)
 		},
+		MakeRoom: func() error { return n.space.MakeRoom(n.diskIsNeeded) },
 	})
 	if err != nil {
 		return err

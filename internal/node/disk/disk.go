@@ -165,6 +165,18 @@ func (s *Space) ReleaseSpare() {
 	}
 }
 
+// MakeRoom draws on the reserve if the disk is exhausted, for a write that must not fail midway.
+// needed reports whether the store depends on this disk at present.
+func (s *Space) MakeRoom(needed func() bool) error {
+	if !s.Usage().Exhausted() || !needed() {
+		return nil
+	}
+	if s.Release(); s.Usage().Free < minRelease/8 {
+		return fmt.Errorf("%w: %s has no room left, and no reserve", journal.ErrFull, s.dir)
+	}
+	return nil
+}
+
 // Unreserve gives back all of it.
 func (s *Space) Unreserve() { _ = os.Remove(s.reserveFile()) }
 

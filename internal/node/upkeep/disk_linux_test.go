@@ -68,6 +68,24 @@ func TestTheSessionThatFillsTheDiskIsStoppedAndNoOther(t *testing.T) {
 	}
 }
 
+// The deletion comes before the node has looked at its disk, and its markers fill more than a page.
+func TestADeletionStraightAfterTheDiskFillsDoesNotLockTheJournal(t *testing.T) {
+	l := onSmallDisk(t, 64, nodetest.Obey)
+	kept := l.Pursue("easy")
+	for range 3 {
+		long := l.Pursue("easy")
+		for range 40 {
+			must.Get(l.Prompt(l.Ctx, long, client.Prompt{Parts: []events.Part{events.TextPart("more")}}))
+			must.Get(l.Wait(l.Ctx, long, client.UntilIdle))
+		}
+		makeRoom := storetest.Fill(t, l.Config.SessionDir)
+		l.OK(l.Delete(l.Ctx, long))
+		makeRoom()
+		awaitReady(l, true)
+	}
+	l.AwaitStatus(kept, events.StatusAchieved)
+}
+
 func TestADiskThatSomethingElseFilledStillTakesAbortsDeletesAndRestarts(t *testing.T) {
 	l := onSmallDisk(t, 128, nodetest.Obey)
 	done, later := l.Pursue("easy"), l.Pursue("easy")
