@@ -110,7 +110,7 @@ func migrate(t *testing.T, store store, size int) {
 	case err := <-ended:
 		t.Fatalf("it ended early with %v:\n%s", err, &output)
 	}
-	<-ended
+	t.Log("submit ended with", <-ended)
 	batch := try(n.Batch(t.Context(), "go")).in(t)
 	t.Logf("$%.4f spent under a cap of $%v", batch.CostUSD, limit)
 	if submit.ProcessState.ExitCode() != 3 || batch.Status != client.BatchPaused || batch.CostUSD < 0.9*limit || batch.CostUSD > 1.1*limit {

@@ -26,6 +26,8 @@ func (b *box) relayServers(from *box) {
 }
 
 // servers lists the addresses on which the jail listens. Those of IPv6 come first, since its wildcard covers IPv4 too.
+//
+//nolint:staticcheck // netlink, which procfs recommends, sees only the caller's own network namespace
 func (b *box) servers() (addresses []netip.AddrPort) {
 	proc, err := procfs.NewFS(fmt.Sprint("/proc/", b.jail.PID()))
 	if err != nil { // the jail has ended

@@ -26,11 +26,12 @@ func (a *app) nodesCommand() *cobra.Command {
 		}
 		return table(a, nodes, "No node is running.", []string{"NAME", "STATE", "SESSIONS", "VERSION"}, func(n client.Node) []term.Cell {
 			row := term.Cells(n.Name, "ready", fmt.Sprint(words.Number(n.Sessions), " of ", words.Number(n.Capacity)), n.Version)
-			if !n.DownSince.IsZero() {
+			switch {
+			case !n.DownSince.IsZero():
 				row[1], row[2] = term.Cell{Text: "down since " + n.DownSince.Local().Format(time.DateTime), Style: term.Red}, term.Cell{}
-			} else if n.Draining {
+			case n.Draining:
 				row[1] = term.Cell{Text: "draining", Style: term.Yellow}
-			} else if n.Trouble.Kind != "" {
+			case n.Trouble.Kind != "":
 				row[1] = term.Cell{Text: term.Line(strings.ReplaceAll(string(n.Trouble.Kind), "_", " ")), Style: term.Red}
 			}
 			return row
