@@ -127,15 +127,7 @@ func (s *Service) releaseParent(ctx context.Context, id string) error {
 	if err != nil && !errors.Is(err, journal.ErrNotFound) {
 		return err
 	}
-	parent := entry.Session.Parent
-	if err != nil { // the index is written after the events, so a new session may not be in it yet
-		if state, err := actors.Load(ctx, s.Store, id); err == nil {
-			parent = state.Setup.Lineage.Parent
-		} else if mayPass(err) {
-			return err
-		}
-	}
-	if parent == "" {
+	if entry.Session.Parent == "" {
 		return nil
 	}
 	if _, err := s.Send(ctx, request.Target{ID: id}, session.Abort{}); mayPass(err) {
@@ -145,7 +137,7 @@ func (s *Service) releaseParent(ctx context.Context, id string) error {
 	if state, err := actors.Load(ctx, s.Store, id); err == nil { // a damaged session has to be deletable
 		report.Steps, report.Usage, report.Descendants = state.Steps, state.Usage.Usage, state.Tree.Granted
 	}
-	_, err = s.Send(ctx, request.Target{ID: parent}, session.Report{ChildReported: report})
+	_, err = s.Send(ctx, request.Target{ID: entry.Session.Parent}, session.Report{ChildReported: report})
 	if mayPass(err) {
 		return err
 	}

@@ -64,8 +64,8 @@ func TestASubGoalThatItsParentTakesForDeletedDoesNotGoOn(t *testing.T) {
 	parent := must.Get(l.Submit(l.Ctx, client.Submission{Goal: events.Goal{Condition: `TOOL delegate {"goals":[{"condition":"\u0048ANG"}]}`}})).SessionID
 	child := l.AwaitEvent(parent, events.TypeChildrenPlanned).Body.(*events.ChildrenPlanned).Children[0].SessionID
 	must.Eventually(t, "the sub-goal is at work", func() bool {
-		found, _ := l.Session(l.Ctx, child)
-		return found.Status() == events.StatusRunning
+		found, err := l.Session(l.Ctx, child) // it may not exist yet
+		return err == nil && found.Status() == events.StatusRunning
 	})
 	must.Do(sessions.ReleaseParent(l.Node.Sessions, l.Ctx, child))
 	l.AwaitEvent(parent, events.TypeChildReported)
