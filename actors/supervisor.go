@@ -167,6 +167,32 @@ func (s *Supervisor) Evict(ctx context.Context, sessionID string) error {
 	return s.dismiss(ctx, []*handle{h}, evict{})
 }
 
+// EvictTaken stops each session that is at work here although another node has written its last event.
+func (s *Supervisor) EvictTaken() {
+	s.mu.Lock()
+	ids := slices.Collect(maps.Keys(s.held))
+	s.mu.Unlock()
+	for _, id := range ids {
+		if s.Runs(id) && s.taken(id) {
+			_ = s.Evict(s.root, id) // only its context can fail it
+		}
+	}
+}
+
+// taken is false if the journal cannot be read, which leaves the session to the fence.
+func (s *Supervisor) taken(id string) bool {
+	state, err := Load(s.root, s.Store, id)
+	if err != nil {
+		return false
+	}
+	record, err := s.Store.Get(s.root, id, state.Seq)
+	if err != nil {
+		return false
+	}
+	last, err := record.Event()
+	return err == nil && last.Node != s.Node
+}
+
 // dismiss sends a message to each actor, and waits until all have left.
 func (s *Supervisor) dismiss(ctx context.Context, handles []*handle, msg any) error {
 	for _, h := range handles {

@@ -60,6 +60,10 @@ func TestAnOwnerThatWasReplacedIsFencedAndStopsItsTool(t *testing.T) {
 	for name, lapse := range map[string]struct{ begin, end func(*node) }{
 		"frozen":  {(*node).freeze, (*node).thaw},
 		"cut off": {func(n *node) { n.isolated.Store(true) }, func(n *node) { n.isolated.Store(false) }},
+		"cut off until its connection is lost": {
+			func(n *node) { n.isolated.Store(true) },
+			func(n *node) { time.Sleep(6 * time.Second); n.isolated.Store(false) },
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -61,6 +61,7 @@ type Supervisor interface {
 	Send(ctx context.Context, sessionID, key string, command session.Command) (session.Result, error)
 	Evict(ctx context.Context, sessionID string) error
 	Runs(sessionID string) bool
+	EvictTaken()
 }
 
 // Local is what a node brings to its cluster.

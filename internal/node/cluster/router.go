@@ -54,6 +54,14 @@ func (r *router) listen() error {
 		}
 		r.subs = append(r.subs, sub)
 	}
+	// The news of a takeover is lost with a connection, so the journal is asked after each new one.
+	reconnected := r.conn.ReconnectHandler()
+	r.conn.SetReconnectHandler(func(conn *nats.Conn) {
+		if reconnected != nil {
+			reconnected(conn)
+		}
+		go r.local.Supervisor.EvictTaken()
+	})
 	return nil
 }
 
