@@ -9,7 +9,9 @@ package nodetest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -64,7 +66,7 @@ type Lab struct {
 func New(t *testing.T, answer func(providertest.Request) providertest.Reply) *Lab {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	t.Cleanup(cancel)
-	l := &Lab{T: t, Ctx: ctx, Model: &providertest.Server{Answer: answer}, address: "127.0.0.1:0"}
+	l := &Lab{T: t, Ctx: ctx, Model: &providertest.Server{Answer: answer}}
 	l.Client = &client.Client{Token: Token, HTTP: &http.Client{Transport: &http.Transport{}}}
 	l.Options = node.Options{Version: "test", Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))}
 
@@ -89,7 +91,7 @@ func New(t *testing.T, answer func(providertest.Request) providertest.Reply) *La
 // the same data and address, so a client that follows a stream can reconnect.
 func (l *Lab) Start() *Lab {
 	l.Helper()
-	listener := must.Get(net.Listen("tcp", l.address))
+	listener := must.Get(l.listen())
 	n, err := node.Start(l.Context(), l.Config, l.Options)
 	l.OK(err)
 	if l.Node == nil {
@@ -102,6 +104,20 @@ func (l *Lab) Start() *Lab {
 	go func() { served <- server.Serve(listener) }()
 	l.Node, l.API, l.served = n, server, served
 	return l
+}
+
+// listen takes the lab's address again, or else a free port below those that the kernel hands
+// out. One of those could go to another socket while the lab is stopped.
+func (l *Lab) listen() (listener net.Listener, err error) {
+	if l.address != "" {
+		return net.Listen("tcp", l.address)
+	}
+	for range 20 {
+		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", 20000+rand.IntN(12000))); err == nil {
+			break
+		}
+	}
+	return listener, err
 }
 
 // Stop shuts down in the order that "harness-node serve" does, and fails the test
