@@ -25,6 +25,8 @@ type Log interface {
 	Read(ctx context.Context, sessionID string, after journal.Position) iter.Seq2[journal.Record, error]
 	// Get returns the event numbered seq.
 	Get(ctx context.Context, sessionID string, seq uint64) (journal.Record, error)
+	// Last returns the session's last event.
+	Last(ctx context.Context, sessionID string, options ...journal.ReadOption) (journal.Record, error)
 }
 
 // Snapshots keeps the latest snapshot of each session.

@@ -114,6 +114,13 @@ func (m *mount) Get(_ context.Context, id string, seq uint64) (journal.Record, e
 	return journal.Record{}, journal.ErrNotFound
 }
 
+func (m *mount) Last(_ context.Context, id string, _ ...journal.ReadOption) (journal.Record, error) {
+	if records := m.journal(id); len(records) > 0 {
+		return records[len(records)-1], nil
+	}
+	return journal.Record{}, journal.ErrNotFound
+}
+
 // write changes the disk, unless the node is dead.
 func (m *mount) write(change func() error) error {
 	m.mu.Lock()

@@ -181,11 +181,7 @@ func (s *Supervisor) EvictTaken() {
 
 // taken is false if the journal cannot be read, which leaves the session to the fence.
 func (s *Supervisor) taken(id string) bool {
-	state, err := Load(s.root, s.Store, id)
-	if err != nil {
-		return false
-	}
-	record, err := s.Store.Get(s.root, id, state.Seq)
+	record, err := s.Store.Last(s.root, id)
 	if err != nil {
 		return false
 	}
