@@ -90,10 +90,14 @@ const (
 
 // inRoot finds the folder that a model's path lies in, and gives use that folder and the rest of the path.
 func (r *Runner) inRoot(path string, p purpose, use func(root *os.Root, name string) error) error {
+	return r.inRootOf(r.view(), path, p, use)
+}
+
+func (r *Runner) inRootOf(view *sandbox.View, path string, p purpose, use func(root *os.Root, name string) error) error {
 	if path == "" {
 		return errors.New("path is required")
 	}
-	root, name, err := r.view().Open(path, p == forWriting)
+	root, name, err := view.Open(path, p == forWriting)
 	if err != nil {
 		return err
 	}
