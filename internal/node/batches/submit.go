@@ -7,10 +7,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"harness-node/client"
 	"harness-node/events"
@@ -18,6 +15,7 @@ import (
 	"harness-node/internal/node/sessions"
 	"harness-node/internal/refusal"
 	"harness-node/internal/util/fields"
+	"harness-node/internal/util/parallel"
 )
 
 // The first inOrder goals are stored one by one, since they start as they are stored.
@@ -113,7 +111,7 @@ func (s *submission) checkAll(ctx context.Context) error {
 		return err
 	}
 	s.repeats = make([]bool, len(s.Goals))
-	err = inParallel(ctx, len(s.Goals), func(i int) (err error) {
+	err = parallel.Each(ctx, len(s.Goals), parallelGoals, func(i int) (err error) {
 		s.repeats[i], err = s.check(ctx, i, names)
 		return inGoal(i, err)
 	})
@@ -151,7 +149,7 @@ func (s *submission) storeAll(ctx context.Context) error {
 			err, round = store(round[0]), round[1:]
 		}
 		if err == nil {
-			err = inParallel(ctx, len(round), func(n int) error { return store(round[n]) })
+			err = parallel.Each(ctx, len(round), parallelGoals, func(n int) error { return store(round[n]) })
 		}
 	}
 	return err
@@ -199,19 +197,4 @@ func inGoal(i int, err error) error {
 		return refusal.New(refused.Kind, "goals[%d]: %s", i, refused.Message)
 	}
 	return err
-}
-
-// inParallel calls do with each number below count, until one fails.
-func inParallel(ctx context.Context, count int, do func(int) error) error {
-	group, running := errgroup.WithContext(ctx)
-	var next atomic.Int64
-	for range min(count, parallelGoals) {
-		group.Go(func() (err error) {
-			for i := int(next.Add(1)) - 1; i < count && err == nil && running.Err() == nil; i = int(next.Add(1)) - 1 {
-				err = do(i)
-			}
-			return err
-		})
-	}
-	return cmp.Or(group.Wait(), ctx.Err())
 }

@@ -15,6 +15,7 @@ import (
 	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
 	"harness-node/internal/sandbox/workspace"
+	"harness-node/internal/util/parallel"
 )
 
 // Import stores the sessions of an export or a backup that are not here yet.
@@ -43,7 +44,7 @@ func (s *Service) Import(ctx context.Context, r io.Reader) (client.Imported, err
 		return client.Imported{}, err
 	}
 	batches := make([]string, len(content.Sessions))
-	err = inParallel(ctx, len(batches), func(ctx context.Context, i int) (err error) {
+	err = parallel.Each(ctx, len(batches), parallelSessions, func(i int) (err error) {
 		batches[i], err = checkArchived(ctx, content.Sessions[i])
 		return err
 	})
@@ -98,12 +99,12 @@ func checkArchived(ctx context.Context, archived *archive.Session) (batch string
 // importAll indexes last, which is what sets sessions going: none is to miss its parent or child.
 func (s *Service) importAll(ctx context.Context, sessions []*archive.Session) (imported client.Imported, err error) {
 	stored := make([]bool, len(sessions))
-	err = inParallel(ctx, len(sessions), func(ctx context.Context, i int) (err error) {
+	err = parallel.Each(ctx, len(sessions), parallelSessions, func(i int) (err error) {
 		stored[i], err = s.importOne(ctx, sessions[i])
 		return err
 	})
 	if err == nil {
-		err = inParallel(ctx, len(sessions), func(ctx context.Context, i int) error { return s.Sessions.EnsureIndexed(ctx, sessions[i].ID) })
+		err = parallel.Each(ctx, len(sessions), parallelSessions, func(i int) error { return s.Sessions.EnsureIndexed(ctx, sessions[i].ID) })
 	}
 	if err != nil {
 		return imported, err

@@ -3,10 +3,7 @@
 package transfer
 
 import (
-	"cmp"
 	"context"
-
-	"golang.org/x/sync/errgroup"
 
 	"harness-node/actors/session"
 	"harness-node/events"
@@ -42,13 +39,3 @@ type Service struct {
 
 // parallelSessions is how many sessions an import or a verification works on at once.
 const parallelSessions = 8
-
-// inParallel calls do with each number below count, until one fails.
-func inParallel(ctx context.Context, count int, do func(ctx context.Context, i int) error) error {
-	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(parallelSessions)
-	for i := 0; i < count && running.Err() == nil; i++ {
-		group.Go(func() error { return do(ctx, i) })
-	}
-	return cmp.Or(group.Wait(), ctx.Err())
-}

@@ -9,6 +9,7 @@ import (
 	"harness-node/client"
 	"harness-node/events/journal"
 	"harness-node/internal/node/request"
+	"harness-node/internal/util/parallel"
 )
 
 // Verify replays one journal or all of them, and reports what is damaged. It repairs nothing.
@@ -18,7 +19,7 @@ func (s *Service) Verify(ctx context.Context, _ request.Target, v client.Verify)
 		return client.Verified{}, err
 	}
 	damage := make([]error, len(ids))
-	err = inParallel(ctx, len(ids), func(ctx context.Context, i int) error {
+	err = parallel.Each(ctx, len(ids), parallelSessions, func(i int) error {
 		err := s.verify(ctx, ids[i])
 		if errors.Is(err, journal.ErrUnavailable) {
 			return err
