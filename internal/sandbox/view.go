@@ -83,7 +83,7 @@ func (s *Sandbox) View(c Command) *View {
 func (v *View) mountOf(path string) (jail.Mount, string) {
 	for _, m := range slices.Backward(v.mounts) {
 		if realpath.Within(path, m.Path) {
-			name, _ := filepath.Rel(m.Path, path)
+			name := cmp.Or(strings.TrimPrefix(path[len(m.Path):], string(filepath.Separator)), ".")
 			return v.layerOf(m, name), name
 		}
 	}
@@ -109,6 +109,9 @@ func (v *View) layersAt(m jail.Mount) []string {
 }
 
 func (v *View) readLink(path string) (string, bool) {
+	if realpath.Within(v.Workspace, path) { // no link lies on the way to the workspace
+		return "", false
+	}
 	switch m, name := v.mountOf(path); m.Kind {
 	case jail.Link:
 		return m.Source, true
@@ -129,9 +132,18 @@ func (v *View) locate(path string) (m jail.Mount, name string, err error) {
 	} else if !filepath.IsAbs(path) {
 		path = v.Workspace + "/" + path
 	}
-	path, err = realpath.Follow(path, v.readLink)
-	m, name = v.mountOf(path)
+	resolved, err := realpath.Follow(path, v.readLink)
+	m, name = v.mountOf(resolved)
+	if strings.HasSuffix(path, "/") {
+		name += "/"
+	}
 	return m, name, err
+}
+
+// InWorkspace returns the name in the workspace of what a command's path leads to, if it lies there.
+func (v *View) InWorkspace(path string) (name string, found bool) {
+	m, name, err := v.locate(path)
+	return name, err == nil && m.Path == v.Workspace && v.layersAt(m) == nil
 }
 
 // Open returns the host's folder in which a command's path lies, and the path's name in it. The
@@ -142,9 +154,6 @@ func (v *View) Open(path string, write bool) (root *os.Root, name string, err er
 		return nil, "", fmt.Errorf("%s: %w", path, err)
 	} else if cause := v.whyClosed(m, name, write); cause != "" {
 		return nil, "", fmt.Errorf("%s %s", path, cause)
-	}
-	if strings.HasSuffix(path, "/") {
-		name += "/"
 	}
 	// A running command could put a link on the way, so the write has to meet the jail's own mounts.
 	if inJail := v.jailRoot(); write && inJail != "" {

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 
@@ -95,22 +94,22 @@ func (r *Runner) withNotes(call tool.Call, result tool.Result) tool.Result {
 
 // foldersOf lists the folders below the workspace's top that lie on the paths which a call names.
 func (r *Runner) foldersOf(call tool.Call) (folders []string) {
-	view := sync.OnceValue(r.view) // one serves all the words of a command
 	for _, named := range pathsOf(call) {
-		_ = r.inRootOf(view(), named, forReading, func(root *os.Root, name string) error { // a path elsewhere has no instructions
-			dir := ""
-			for part := range strings.SplitSeq(filepath.ToSlash(filepath.Clean(name)), "/") {
-				if dir = path.Join(dir, part); root != r.workspace || dir == "." || slices.Contains(foreignFolders, part) {
-					break
-				} else if info, err := root.Lstat(dir); err != nil || !info.IsDir() {
-					break
-				}
-				if !slices.Contains(folders, dir) {
-					folders = append(folders, dir)
-				}
+		name, found := r.firstView().InWorkspace(named)
+		if !found { // a path elsewhere has no instructions
+			continue
+		}
+		dir := ""
+		for part := range strings.SplitSeq(filepath.ToSlash(filepath.Clean(name)), "/") {
+			if dir = path.Join(dir, part); dir == "." || slices.Contains(foreignFolders, part) {
+				break
+			} else if info, err := r.workspace.Lstat(dir); err != nil || !info.IsDir() {
+				break
 			}
-			return nil
-		})
+			if !slices.Contains(folders, dir) {
+				folders = append(folders, dir)
+			}
+		}
 	}
 	return folders
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"harness-node/internal/sandbox"
 	"harness-node/internal/sandbox/jail"
@@ -41,6 +42,9 @@ type Runner struct {
 	session   Session
 	workspace *os.Root
 	secrets   *sessionSecrets
+	// firstView is kept for finding what lies in the workspace, which is mounted once and for all.
+	// What lies outside, and what may be written, can change from call to call.
+	firstView func() *sandbox.View
 }
 
 // Open returns a session's runner, at the cost of one file descriptor.
@@ -49,7 +53,9 @@ func (t *Toolbox) Open(s Session) (*Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("workspace: %w", err)
 	}
-	return &Runner{box: t, session: s, workspace: root, secrets: t.secretsOf(s)}, nil
+	r := &Runner{box: t, session: s, workspace: root, secrets: t.secretsOf(s)}
+	r.firstView = sync.OnceValue(r.view)
+	return r, nil
 }
 
 // Close frees the runner. The session's background jobs go on, and its sandbox ends with the last.
@@ -77,7 +83,7 @@ func (r *Runner) Run(ctx context.Context, call tool.Call) tool.Result {
 // PutFile stores a file outside the workspace, where the session's tools can read it,
 // and returns its absolute path.
 func (r *Runner) PutFile(name string, data []byte) (string, error) {
-	path := filepath.Join(r.view().Temp, name)
+	path := filepath.Join(r.firstView().Temp, name)
 	return path, r.inRoot(path, forWriting, func(root *os.Root, name string) error { return replaceFile(root, name, data) })
 }
 
@@ -90,14 +96,15 @@ const (
 
 // inRoot finds the folder that a model's path lies in, and gives use that folder and the rest of the path.
 func (r *Runner) inRoot(path string, p purpose, use func(root *os.Root, name string) error) error {
-	return r.inRootOf(r.view(), path, p, use)
-}
-
-func (r *Runner) inRootOf(view *sandbox.View, path string, p purpose, use func(root *os.Root, name string) error) error {
 	if path == "" {
 		return errors.New("path is required")
 	}
-	root, name, err := view.Open(path, p == forWriting)
+	if p == forReading {
+		if name, found := r.firstView().InWorkspace(path); found {
+			return use(r.workspace, name)
+		}
+	}
+	root, name, err := r.view().Open(path, p == forWriting)
 	if err != nil {
 		return err
 	}
@@ -135,4 +142,4 @@ func (s Session) cacheLayers() []string {
 func (r *Runner) view() *sandbox.View { return r.box.sandbox.View(r.command()) }
 
 // Path is the workspace as commands and file tools see it.
-func (r *Runner) Path() string { return r.view().Workspace }
+func (r *Runner) Path() string { return r.firstView().Workspace }
