@@ -20,12 +20,12 @@ type indexEntry struct {
 	revision journal.Revision
 	// marked says that the entry names this node.
 	marked bool
-	// seq, status and writtenAt are those of the entry, and noted is the session's present status.
-	seq           uint64
-	status, noted events.Status
-	writtenAt     time.Time
-	// notedUSD is the session's present cost.
-	notedUSD float64
+	// seq, cause and writtenAt are those of the entry. The cause changes whenever the status does.
+	seq       uint64
+	cause     events.Cause
+	writtenAt time.Time
+	// noted is how the session stands now.
+	noted journal.Summary
 	// holdsWorkdir says that the entry shows its goal at work in its workdir.
 	holdsWorkdir bool
 }
@@ -62,16 +62,18 @@ func (a *sessionActor) putEntry(state *session.State) error {
 	revision, err := a.Store.PutEntry(a.life, entry, 0)
 	if view := &entry.Session; err == nil {
 		holds := entry.Ticket.Begun && entry.Ticket.Workdir != ""
-		a.entry = indexEntry{revision, true, view.Seq, view.Status(), view.Status(), now(), view.OwnUsage.CostUSD, holds}
+		summary := journal.SummaryOf(view)
+		a.entry = indexEntry{revision, true, view.Seq, summary.Cause, now(), summary, holds}
 	}
 	return err
 }
 
 // noteStatus keeps this node's own lists true while the entry trails.
 func (a *sessionActor) noteStatus() {
-	if status, cost := a.View(a.world()).Status(), a.OwnUsage.CostUSD; status != a.entry.noted || cost != a.entry.notedUSD {
-		a.entry.noted, a.entry.notedUSD = status, cost
-		a.Store.SetCachedStatus(a.id, status, cost)
+	view := a.View(a.world())
+	if summary := journal.SummaryOf(&view); summary != a.entry.noted {
+		a.entry.noted = summary
+		a.Store.SetCachedSummary(a.id, summary)
 	}
 }
 
@@ -79,7 +81,7 @@ func (a *sessionActor) noteStatus() {
 func (a *sessionActor) stay(until time.Time) error {
 	if l := a.entry; l.marked && l.seq != a.Seq {
 		due := l.writtenAt.Add(progressLag)
-		if l.noted != l.status && !a.Peers.Alone() {
+		if l.noted.Cause != l.cause && !a.Peers.Alone() {
 			due = l.writtenAt.Add(statusLag)
 		}
 		if now().Before(due) {

@@ -45,8 +45,8 @@ type Objects interface {
 type Index interface {
 	// PutEntry stores the entry if the current one is at over, else returns journal.ErrFenced.
 	PutEntry(ctx context.Context, entry journal.Entry, over journal.Revision) (journal.Revision, error)
-	// SetCachedStatus has this node's lists go by status and cost until the next PutEntry, with no write.
-	SetCachedStatus(sessionID string, status events.Status, costUSD float64)
+	// SetCachedSummary has this node's lists go by now until the next PutEntry, with no write.
+	SetCachedSummary(sessionID string, now journal.Summary)
 	DeleteEntry(ctx context.Context, sessionID string) error
 	// TakeMarks returns the marks that have changed since the last call, and whether the whole index has been read.
 	TakeMarks() (marks []journal.Mark, loaded bool)

@@ -175,7 +175,7 @@ func (m *mount) PutEntry(_ context.Context, entry journal.Entry, over journal.Re
 	return revision, err
 }
 
-func (m *mount) SetCachedStatus(string, events.Status, float64) {}
+func (m *mount) SetCachedSummary(string, journal.Summary) {}
 
 func (m *mount) DeleteEntry(_ context.Context, id string) error {
 	return m.write(func() error {

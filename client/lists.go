@@ -15,6 +15,10 @@ import (
 type Filter struct {
 	// Statuses are alternatives.
 	Statuses []events.Status `json:"status,omitempty"`
+	// Causes are alternatives too.
+	Causes []events.Cause `json:"cause,omitempty"`
+	// Search has words that must all match: a label as NAME=VALUE, the start of an ID, or text in any case.
+	Search string `json:"search,omitzero"`
 	// Labels must all be present, with these values.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Parent selects the sub-goals of one session.
@@ -42,9 +46,13 @@ func (f Filter) query() url.Values {
 	for _, status := range f.Statuses {
 		q.Add("status", string(status))
 	}
+	for _, cause := range f.Causes {
+		q.Add("cause", string(cause))
+	}
 	for name, value := range f.Labels {
 		q.Add("label", name+"="+value)
 	}
+	setIf(q, "search", f.Search, f.Search != "")
 	setIf(q, "parent", f.Parent, f.Parent != "")
 	setIf(q, "batch", f.Batch, f.Batch != "")
 	setIf(q, "prefix", f.Prefix, f.Prefix != "")

@@ -32,8 +32,14 @@ type Stats struct {
 	Sessions int `json:"sessions"`
 	// ByStatus has an entry for every status.
 	ByStatus map[events.Status]int `json:"by_status"`
+	// ByCause has an entry for each cause that some session has.
+	ByCause map[events.Cause]int `json:"by_cause"`
 	// CostUSD is the sum of what each session's own model calls cost.
 	CostUSD float64 `json:"cost_usd"`
+	// CostUnknown says that some of those calls had no known price, so that CostUSD leaves them out.
+	CostUnknown bool `json:"cost_unknown,omitzero"`
+	// Tokens counts all the tokens of those calls.
+	Tokens int `json:"tokens"`
 }
 
 // Stats counts the sessions by status.

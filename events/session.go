@@ -36,6 +36,8 @@ type Session struct {
 	State State  `json:"state"`
 	// Class is what Status returns, for programs that read the JSON.
 	Class Status `json:"status"`
+	// Cause says why it has that status. Only the reply to a request has it.
+	Cause Cause `json:"cause,omitzero"`
 	// Activity says what a running session is doing, if that is not the agent's own work.
 	Activity Activity `json:"activity,omitzero"`
 	// Node is the name of the owner. A session at rest has none.

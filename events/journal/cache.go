@@ -38,19 +38,22 @@ type row struct {
 	created    int64
 	revision   Revision
 	attributes unique.Handle[attributes]
-	// cost is that of the session's own calls.
-	cost float64
+	// cost and tokens are those of the session's own calls.
+	cost   float64
+	tokens int
 }
 
 // attributes are what many sessions have in common, and so are kept once.
 // A row with no status is a removal that the tail has not come to yet.
 type attributes struct {
-	status        events.Status
-	parent, batch string
+	status             events.Status
+	cause              events.Cause
+	parent, batch, pin string
 	// labels is the labelTerms, joined.
 	labels string
-	// outdated says that the entry is from a version that kept no cost in it.
-	outdated bool
+	// outdated says that the entry is from a version that kept less of the Summary in it.
+	outdated    bool
+	costUnknown bool
 }
 
 // labelTerms spells each label so that it can occur within no other.
@@ -124,14 +127,18 @@ func (c *indexCache) set(s session, v indexValue, revision Revision) {
 		return
 	}
 	cost := *cmp.Or(v.CostUSD, new(0.0))
-	c.all[s.key] = row{v.CreatedAt.UnixMicro(), revision, unique.Make(attributes{v.Status, v.Parent, v.Ticket.Batch, strings.Join(labelTerms(v.Labels), ""), v.CostUSD == nil}), cost}
+	of := attributes{
+		status: v.Status, cause: cmp.Or(v.Cause, events.Cause(v.Status)), parent: v.Parent, batch: v.Ticket.Batch, pin: v.Pin,
+		labels: strings.Join(labelTerms(v.Labels), ""), outdated: v.Tokens == nil, costUnknown: v.CostUnknown,
+	}
+	c.all[s.key] = row{v.CreatedAt.UnixMicro(), revision, unique.Make(of), cost, *cmp.Or(v.Tokens, new(0))}
 	c.marks[s.key] = Mark{s.key.String(), revision, v.Owner, v.WakeAt, v.Pin, v.Status, cost, v.Ticket}
 	if delete(c.holds, s.key); v.isHold() {
 		c.holds[s.key] = hold{s, revision, v.HeldUntil}
 	}
 }
 
-func (c *indexCache) setStatus(k key, status events.Status, cost float64) {
+func (c *indexCache) setSummary(k key, now Summary) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	found, known := c.all[k]
@@ -139,8 +146,8 @@ func (c *indexCache) setStatus(k key, status events.Status, cost float64) {
 		return
 	}
 	if t := found.attributes.Value(); t.status != "" {
-		t.status = status
-		found.attributes, found.cost = unique.Make(t), cost
+		t.status, t.cause, t.costUnknown = now.Status, now.Cause, now.CostUnknown
+		found.attributes, found.cost, found.tokens = unique.Make(t), now.CostUSD, now.Tokens
 		c.all[k] = found
 	}
 }
@@ -197,21 +204,14 @@ func (c *indexCache) allHolds() []hold {
 	return slices.Collect(maps.Values(c.holds))
 }
 
-// newest returns the first limit rows, in list order, that accept takes.
-func (c *indexCache) newest(limit int, accept func(listPosition, attributes) bool) []listPosition {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	var best []listPosition
-	for k, candidate := range c.all {
-		p := listPosition{candidate.created, k, candidate.revision}
-		if len(best) == limit && p.compare(best[limit-1]) > 0 {
-			continue
-		}
-		if t := candidate.attributes.Value(); t.status != "" && accept(p, t) {
+// newest returns the first limit rows, in list order, that the filter accepts.
+func (c *indexCache) newest(limit int, f *filter) (best []listPosition) {
+	c.visit(f, func(p listPosition, _ *attributes, _ row) {
+		if len(best) < limit || p.compare(best[limit-1]) < 0 {
 			i, _ := slices.BinarySearchFunc(best, p, listPosition.compare)
 			best = slices.Insert(best, i, p)
 			best = best[:min(len(best), limit)]
 		}
-	}
+	})
 	return best
 }

@@ -30,8 +30,11 @@ type indexValue struct {
 	Owner     events.NodeID     `json:"owner,omitzero"`
 	WakeAt    time.Time         `json:"wake_at,omitzero"`
 	Ticket    events.Ticket     `json:"ticket,omitzero"`
-	// CostUSD is that of the session's own calls. An entry from before it was kept has none.
-	CostUSD *float64 `json:"cost_usd,omitzero"`
+	// These are the rest of the Summary. An entry from before they were kept has no Tokens.
+	Cause       events.Cause `json:"cause,omitzero"`
+	CostUSD     *float64     `json:"cost_usd,omitzero"`
+	CostUnknown bool         `json:"cost_unknown,omitzero"`
+	Tokens      *int         `json:"tokens,omitzero"`
 	// Session is left out if it is too large, and is then an object.
 	Session jsontext.Value `json:"session,omitzero"`
 	// HeldUntil makes the value a hold: see hold.
@@ -54,8 +57,10 @@ func (j *Journal) PutEntry(ctx context.Context, entry Entry, over Revision) (Rev
 	} else if held {
 		return 0, ErrFenced
 	}
-	v := indexValue{Status: of.Status(), CreatedAt: of.CreatedAt, Parent: of.Parent, Labels: of.Labels, Pin: of.Pin, Owner: entry.Owner, WakeAt: entry.WakeAt}
-	v.Ticket, v.CostUSD = entry.Ticket, &of.OwnUsage.CostUSD
+	summary := SummaryOf(of)
+	v := indexValue{Status: summary.Status, CreatedAt: of.CreatedAt, Parent: of.Parent, Labels: of.Labels, Pin: of.Pin, Owner: entry.Owner, WakeAt: entry.WakeAt}
+	v.Cause, v.CostUSD, v.CostUnknown, v.Tokens = summary.Cause, &summary.CostUSD, summary.CostUnknown, &summary.Tokens
+	v.Ticket = entry.Ticket
 	v.Ticket.Payer = of.Payer
 	if v.Session, err = json.Marshal(of, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return 0, err
@@ -72,10 +77,10 @@ func (j *Journal) PutEntry(ctx context.Context, entry Entry, over Revision) (Rev
 	return j.putIndexValue(ctx, s, v, &over)
 }
 
-// SetCachedStatus has this node filter and count the session under status, and at that cost, until its entry is next written.
-func (j *Journal) SetCachedStatus(sessionID string, status events.Status, costUSD float64) {
+// SetCachedSummary has this node filter and count the session by now, until its entry is next written.
+func (j *Journal) SetCachedSummary(sessionID string, now Summary) {
 	if s, err := j.locate(sessionID); err == nil {
-		j.indexCache.setStatus(s.key, status, costUSD)
+		j.indexCache.setSummary(s.key, now)
 	}
 }
 

@@ -83,6 +83,7 @@ type Journal struct {
 	inlineBytes int
 	hub         *hub
 	indexCache  *indexCache
+	searchTexts searchTexts
 	logger      *slog.Logger
 
 	// running ends at Close.
@@ -130,6 +131,7 @@ func Open(ctx context.Context, nc *nats.Conn, opts Options) (*Journal, error) {
 		return nil, fmt.Errorf("journal: %w", err)
 	}
 	j.indexCache = newIndexCache(len(j.partitions))
+	j.searchTexts.turn = make(chan struct{}, 1)
 
 	ctx, j.stop = context.WithCancel(context.WithoutCancel(ctx))
 	j.running = ctx

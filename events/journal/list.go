@@ -22,20 +22,6 @@ const (
 	MaxLimit     = 1000
 )
 
-// Query selects a page of sessions. A session must match every filter that is set.
-type Query struct {
-	// Statuses matches any of them, and Labels all of them.
-	Statuses      []events.Status
-	Labels        map[string]string
-	Parent, Batch string
-	// IDPrefix is the start of a session ID, "ses_" included.
-	IDPrefix string
-	// Cursor is the Next of the page before.
-	Cursor string
-	// Limit defaults to DefaultLimit, and is cut to MaxLimit.
-	Limit int
-}
-
 // Page is a part of the list. Next is empty on the last one.
 type Page struct {
 	Entries []Entry
@@ -45,36 +31,22 @@ type Page struct {
 // List returns entries, the newest first. It waits for the index to load.
 // A cursor that is not one of its own gives ErrBadCursor.
 func (j *Journal) List(ctx context.Context, q Query) (page Page, err error) {
-	accept, err := q.filter()
+	f, err := j.filterFor(ctx, q)
 	if err != nil {
 		return Page{}, err
 	}
-	if err := j.indexCache.await(ctx); err != nil {
-		return Page{}, err
-	}
 	limit := min(cmp.Or(max(q.Limit, 0), DefaultLimit), MaxLimit)
-	places := j.indexCache.newest(limit+1, accept)
+	places := j.indexCache.newest(limit+1, f)
 	if len(places) > limit {
 		places = places[:limit]
 		page.Next = places[limit-1].cursor()
 	}
-	page.Entries, err = j.entriesAt(ctx, places)
+	entries, err := j.entriesAt(ctx, places)
+	page.Entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.Session.ID == "" })
 	return page, err
 }
 
-func (q Query) filter() (func(listPosition, attributes) bool, error) {
-	after, err := parseListPosition(q.Cursor)
-	labels := labelTerms(q.Labels)
-	return func(p listPosition, t attributes) bool {
-		return (after == nil || p.compare(*after) > 0) &&
-			(len(q.Statuses) == 0 || slices.Contains(q.Statuses, t.status)) &&
-			(q.Parent == "" || q.Parent == t.parent) && (q.Batch == "" || q.Batch == t.batch) &&
-			!slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(t.labels, label) }) &&
-			(q.IDPrefix == "" || strings.HasPrefix(p.key.String(), q.IDPrefix))
-	}, err
-}
-
-// entriesAt fetches entries, leaving out those that have gone meanwhile.
+// entriesAt fetches entries. One that has gone meanwhile is zero.
 func (j *Journal) entriesAt(ctx context.Context, places []listPosition) ([]Entry, error) {
 	entries := make([]Entry, len(places))
 	group, ctx := errgroup.WithContext(ctx)
@@ -90,7 +62,7 @@ func (j *Journal) entriesAt(ctx context.Context, places []listPosition) ([]Entry
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(entries, func(e Entry) bool { return e.Session.ID == "" }), nil
+	return entries, nil
 }
 
 func (j *Journal) entryAt(ctx context.Context, p listPosition) (Entry, error) {

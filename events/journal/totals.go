@@ -6,69 +6,77 @@ import (
 	"harness-node/events"
 )
 
+// Summary is the part of a session that changes as it works, and by which it is filtered and counted.
+type Summary struct {
+	Status events.Status
+	Cause  events.Cause
+	// The rest is of the session's own model calls.
+	CostUSD     float64
+	CostUnknown bool
+	Tokens      int
+}
+
+// SummaryOf gives a session's Summary.
+func SummaryOf(s *events.Session) Summary {
+	return Summary{s.Status(), events.CauseOf(s), s.OwnUsage.CostUSD, s.OwnUsage.CostUnknown, s.OwnUsage.Total()}
+}
+
 // Totals sums up a set of sessions.
 type Totals struct {
 	// ByStatus counts them all, and Roots those that are no sub-goals.
 	ByStatus, Roots map[events.Status]int
-	// CostUSD is the sum of what each session's own model calls cost.
-	CostUSD float64
+	ByCause         map[events.Cause]int
+	// CostUSD and Tokens add up each session's own model calls. CostUnknown says that some had no price.
+	CostUSD     float64
+	Tokens      int
+	CostUnknown bool
 }
 
-func (t *Totals) add(of attributes, cost float64) {
-	if t.ByStatus == nil {
-		t.ByStatus, t.Roots = map[events.Status]int{}, map[events.Status]int{}
-	}
-	t.ByStatus[of.status]++
-	if of.parent == "" {
-		t.Roots[of.status]++
-	}
-	t.CostUSD += cost
-}
-
-// Totals sums up the sessions that match, from memory. It waits for the index to load.
-func (j *Journal) Totals(ctx context.Context, q Query) (totals Totals, err error) {
-	err = j.visitRows(ctx, q, func(_ key, of attributes, cost float64) { totals.add(of, cost) })
-	return totals, err
+// Totals sums up the sessions that match. It waits for the index to load.
+func (j *Journal) Totals(ctx context.Context, q Query) (Totals, error) {
+	all, err := j.totalsBy(ctx, q, func(*attributes) string { return "" })
+	return all[""], err
 }
 
 // TotalsByBatch is Totals for each batch.
 func (j *Journal) TotalsByBatch(ctx context.Context) (map[string]Totals, error) {
-	all := map[string]Totals{}
-	err := j.visitRows(ctx, Query{}, func(_ key, of attributes, cost float64) {
-		if of.batch != "" {
-			totals := all[of.batch]
-			totals.add(of, cost)
-			all[of.batch] = totals
-		}
-	})
+	all, err := j.totalsBy(ctx, Query{}, func(of *attributes) string { return of.batch })
+	delete(all, "")
 	return all, err
 }
 
-// Outdated lists the sessions whose entries an earlier version wrote, and which add no cost to a total.
-func (j *Journal) Outdated(ctx context.Context) (ids []string, err error) {
-	err = j.visitRows(ctx, Query{}, func(k key, of attributes, _ float64) {
-		if of.outdated {
-			ids = append(ids, k.String())
+func (j *Journal) totalsBy(ctx context.Context, q Query, group func(*attributes) string) (map[string]Totals, error) {
+	f, err := j.filterFor(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	all := map[string]Totals{}
+	j.indexCache.visit(f, func(_ listPosition, of *attributes, r row) {
+		t, begun := all[group(of)]
+		if !begun {
+			t = Totals{ByStatus: map[events.Status]int{}, Roots: map[events.Status]int{}, ByCause: map[events.Cause]int{}}
 		}
+		t.ByStatus[of.status]++
+		t.ByCause[f.causeOf(of)]++
+		if of.parent == "" {
+			t.Roots[of.status]++
+		}
+		t.CostUSD, t.Tokens, t.CostUnknown = t.CostUSD+r.cost, t.Tokens+r.tokens, t.CostUnknown || of.costUnknown
+		all[group(of)] = t
 	})
-	return ids, err
+	return all, nil
 }
 
-func (j *Journal) visitRows(ctx context.Context, q Query, visit func(k key, of attributes, cost float64)) error {
-	accept, err := q.filter()
+// Outdated lists the sessions whose entries an earlier version wrote, and which totals do not count in full.
+func (j *Journal) Outdated(ctx context.Context) (ids []string, err error) {
+	f, err := j.filterFor(ctx, Query{})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	c := j.indexCache
-	if err := c.await(ctx); err != nil {
-		return err
-	}
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	for k, row := range c.all {
-		if of := row.attributes.Value(); of.status != "" && accept(listPosition{row.created, k, row.revision}, of) {
-			visit(k, of, row.cost)
+	j.indexCache.visit(f, func(p listPosition, of *attributes, _ row) {
+		if of.outdated {
+			ids = append(ids, p.key.String())
 		}
-	}
-	return nil
+	})
+	return ids, nil
 }

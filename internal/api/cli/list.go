@@ -46,7 +46,7 @@ var statusStyles = map[events.Status]term.Style{
 
 func (a *app) listCommand() *cobra.Command {
 	var filter client.Filter
-	var statuses []string
+	var statuses, causes []string
 	var attention bool
 	var limit uint
 	cmd := &cobra.Command{
@@ -58,6 +58,8 @@ func (a *app) listCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&statuses, "status", "s", nil, "only these `statuses`: "+strings.Join(statusNames(), ", "))
 	flags.BoolVarP(&attention, "attention", "a", false, "only sessions that need a person: approval, paused, failed, or with their node down")
+	flags.StringSliceVar(&causes, "cause", nil, "only these `causes` of a status, such as budget, provider_error, ready or node_down")
+	flags.StringVar(&filter.Search, "search", "", "only sessions that match all these `words`: text, NAME=VALUE or the start of an ID")
 	labelFlag(flags, &filter.Labels, "only sessions with this label, as `NAME[=VALUE]`; may be repeated")
 	flags.StringVar(&filter.Parent, "parent", "", "only the sub-goals of this `session`")
 	flags.StringVar(&filter.Batch, "batch", "", "only the sessions of the batch with this `name`")
@@ -68,6 +70,9 @@ func (a *app) listCommand() *cobra.Command {
 	return a.withJSON(a.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) (err error) {
 		if filter.Statuses, err = parseStatuses(statuses); err != nil {
 			return err
+		}
+		for _, cause := range causes {
+			filter.Causes = append(filter.Causes, events.Cause(cause))
 		}
 		wanted := func(events.Session) bool { return true }
 		if attention {
@@ -125,11 +130,12 @@ func (a *app) list(ctx context.Context, c *client.Client, filter client.Filter, 
 	if err != nil || a.json || len(sessions) == 0 {
 		return err
 	}
-	stats, err := c.Totals(ctx, client.Filter{})
+	filter.Statuses = nil // the count says what the other statuses hold
+	stats, err := c.Totals(ctx, filter)
 	if err != nil {
 		return err
 	}
-	a.errs.Printf("\nIn all, %s: %s\n", words.Count(stats.Sessions, "session"), a.describeCounts(stats.ByStatus))
+	a.errs.Printf("\nIn all, %s: %s · %s\n", words.Count(stats.Sessions, "session"), a.describeCounts(stats.ByStatus), events.DescribeCost(stats.CostUSD, stats.CostUnknown))
 	if more {
 		a.errs.Printf("Only the first %d are shown; --limit 0 shows all.\n", limit)
 	}
@@ -213,6 +219,9 @@ func statusReason(s events.Session) string {
 	case events.StatusApproval:
 		return s.Approval.Tool + ": " + transcript.Gist(s.Approval.Arguments)
 	case events.StatusPaused:
+		if s.Goal == nil || !s.Goal.Paused {
+			return withDetail(string(events.PauseDamaged), s.Damage)
+		}
 		return withDetail(string(s.Goal.PauseReason), s.Goal.PauseDetail)
 	case events.StatusFailed:
 		return s.LastTurn.Error

@@ -69,6 +69,8 @@ type paging struct {
 // sessionFilter is part of each request about a set of sessions.
 type sessionFilter struct {
 	Statuses []events.Status   `json:"status,omitempty" query:"status" doc:"Only sessions with one of these statuses"`
+	Causes   []events.Cause    `json:"cause,omitempty" query:"cause" doc:"Only sessions with one of these causes"`
+	Search   string            `json:"search,omitzero" query:"search" doc:"Only sessions that match every word: a label as NAME=VALUE, the start of an ID, or text"`
 	Labels   map[string]string `json:"labels,omitempty" query:"label" doc:"Only sessions with all of these labels, each NAME=VALUE"`
 	Parent   string            `json:"parent,omitzero" query:"parent" doc:"Only the sub-goals of this session"`
 	Batch    string            `json:"batch,omitzero" query:"batch" doc:"Only the sessions of this batch, with their sub-goals"`
@@ -76,7 +78,7 @@ type sessionFilter struct {
 }
 
 func (r sessionFilter) filter(limit int) client.Filter {
-	return client.Filter{Statuses: r.Statuses, Labels: r.Labels, Parent: r.Parent, Batch: r.Batch, Prefix: r.Prefix, Limit: limit}
+	return client.Filter{Statuses: r.Statuses, Causes: r.Causes, Search: r.Search, Labels: r.Labels, Parent: r.Parent, Batch: r.Batch, Prefix: r.Prefix, Limit: limit}
 }
 
 type listSessions struct {

@@ -13,9 +13,12 @@ import (
 	"harness-node/internal/node/request"
 )
 
+// maxSearchBytes bounds the text of a search.
+const maxSearchBytes = 1000
+
 // List returns a page of the sessions that match, the newest first.
 func (s *Service) List(ctx context.Context, f client.Filter, after string) (page request.Page[events.Session], err error) {
-	query, err := queryOf(f, after)
+	query, err := s.queryOf(f, after)
 	if err != nil {
 		return page, err
 	}
@@ -34,17 +37,29 @@ func (s *Service) List(ctx context.Context, f client.Filter, after string) (page
 		s.explain(&sessions[i])
 		sessions[i].Class = sessions[i].Status() // an entry that an earlier version wrote has none
 	}
-	// The index trails the sessions, so some may have moved on from the status that found them.
+	// The index trails the sessions, so some may have moved on from the status or the cause that found them.
 	movedOn := func(found events.Session) bool {
-		return len(f.Statuses) > 0 && !slices.Contains(f.Statuses, found.Status())
+		return len(f.Statuses) > 0 && !slices.Contains(f.Statuses, found.Status()) || len(f.Causes) > 0 && !slices.Contains(f.Causes, found.Cause)
 	}
 	return request.Page[events.Session]{Items: slices.DeleteFunc(sessions, movedOn), Next: listed.Next}, nil
 }
 
-func queryOf(f client.Filter, after string) (q journal.Query, err error) {
+var causes = func() (all []events.Cause) {
+	for _, info := range events.Causes() {
+		all = append(all, info.Cause)
+	}
+	return all
+}()
+
+func (s *Service) queryOf(f client.Filter, after string) (q journal.Query, err error) {
 	for _, status := range f.Statuses {
 		if !slices.Contains(events.Statuses(), status) {
 			return q, request.Invalid("status: must be one of %v, not %.40q", events.Statuses(), status)
+		}
+	}
+	for _, cause := range f.Causes {
+		if !slices.Contains(causes, cause) {
+			return q, request.Invalid("cause: must be one of %v, not %.40q", causes, cause)
 		}
 	}
 	if f.Limit < 0 {
@@ -56,8 +71,11 @@ func queryOf(f client.Filter, after string) (q journal.Query, err error) {
 	if f.Prefix != "" && !strings.HasPrefix(f.Prefix, "s") {
 		f.Prefix = "ses_" + f.Prefix
 	}
-	q = journal.Query{Statuses: f.Statuses, Labels: f.Labels, Parent: f.Parent, Batch: f.Batch, IDPrefix: f.Prefix, Cursor: after, Limit: f.Limit}
-	return q, request.CheckLabels(f.Labels)
+	q = journal.Query{
+		Statuses: f.Statuses, Causes: f.Causes, Labels: f.Labels, Parent: f.Parent, Batch: f.Batch, IDPrefix: f.Prefix, Text: f.Search,
+		Down: s.Cluster.Down, Cursor: after, Limit: f.Limit,
+	}
+	return q, cmp.Or(request.CheckLabels(f.Labels), request.CheckSize("search", len(f.Search), maxSearchBytes))
 }
 
 // Each visits every session that matches, up to the first error.
@@ -92,14 +110,14 @@ func (s *Service) Stats(ctx context.Context) (client.Stats, error) {
 	return s.Totals(ctx, client.Filter{})
 }
 
-// Totals counts the sessions that match by status, and adds up their cost, as the index has them.
+// Totals counts the sessions that match by status and by cause, and adds up their spend, as the index has them.
 func (s *Service) Totals(ctx context.Context, f client.Filter) (client.Stats, error) {
-	query, err := queryOf(f, "")
+	query, err := s.queryOf(f, "")
 	if err != nil {
 		return client.Stats{}, err
 	}
 	totals, err := s.Store.Totals(ctx, query)
-	stats := client.Stats{ByStatus: map[events.Status]int{}, CostUSD: totals.CostUSD}
+	stats := client.Stats{ByStatus: map[events.Status]int{}, ByCause: totals.ByCause, CostUSD: totals.CostUSD, CostUnknown: totals.CostUnknown, Tokens: totals.Tokens}
 	for _, status := range events.Statuses() {
 		stats.ByStatus[status] = totals.ByStatus[status]
 		stats.Sessions += totals.ByStatus[status]

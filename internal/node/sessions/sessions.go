@@ -83,6 +83,7 @@ func (s *Service) SendFirst(ctx context.Context, id string, command session.Comm
 func (s *Service) explain(found *events.Session) {
 	s.Supervisor.Explain(found)
 	found.Stranded = found.Pin != "" && s.Cluster.Down(found.Pin)
+	found.Cause = events.CauseOf(found)
 }
 
 // CheckReady refuses a new session once the node is draining.
