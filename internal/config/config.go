@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -202,6 +203,12 @@ func absolute(base, path string) (_ string, err error) {
 		return filepath.Clean(path), nil
 	}
 	return filepath.Abs(filepath.Join(base, path))
+}
+
+// SecretFiles lists every file that the configuration names and no agent may read.
+func (c Config) SecretFiles() []string {
+	files := slices.Concat(c.KeyFiles(), webhooks.SecretFiles(c.Webhooks), c.Git.TokenFiles(), []string{c.NATS.CredentialsFile, c.NATS.TLS.KeyFile})
+	return slices.DeleteFunc(files, func(file string) bool { return file == "" })
 }
 
 // DrainGrace is how long running tools may take to finish when the node stops.

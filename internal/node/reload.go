@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"harness-node/events/journal"
 	"harness-node/internal/approval"
@@ -18,17 +17,15 @@ import (
 func (n *Node) Reload(ctx context.Context, c config.Config) (needRestart []string, err error) {
 	n.reloading.Lock()
 	defer n.reloading.Unlock()
-	for _, file := range secretFiles(c) {
-		if !slices.Contains(secretFiles(n.config), file) && n.sandbox.Shows(file) {
-			return nil, request.Invalid("%s: commands can read %s until the node is restarted; restart it, or move the file", c.Source(), file)
-		}
-	}
 	gate, err := approval.Compile(c.Approvals)
 	if err != nil {
 		return nil, err
 	}
 	models, err := n.newCatalog(c)
 	if err != nil {
+		return nil, err
+	}
+	if err := n.hideSecrets(ctx, c); err != nil {
 		return nil, err
 	}
 	receivers, err := n.enrolWebhooks(ctx, c)
@@ -42,9 +39,16 @@ func (n *Node) Reload(ctx context.Context, c config.Config) (needRestart []strin
 	return config.NeedRestart(n.config, c), nil
 }
 
-// secretFiles are those with keys, which a reload may name anew.
-func secretFiles(c config.Config) []string {
-	return slices.Concat(c.KeyFiles(), webhooks.SecretFiles(c.Webhooks), c.Git.TokenFiles())
+// hideSecrets stays in force if a later step refuses the reload, which does no harm.
+func (n *Node) hideSecrets(ctx context.Context, c config.Config) error {
+	err := n.workspaces.Protect(c.SecretFiles())
+	if err == nil {
+		err = n.sandbox.Hide(ctx, c.SecretFiles())
+	}
+	if err != nil {
+		return request.Invalid("%s: %v", c.Source(), err)
+	}
+	return nil
 }
 
 // openWebhooks comes before the sessions resume, so that a new webhook misses none of their events.

@@ -96,8 +96,8 @@ func (n *Node) openFeeds(context.Context) error {
 
 func (n *Node) openWorkspaces(context.Context) error {
 	c := n.config
-	secret := slices.Concat(secretFiles(c), n.options.SecretFiles)
-	box, err := sandbox.New(c.Sandbox, append(slices.Clone(secret), c.File, c.SessionDir, n.options.DataDir, c.NATS.CredentialsFile, c.NATS.TLS.KeyFile)...)
+	secret := slices.Concat(c.SecretFiles(), n.options.SecretFiles)
+	box, err := sandbox.New(c.Sandbox, append(slices.Clone(secret), c.File, c.SessionDir, n.options.DataDir)...)
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,9 @@ type box struct {
 	// These belong to set.mu.
 	users int
 	kept  bool
-	idle  *time.Timer
+	// retired says that it shows a file which has since been hidden, and so is not kept.
+	retired bool
+	idle    *time.Timer
 
 	closing sync.Once
 }
@@ -162,7 +164,7 @@ func (b *box) change(edit func()) {
 	if b.idle != nil {
 		b.idle.Stop()
 	}
-	unused := b.users == 0 && !b.kept
+	unused := b.users == 0 && (!b.kept || b.retired)
 	if unused {
 		b.unlist()
 	} else if b.users == 0 {

@@ -195,15 +195,6 @@ func outermost(paths []string) []string {
 	return kept
 }
 
-// Shows reports whether every confined command can read the file at path.
-func (s *Sandbox) Shows(path string) bool {
-	if s.config.Mode == ModeOff {
-		return false
-	}
-	h, real := s.host(), realPaths([]string{path})[0]
-	return slices.ContainsFunc(slices.Concat(h.read, h.write), func(open string) bool { return real == open || inside(real, open) })
-}
-
 // inside reports whether path lies strictly under dir. Both are clean.
 func inside(path, dir string) bool { return path != dir && realpath.Within(path, dir) }
 

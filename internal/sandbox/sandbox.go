@@ -11,7 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"harness-node/internal/sandbox/jail"
@@ -25,11 +25,10 @@ type Sandbox struct {
 
 	config   Config
 	landlock jail.Landlock
-	// host is surveyed when the first command runs, which keeps start-up quick.
-	host   func() host
-	reaper *reaper
-	keeper *resources.Keeper
-	boxes  boxes
+	offer    atomic.Pointer[offer]
+	reaper   *reaper
+	keeper   *resources.Keeper
+	boxes    boxes
 }
 
 // New returns a sandbox. No folder that it opens to commands by default exposes
@@ -39,15 +38,16 @@ func New(config Config, protected ...string) (*Sandbox, error) {
 		return nil, err
 	}
 	config.Mode = cmp.Or(config.Mode, ModeOn)
-	return &Sandbox{
+	s := &Sandbox{
 		Logger:   slog.New(slog.DiscardHandler),
 		config:   config,
 		landlock: jail.KernelLandlock(),
-		host:     sync.OnceValue(func() host { return survey(config, protected) }),
 		reaper:   newReaper(),
 		keeper:   resources.New(resources.Limits{MemoryMB: config.MemoryMB, Processes: config.Processes}),
 		boxes:    boxes{open: map[string]*box{}},
-	}, nil
+	}
+	s.protect(protected)
+	return s, nil
 }
 
 // Close kills whatever is still running.

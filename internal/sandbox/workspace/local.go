@@ -36,9 +36,10 @@ func (m marker) covers(checkpoint string) bool {
 // local is what this node has of one session.
 type local struct {
 	dir string
-	// users and lastUsed are guarded by the Manager's lock.
+	// users, lastUsed and workdir are guarded by the Manager's lock.
 	users    int
 	lastUsed time.Time
+	workdir  string
 
 	mu sync.Mutex
 	// tracker is nil until the copy is opened, and again once it has lain unused.

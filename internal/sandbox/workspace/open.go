@@ -35,7 +35,7 @@ func (m *Manager) open(ctx context.Context, sessionID string, place events.Place
 			err = m.warm(ctx, w.local)
 		}
 	} else {
-		if dir, err = m.guard.check("workdir", place.Workdir); err == nil {
+		if dir, err = m.admitWorkdir(w.local, place.Workdir); err == nil {
 			w.history, err = m.historyOf(w.local, dir, checkpoint)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"harness-node/internal/refusal"
 )
@@ -28,30 +29,20 @@ type Rules struct {
 type guard struct {
 	roots      []string
 	sessionDir string
-	protected  []protectedPath
+	protected  *atomic.Pointer[[]protectedPath]
 }
 
-type protectedPath struct{ path, what string }
-
 func newGuard(r Rules) guard {
-	var g guard
+	g := guard{protected: new(atomic.Pointer[[]protectedPath])}
 	for _, root := range r.Roots {
 		g.roots = append(g.roots, resolve(root))
 	}
 	if r.SessionDir != "" {
 		g.sessionDir = resolve(r.SessionDir)
 	}
-	paths := []protectedPath{{r.Home, "the home folder"}, {r.ConfigFile, "the node's configuration"}, {r.SessionDir, "session_dir"}}
-	for _, file := range r.SecretFiles {
-		paths = append(paths, protectedPath{file, "the secret in " + filepath.Base(file)})
-	}
-	for _, p := range paths {
-		if p.path != "" {
-			// Whoever can replace a link decides what it leads to, so its own place counts too.
-			link := filepath.Join(resolve(filepath.Dir(p.path)), filepath.Base(p.path))
-			g.protected = append(g.protected, protectedPath{resolve(p.path), p.what}, protectedPath{link, p.what})
-		}
-	}
+	g.protected.Store(new(slices.Concat(
+		placesOf(r.Home, "the home folder"), placesOf(r.ConfigFile, "the node's configuration"), placesOf(r.SessionDir, "session_dir"), secretPaths(r.SecretFiles),
+	)))
 	return g
 }
 
@@ -97,7 +88,7 @@ func (g guard) whyForbidden(real string) error {
 	if !slices.ContainsFunc(g.roots, func(root string) bool { return within(real, root) }) {
 		return fmt.Errorf("is not under workdir_roots (%s)", strings.Join(g.roots, ", "))
 	}
-	for _, p := range g.protected {
+	for _, p := range *g.protected.Load() {
 		if within(p.path, real) {
 			return fmt.Errorf("is or contains %s; name a project's own folder", p.what)
 		}
