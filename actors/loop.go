@@ -102,6 +102,7 @@ func (a *sessionActor) launch(ctx context.Context, cancel context.CancelFunc, t 
 	}
 	go func() {
 		defer cancel()
+		growStack()
 		if done.outcome, done.err = env.perform(ctx, t); a.life.Err() != nil {
 			discard(done.outcome)
 			return

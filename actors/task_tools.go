@@ -38,7 +38,7 @@ func (env taskEnv) runTools(ctx context.Context, t session.RunTools) (session.Ou
 	rooms, fitted := t.Allowance.Divide(demands), make([]session.CallResult, len(t.Calls))
 	err := inParallel(len(t.Calls), func(i int) (err error) {
 		result := results[i]
-		if result.Paged && rooms[i] < room && events.NewText(result.Text).Len() > rooms[i] {
+		if result.Paged && rooms[i] < room && events.TextLen(result.Text) > rooms[i] {
 			result = env.runTool(ctx, t.Calls[i], rooms[i])
 			result.Notes = append(results[i].Notes, result.Notes...)
 		}

@@ -63,7 +63,7 @@ func (a Allowance) Divide(demands []Demand) []int {
 	sizes, order, rooms := make([]int, len(demands)), make([]int, len(demands)), make([]int, len(demands))
 	for i, demand := range demands {
 		if sizes[i], order[i] = len(demand.Text), i; sizes[i] <= left {
-			sizes[i] = max(sizes[i], events.NewText(demand.Text).Len())
+			sizes[i] = max(sizes[i], events.TextLen(demand.Text))
 		}
 		promised += min(sizes[i], a.Chars)
 	}

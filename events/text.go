@@ -29,6 +29,14 @@ func NewText(s string) Text {
 	return Text{string(*buf)}
 }
 
+// TextLen is NewText(s).Len(), and keeps no copy.
+func TextLen[S ~string | ~[]byte](s S) int {
+	buf := scratch.Get().(*[]byte)
+	defer scratch.Put(buf)
+	*buf, _ = jsontext.AppendQuote((*buf)[:0], s)
+	return len(*buf) - len(`""`)
+}
+
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
 // String decodes the text.

@@ -36,7 +36,7 @@ type question struct {
 func (q *question) section(title, text string) {
 	if text != "" {
 		fmt.Fprintf(q, "\n\n%s:\n%s", title, text)
-		q.room -= events.NewText(text).Len() + len(title)
+		q.room -= events.TextLen(text) + len(title)
 	}
 }
 
@@ -56,7 +56,7 @@ func (g *State) Evidence(history []events.Message, instructions []string, limit 
 		q.section(g.checkTitle(), excerpt.QuoteEnds("$ "+g.Terms.Check, q.room/10)+"\n"+quoteOutput(g.Check.Output, q.room/6))
 	}
 	words := excerpt.QuoteEnds(LastWords(history), q.room/5)
-	q.room -= events.NewText(words).Len()
+	q.room -= events.TextLen(words)
 	if files := g.Files; files != nil && files.Changes.Files > 0 {
 		q.section("The changed files ("+events.DescribeChanges(files.Changes)+")", excerpt.QuoteEnds(listChanges(files.Changes), q.room/4))
 		diffs := files.Diffs
@@ -116,7 +116,7 @@ const minDiff = 400
 func FitDiffs(diffs []string, limit int, cut func(diff string, limit int) string) (fitted []string) {
 	sizes := make([]int, len(diffs))
 	for i, diff := range diffs {
-		sizes[i] = events.NewText(excerpt.Quote(diff)).Len()
+		sizes[i] = events.TextLen(excerpt.Quote(diff))
 	}
 	each := max(excerpt.Share(sizes, limit), min(minDiff, limit))
 	for i, diff := range diffs {
@@ -161,7 +161,7 @@ func recentResults(history []events.Message, limit int) string {
 					label = "error"
 				}
 				block := fmt.Sprintf("call:\n%s\n%s:\n%s", excerpt.QuoteEnds(p.Name+" "+string(p.Arguments), each/2), label, excerpt.QuoteEnds(result.Content.String(), each))
-				if limit -= events.NewText(block).Len(); limit < 0 {
+				if limit -= events.TextLen(block); limit < 0 {
 					return joinReversed(blocks)
 				}
 				blocks = append(blocks, block)

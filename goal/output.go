@@ -57,7 +57,7 @@ func failureLines(lines []string) (found []int) {
 // Shorten cuts a check's output to about limit characters. It keeps the head, the tail,
 // and as many as fit of the lines between them that look like failures.
 func Shorten(output string, limit int) string {
-	if len(output) <= limit && events.NewText(output).Len() <= limit {
+	if len(output) <= limit && events.TextLen(output) <= limit {
 		return strings.ToValidUTF8(output, "\uFFFD")
 	}
 	lines := strings.Split(output, "\n")
@@ -69,7 +69,7 @@ func Shorten(output string, limit int) string {
 				continue
 			}
 			line := cut(lines[i], each)
-			size := events.NewText(line).Len() + len(`\n`)
+			size := events.TextLen(line) + len(`\n`)
 			if _, follows := kept[i-1]; !follows && i > 0 {
 				if _, precedes := kept[i+1]; !precedes {
 					size += len(`[... 1000000 lines left out ...]\n`)
@@ -120,7 +120,7 @@ func Shorten(output string, limit int) string {
 // quoteOutput is a check's output, quoted, in at most limit characters.
 func quoteOutput(output string, limit int) string {
 	for room := limit; ; room = room * 3 / 4 {
-		if quoted := excerpt.Quote(Shorten(output, room)); events.NewText(quoted).Len() <= limit || room <= 0 {
+		if quoted := excerpt.Quote(Shorten(output, room)); events.TextLen(quoted) <= limit || room <= 0 {
 			return quoted
 		}
 	}

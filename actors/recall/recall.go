@@ -83,7 +83,7 @@ func (p past) readRange(ctx context.Context, args arguments, room int) (string, 
 	}
 	start := min(args.Offset, len(whole))
 	end := start + min(len(whole)-start, cmp.Or(args.Limit, defaultRange), room)
-	for events.NewText(whole[start:end]).Len() > room {
+	for events.TextLen(whole[start:end]) > room {
 		end -= (end-start)/8 + 1
 	}
 	return fmt.Sprintf("Bytes %d to %d of %d:\n%s", start, end, len(whole), whole[start:end]), nil

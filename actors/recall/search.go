@@ -129,7 +129,7 @@ func page(matches []string, offset, room int) string {
 		return fmt.Sprintf("%d matches.", len(matches))
 	}
 	text, end := matches[offset], offset+1
-	for ; end < min(len(matches), offset+maxMatches) && events.NewText(text+matches[end]).Len() <= room; end++ {
+	for ; end < min(len(matches), offset+maxMatches) && events.TextLen(text+matches[end]) <= room; end++ {
 		text += matches[end]
 	}
 	return fmt.Sprintf("Matches %d to %d of %d, newest first (offset skips matches):\n%s", offset+1, end, len(matches), excerpt.Head(text, room))

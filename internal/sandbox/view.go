@@ -41,7 +41,7 @@ func (s *Sandbox) View(c Command) *View {
 	host, source := s.host(), foldersOf(c)
 	source = folders{realpath.Of(source.home), realpath.Of(source.tmp), realpath.Of(source.cache)}
 	repo, checkout := repositoryOf(c, host)
-	v := &View{Workspace: c.Dir, own: source, confined: s.config.Mode != ModeOff, workdir: c.Workdir, repo: repo, home: host.home}
+	v := &View{Workspace: s.WorkspacePath(c.Dir, c.At), own: source, confined: s.config.Mode != ModeOff, workdir: c.Workdir, repo: repo, home: host.home}
 	v.jailRoot = func() string { return s.boxes.busyRoot(c.Private) }
 	v.rules = jail.Rules{Read: slices.Concat(host.read, c.Read, []string{"/proc"}), Network: s.config.network()}
 	if repo.Common != "" {
@@ -49,7 +49,7 @@ func (s *Sandbox) View(c Command) *View {
 	}
 	var own []jail.Mount
 	if s.config.Mode == ModeOn {
-		v.Workspace, v.own, v.overlays = cmp.Or(c.At, c.Dir), inJail, c.Overlays
+		v.own, v.overlays = inJail, c.Overlays
 		own = append(slices.Clone(kernelMounts), jail.Mount{Kind: jail.Writable, Path: "/var/tmp", Source: source.tmp})
 		v.rules.Read, v.rules.Write = append(v.rules.Read, "/etc/passwd"), []string{"/dev", "/proc"}
 		v.rules.Network = !s.config.ownNetwork() || c.NodeNetwork && s.config.network()
@@ -83,7 +83,7 @@ func (s *Sandbox) View(c Command) *View {
 func (v *View) mountOf(path string) (jail.Mount, string) {
 	for _, m := range slices.Backward(v.mounts) {
 		if realpath.Within(path, m.Path) {
-			name := cmp.Or(strings.TrimPrefix(path[len(m.Path):], string(filepath.Separator)), ".")
+			name := realpath.Rel(m.Path, path)
 			return v.layerOf(m, name), name
 		}
 	}
@@ -140,10 +140,12 @@ func (v *View) locate(path string) (m jail.Mount, name string, err error) {
 	return m, name, err
 }
 
-// InWorkspace returns the name in the workspace of what a command's path leads to, if it lies there.
-func (v *View) InWorkspace(path string) (name string, found bool) {
-	m, name, err := v.locate(path)
-	return name, err == nil && m.Path == v.Workspace && v.layersAt(m) == nil
+// WorkspacePath is the path that a command knows its workspace by, given its Dir and At.
+func (s *Sandbox) WorkspacePath(dir, at string) string {
+	if s.config.Mode == ModeOn {
+		return cmp.Or(at, dir)
+	}
+	return dir
 }
 
 // Open returns the host's folder in which a command's path lies, and the path's name in it. The

@@ -2,6 +2,7 @@
 package realpath
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -64,4 +65,9 @@ func Within(path string, dirs ...string) bool {
 		}
 	}
 	return false
+}
+
+// Rel is the name in dir of a path that is Within it.
+func Rel(dir, path string) string {
+	return cmp.Or(strings.TrimPrefix(path[len(dir):], string(filepath.Separator)), ".")
 }

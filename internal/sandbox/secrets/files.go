@@ -19,8 +19,10 @@ const (
 	// maxFileBytes is how much of a .env file is read, and maxValues how many secrets all of them may hold.
 	maxFileBytes = 1 << 20
 	maxValues    = 2000
-	// settleTime is the coarsest clock of a file system. Within it, a second change may leave a file's time as it was.
-	settleTime = 2 * time.Second
+	// Within one tick of a file system's clock, a second change may leave a file's time as it was.
+	// coarseTick covers those that count whole seconds, and fineTick the others.
+	coarseTick = 2 * time.Second
+	fineTick   = 20 * time.Millisecond
 )
 
 var (
@@ -62,7 +64,11 @@ type version struct {
 }
 
 func versionOf(info fs.FileInfo) version {
-	if time.Since(info.ModTime()).Abs() < settleTime {
+	tick := fineTick
+	if info.ModTime().Nanosecond() == 0 {
+		tick = coarseTick
+	}
+	if time.Since(info.ModTime()).Abs() < tick {
 		return version{}
 	}
 	return version{info.ModTime(), info.Size()}
@@ -81,12 +87,15 @@ func (s *Set) Follow(dir string) *Files {
 func (f *Files) Refresh(committed func() []byte) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	names := f.find()
+	if len(names) == 0 {
+		return
+	}
 	root, err := os.OpenRoot(f.dir)
 	if err != nil {
 		return // then no tool can read them either
 	}
 	defer root.Close()
-	names := f.find()
 	var fresh []variable
 	public := map[string]bool{}
 	for _, name := range names {

@@ -95,7 +95,7 @@ func (r *Runner) withNotes(call tool.Call, result tool.Result) tool.Result {
 // foldersOf lists the folders below the workspace's top that lie on the paths which a call names.
 func (r *Runner) foldersOf(call tool.Call) (folders []string) {
 	for _, named := range pathsOf(call) {
-		name, found := r.firstView().InWorkspace(named)
+		name, found := r.inWorkspace(named)
 		if !found { // a path elsewhere has no instructions
 			continue
 		}

@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"harness-node/events"
 	"harness-node/internal/sandbox/tools/picture"
@@ -63,7 +64,8 @@ func readOpenFile(ctx context.Context, file *os.File, size int64, args readArgum
 	case isBinary(data):
 		return readImage(file, size, args.Path, http.DetectContentType(data))
 	}
-	return readLines(ctx, textfile.NewReader(file), max(args.Offset, 1), cmp.Or(args.Limit, math.MaxInt), room-noteRoom)
+	text := bufio.NewReaderSize(textfile.NewReader(file), int(min(size+1, sniffBytes)))
+	return readLines(ctx, text, max(args.Offset, 1), cmp.Or(args.Limit, math.MaxInt), room-noteRoom)
 }
 
 // isBinary looks for NUL characters. NUL bytes alone may be UTF-16.
@@ -89,55 +91,61 @@ func readImage(file *os.File, size int64, path, mediaType string) (tool.Result, 
 
 // readLines returns whole lines from the one numbered first: at most limit, and as many as
 // fit in room. The first is given even if it does not fit, so that reading always gets on.
-func readLines(ctx context.Context, r io.Reader, first, limit, room int) (tool.Result, error) {
-	var text strings.Builder
-	in := bufio.NewReader(r)
-	for number := 1; ; number++ {
-		line, err := nextLine(ctx, in)
+func readLines(ctx context.Context, in *bufio.Reader, first, limit, room int) (tool.Result, error) {
+	scratch := pages.Get().(*[]byte)
+	defer pages.Put(scratch)
+	for text, number := (*scratch)[:0], 1; ; number++ {
+		var err error
+		*scratch, err = appendLine(ctx, text, in)
+		line := (*scratch)[len(text):]
 		switch {
 		case err != nil:
 			return tool.Result{}, err
-		case line == "" && number <= first && first > 1:
+		case len(line) == 0 && number <= first && first > 1:
 			return refuse("offset %d is past the end: the file has %d lines", first, number-1)
-		case line == "":
-			return tool.Result{Text: cmp.Or(text.String(), "[the file is empty]"), Paged: true}, nil
+		case len(line) == 0:
+			return tool.Result{Text: cmp.Or(string(text), "[the file is empty]"), Paged: true}, nil
 		case number < first:
+			text = (*scratch)[:0]
 			continue
 		}
-		room -= events.NewText(line).Len()
+		room -= events.TextLen(line)
 		if number-first == limit || room < 0 && number > first {
-			return tool.Result{Text: withNote(text.String(), fmt.Sprintf("the file goes on at offset %d", number)), Paged: true}, nil
+			return tool.Result{Text: withNote(string(text), fmt.Sprintf("the file goes on at offset %d", number)), Paged: true}, nil
 		}
-		text.WriteString(line)
-		if room < 0 { // the session cuts this line, and keeps the whole of it for recall
+		if text = *scratch; room < 0 { // the session cuts this line, and keeps the whole of it for recall
 			if _, err := in.Peek(1); err == nil {
-				line = withNote(line, fmt.Sprintf("the file goes on at offset %d", number+1))
+				return tool.Result{Text: withNote(string(line), fmt.Sprintf("the file goes on at offset %d", number+1))}, nil
 			}
-			return tool.Result{Text: line}, nil
+			return tool.Result{Text: string(line)}, nil
 		}
 	}
 }
 
-// nextLine returns a line with LF as its ending, or "" at the end of the file. Of a line
+var pages = sync.Pool{New: func() any { return new([]byte) }}
+
+// appendLine adds a line with LF as its ending, or nothing at the end of the file. Of a line
 // longer than maxOutputBytes it keeps the start.
-func nextLine(ctx context.Context, in *bufio.Reader) (string, error) {
-	var line []byte
+func appendLine(ctx context.Context, text []byte, in *bufio.Reader) ([]byte, error) {
+	start := len(text)
 	for cut := false; ctx.Err() == nil; {
 		piece, err := in.ReadSlice('\n')
-		if cut = cut || len(line)+len(piece) > maxOutputBytes; !cut {
-			line = append(line, piece...)
+		if cut = cut || len(text)-start+len(piece) > maxOutputBytes; !cut {
+			text = append(text, piece...)
 		}
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
 		case err != nil && !errors.Is(err, io.EOF):
-			return "", err
+			return text, err
 		case cut:
-			return withNote(string(line), "the rest of this line is left out") + "\n", nil
+			return append(text[:start], withNote(string(text[start:]), "the rest of this line is left out")+"\n"...), nil
+		case bytes.HasSuffix(text[start:], []byte("\r\n")):
+			return append(text[:len(text)-2], '\n'), nil
 		default:
-			return strings.Replace(string(line), "\r\n", "\n", 1), nil
+			return text, nil
 		}
 	}
-	return "", ctx.Err()
+	return text, ctx.Err()
 }
 
 func listFolder(root *os.Root, name string) (tool.Result, error) {

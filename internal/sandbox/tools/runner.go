@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
+	"strings"
 
 	"harness-node/internal/sandbox"
 	"harness-node/internal/sandbox/jail"
+	"harness-node/internal/sandbox/realpath"
 	"harness-node/tool"
 )
 
@@ -42,9 +43,6 @@ type Runner struct {
 	session   Session
 	workspace *os.Root
 	secrets   *sessionSecrets
-	// firstView is kept for finding what lies in the workspace, which is mounted once and for all.
-	// What lies outside, and what may be written, can change from call to call.
-	firstView func() *sandbox.View
 }
 
 // Open returns a session's runner, at the cost of one file descriptor.
@@ -53,9 +51,7 @@ func (t *Toolbox) Open(s Session) (*Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("workspace: %w", err)
 	}
-	r := &Runner{box: t, session: s, workspace: root, secrets: t.secretsOf(s)}
-	r.firstView = sync.OnceValue(r.view)
-	return r, nil
+	return &Runner{box: t, session: s, workspace: root, secrets: t.secretsOf(s)}, nil
 }
 
 // Close frees the runner. The session's background jobs go on, and its sandbox ends with the last.
@@ -83,7 +79,7 @@ func (r *Runner) Run(ctx context.Context, call tool.Call) tool.Result {
 // PutFile stores a file outside the workspace, where the session's tools can read it,
 // and returns its absolute path.
 func (r *Runner) PutFile(name string, data []byte) (string, error) {
-	path := filepath.Join(r.firstView().Temp, name)
+	path := filepath.Join(r.view().Temp, name)
 	return path, r.inRoot(path, forWriting, func(root *os.Root, name string) error { return replaceFile(root, name, data) })
 }
 
@@ -100,7 +96,7 @@ func (r *Runner) inRoot(path string, p purpose, use func(root *os.Root, name str
 		return errors.New("path is required")
 	}
 	if p == forReading {
-		if name, found := r.firstView().InWorkspace(path); found {
+		if name, found := r.inWorkspace(path); found {
 			return use(r.workspace, name)
 		}
 	}
@@ -113,6 +109,34 @@ func (r *Runner) inRoot(path string, p purpose, use func(root *os.Root, name str
 		return use(r.workspace, name)
 	}
 	return use(root, name)
+}
+
+// inWorkspace resolves a path that stays in the workspace all the way, as most do. Such a
+// path means the same whatever else is mounted, so it needs no view.
+func (r *Runner) inWorkspace(path string) (name string, found bool) {
+	if strings.HasPrefix(path, "~/") || strings.HasPrefix(path, "$TMPDIR/") {
+		return "", false
+	}
+	top, left := r.Path(), false
+	if !filepath.IsAbs(path) {
+		path = top + "/" + path
+	}
+	resolved, err := realpath.Follow(path, func(at string) (string, bool) {
+		if realpath.Within(top, at) { // no link lies on the way to the workspace
+			return "", false
+		} else if left = left || !realpath.Within(at, top); left {
+			return "", false
+		}
+		target, err := r.workspace.Readlink(realpath.Rel(top, at))
+		return target, err == nil
+	})
+	if err != nil || left || !realpath.Within(resolved, top) {
+		return "", false
+	}
+	if name = realpath.Rel(top, resolved); strings.HasSuffix(path, "/") {
+		name += "/"
+	}
+	return name, true
 }
 
 // command returns a command of this session, still without a program.
@@ -142,4 +166,4 @@ func (s Session) cacheLayers() []string {
 func (r *Runner) view() *sandbox.View { return r.box.sandbox.View(r.command()) }
 
 // Path is the workspace as commands and file tools see it.
-func (r *Runner) Path() string { return r.firstView().Workspace }
+func (r *Runner) Path() string { return r.box.sandbox.WorkspacePath(r.session.Dir, r.session.At) }

@@ -35,13 +35,13 @@ func Tail(text string, limit int) string {
 // shrink looks for a number of bytes to keep. Escapes make a text longer than its bytes.
 func shrink(text string, limit int, cut func(keep int) string) string {
 	if len(text) <= limit {
-		if whole := strings.ToValidUTF8(text, "\uFFFD"); events.NewText(whole).Len() <= limit {
+		if whole := strings.ToValidUTF8(text, "\uFFFD"); events.TextLen(whole) <= limit {
 			return whole
 		}
 	}
 	for keep := max(0, min(limit, len(text))); ; {
 		short := strings.ToValidUTF8(cut(keep), "\uFFFD")
-		size := events.NewText(short).Len()
+		size := events.TextLen(short)
 		if size <= limit || keep == 0 {
 			return short
 		}
@@ -59,7 +59,7 @@ func Quote(text string) string { return "| " + lineBreaks.Replace(strings.TrimRi
 func QuoteEnds(text string, limit int) string {
 	for room := limit; ; {
 		quoted := Quote(Ends(text, room, ""))
-		size := events.NewText(quoted).Len()
+		size := events.TextLen(quoted)
 		if size <= limit || room <= 0 {
 			return quoted
 		}
