@@ -13,8 +13,8 @@ import (
 // liveInterval is the least time between two deltas of one session.
 const liveInterval = 50 * time.Millisecond
 
-// liveText coalesces the streamed output of one model call. While nobody watches, the
-// text gathers unsent, so that a watcher who comes late gets it from its start.
+// liveText coalesces the streamed output of one model call. It keeps all
+// of it, so that a watcher who comes late can be given it from its start.
 type liveText struct {
 	publish func(events.Delta)
 	watched func() bool
@@ -22,9 +22,11 @@ type liveText struct {
 
 	mu              sync.Mutex
 	text, reasoning strings.Builder
+	// textSent and reasoningSent count the bytes that have been published.
+	textSent, reasoningSent int
 	// gathering is set from each delta until the next may be sent.
 	gathering *time.Timer
-	sent      bool
+	ended     bool
 }
 
 func newLiveText(env taskEnv) *liveText {
@@ -65,13 +67,11 @@ func (l *liveText) send() bool {
 		return false
 	}
 	delta := l.header
-	if delta.Text, delta.Reasoning = l.text.String(), l.reasoning.String(); delta == l.header {
+	if delta.Text, delta.Reasoning = l.text.String()[l.textSent:], l.reasoning.String()[l.reasoningSent:]; delta == l.header {
 		return false
 	}
-	l.text.Reset()
-	l.reasoning.Reset()
 	l.publish(delta)
-	l.sent = true
+	l.textSent, l.reasoningSent, l.header.Continues = l.text.Len(), l.reasoning.Len(), true
 	return true
 }
 
@@ -82,11 +82,34 @@ func (l *liveText) end(arrived bool) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.gathering != nil {
+	if l.ended = true; l.gathering != nil {
 		l.gathering.Stop()
 	}
-	if l.send(); l.sent && !arrived {
+	if l.send(); l.header.Continues && !arrived {
 		l.header.Withdrawn = true
 		l.publish(l.header)
+	}
+}
+
+// ReplySoFar gives publish all that the session's model has written of its reply, if
+// it is writing one on this node. The next delta comes after that, and continues it.
+func (s *Supervisor) ReplySoFar(sessionID string, publish func(events.Delta)) {
+	h := s.find(sessionID)
+	if h == nil {
+		return
+	}
+	l := h.writing.Load()
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ended {
+		return
+	}
+	if l.send(); l.header.Continues {
+		whole := l.header
+		whole.Text, whole.Reasoning, whole.Continues = l.text.String()[:l.textSent], l.reasoning.String()[:l.reasoningSent], false
+		publish(whole)
 	}
 }

@@ -56,8 +56,10 @@ type Supervisor struct {
 
 // handle is the way to one session's actor, across its restarts.
 type handle struct {
-	id  string
-	pid *actor.PID
+	// writing is the reply that the worker is writing, if it is.
+	writing atomic.Pointer[liveText]
+	id      string
+	pid     *actor.PID
 	// gone is closed when the actor takes no more messages.
 	gone chan struct{}
 }

@@ -45,6 +45,10 @@ func unwatched(providers.Delta) {}
 
 func (env taskEnv) callWorker(ctx context.Context, t session.CallWorker) session.Outcome {
 	live := newLiveText(env)
+	if h := env.find(env.sessionID); h != nil {
+		h.writing.Store(live)
+		defer h.writing.CompareAndSwap(live, nil)
+	}
 	call := env.callModel(ctx, t.Request, live.add)
 	live.end(call.Answered())
 	return unlessHeld(call, session.WorkerReplied{ModelCall: call})

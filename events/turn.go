@@ -160,6 +160,8 @@ type Delta struct {
 	Text string `json:"text,omitzero"`
 	// Reasoning is the model's thinking, as opposed to its reply.
 	Reasoning string `json:"reasoning,omitzero"`
+	// Continues means that some of the attempt came before. Otherwise this delta holds it from its start.
+	Continues bool `json:"continues,omitzero"`
 	// Withdrawn means that the attempt failed, and its deltas are void.
 	Withdrawn bool `json:"withdrawn,omitzero"`
 }

@@ -204,6 +204,9 @@ func (n *Node) startSessions(context.Context) error {
 	n.telemetry.Watch(telemetry.Sources{Self: n.status, Nodes: n.cluster.Nodes, Stats: n.Sessions.Stats})
 	n.jobs = background.New(n.log)
 	n.onClose(n.stopSessions)
+	if err := n.Feeds.Live.ServeReplays(n.supervisor.ReplySoFar); err != nil {
+		return err
+	}
 	return n.cluster.Join(cluster.Local{Supervisor: n.supervisor, EvictForPeer: n.Sessions.EvictForPeer, DiffForPeer: n.Sessions.DiffForPeer})
 }
 

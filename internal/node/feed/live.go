@@ -1,7 +1,6 @@
 package feed
 
 import (
-	"cmp"
 	"context"
 	"sync"
 
@@ -16,6 +15,9 @@ import (
 const deltaBuffer = 256
 
 // Live carries streamed text from sessions to their watchers, over the bus.
+//
+// A watcher that comes in the middle of a reply asks all nodes for a replay, and the session's
+// owner publishes the text so far. That takes the same way as the deltas, and so keeps its place among them.
 type Live struct {
 	conn   *nats.Conn
 	prefix string
@@ -34,6 +36,10 @@ func NewLive(conn *nats.Conn, prefix string, open bool) *Live {
 
 func (l *Live) subject(session string) string { return l.prefix + ".live." + session }
 
+func (l *Live) askSubject() string { return l.prefix + ".nodes.replay" }
+
+func (l *Live) replaySubject(session string) string { return l.prefix + ".nodes.replayed." + session }
+
 // Watched reports whether anyone may be listening to a session, so that it need not build deltas for nobody.
 func (l *Live) Watched(sessionID string) bool {
 	l.mu.RLock()
@@ -42,30 +48,82 @@ func (l *Live) Watched(sessionID string) bool {
 }
 
 // Publish sends a delta to whoever is listening now.
-func (l *Live) Publish(delta events.Delta) {
+func (l *Live) Publish(delta events.Delta) { l.publish(l.subject(delta.SessionID), delta) }
+
+func (l *Live) publish(subject string, delta events.Delta) {
 	if data, err := json.Marshal(&delta, jsontext.AllowInvalidUTF8(true)); err == nil {
-		_ = l.conn.Publish(l.subject(delta.SessionID), data) // the stored message makes up for a lost delta
+		_ = l.conn.Publish(subject, data) // the stored message makes up for a lost delta
 	}
 }
 
-// watch gives the deltas of one session, or with "" of all, until ctx ends.
-func (l *Live) watch(ctx context.Context, session string) (<-chan Update, error) {
-	deltas := make(chan Update, deltaBuffer)
-	sub, err := l.conn.Subscribe(l.subject(cmp.Or(session, "*")), func(msg *nats.Msg) {
-		// Whoever else can publish here must not be able to put a line break in a stream.
-		if data := jsontext.Value(msg.Data); data.Compact() == nil {
-			offer(deltas, Update{JSON: data})
-		}
+// ServeReplays answers late watchers, on any node, for as long as the connection lasts.
+func (l *Live) ServeReplays(soFar func(sessionID string, publish func(events.Delta))) error {
+	_, err := l.conn.Subscribe(l.askSubject(), func(msg *nats.Msg) {
+		soFar(string(msg.Data), func(whole events.Delta) { l.publish(l.replaySubject(whole.SessionID), whole) })
 	})
-	if err != nil {
-		return nil, err
+	return err
+}
+
+// watch gives the deltas of one session, each reply from its start, until ctx ends.
+// With "" it gives those of all sessions, from now on.
+func (l *Live) watch(ctx context.Context, session string) (<-chan Update, error) {
+	subjects := []string{l.subject("*")}
+	if session != "" {
+		subjects = []string{l.subject(session), l.replaySubject(session)}
+	}
+	heard, deltas := make(chan *nats.Msg, deltaBuffer), make(chan Update, deltaBuffer)
+	for _, subject := range subjects {
+		sub, err := l.conn.ChanSubscribe(subject, heard)
+		if err != nil {
+			return nil, err
+		}
+		context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() }) // it fails only on a closed connection
 	}
 	l.count(session, 1)
-	context.AfterFunc(ctx, func() {
-		_ = sub.Unsubscribe() // it fails only on a closed connection
-		l.count(session, -1)
-	})
+	reply := joiner{ask: func() { _ = l.conn.Publish(l.askSubject(), []byte(session)) }} // as with a lost delta
+	go func() {
+		defer l.count(session, -1)
+		if session != "" {
+			reply.ask()
+		}
+		for {
+			select {
+			case msg := <-heard:
+				// Whoever else can publish here must not be able to put a line break in a stream.
+				data := jsontext.Value(msg.Data)
+				if data.Compact() == nil && (session == "" || reply.admits(data, msg.Subject != subjects[0])) {
+					offer(deltas, Update{JSON: data})
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
 	return deltas, nil
+}
+
+// joiner keeps a watcher from getting the middle of a reply without its start, or its start twice.
+type joiner struct {
+	ask func()
+	// joined is the attempt whose start the watcher has, and asked the last one that it lacked.
+	joined, asked string
+}
+
+func (j *joiner) admits(data jsontext.Value, replayed bool) bool {
+	var delta events.Delta
+	switch {
+	case json.Unmarshal(data, &delta) != nil:
+		return false
+	case delta.Attempt == j.joined:
+		return !replayed
+	case !delta.Continues:
+		j.joined = delta.Attempt
+		return true
+	case delta.Attempt != j.asked: // its start may have been lost with a connection
+		j.asked = delta.Attempt
+		j.ask()
+	}
+	return false
 }
 
 func (l *Live) count(session string, change int) {

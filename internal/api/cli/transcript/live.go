@@ -24,6 +24,9 @@ type liveText struct {
 }
 
 func (l *liveText) add(d events.Delta) {
+	if d.Attempt == l.attempt && !d.Continues { // a stream that has reconnected starts the reply over
+		d.Text = strings.TrimPrefix(d.Text, l.shown.String())
+	}
 	switch {
 	case l.closed[d.Attempt] || d.Text == "":
 	case d.Attempt == l.attempt, l.attempt == "" && !strings.HasPrefix(l.unstreamed, d.Text):
