@@ -69,6 +69,7 @@ var moves = []move{
 	{2, func(s *simulation, d dice, to *lab) { s.insist(to, session.ResumeGoal{Limits: s.anyLimits(d)}) }},
 	{4, func(s *simulation, d dice, to *lab) {
 		s.insist(to, pick[session.Command](d, session.ResumeGoal{}, session.ClearGoal{}, session.Compact{},
+			session.SetModel{ModelChanged: events.ModelChanged{Model: anyModel(d)}},
 			session.Signal{SignalReceived: events.SignalReceived{Name: "ci", Text: "green"}}))
 	}},
 }

@@ -40,6 +40,11 @@ func (c *Client) Prompt(ctx context.Context, id string, p Prompt) (Accepted, err
 	return call[Accepted](ctx, c, http.MethodPost, sessionPath(id, "/prompt_async"), p)
 }
 
+// SetModel has another model make the session's next call. Unlike a prompt, it starts no work.
+func (c *Client) SetModel(ctx context.Context, id string, change events.ModelChanged) (Accepted, error) {
+	return call[Accepted](ctx, c, http.MethodPost, sessionPath(id, "/model"), change)
+}
+
 // Compact asks for an idle session's history to be folded.
 type Compact struct {
 	// KeepTurns is how many whole turns stay, at least 1. Nil means the configured number.
@@ -63,9 +68,21 @@ func (c *Client) PauseGoal(ctx context.Context, id string) (Accepted, error) {
 	return call[Accepted](ctx, c, http.MethodPost, sessionPath(id, "/goal/pause"), nil)
 }
 
+// Resume asks for a paused goal to go on.
+type Resume struct {
+	events.Limits
+	// RaiseOnly applies a limit only where the goal has a lower one, and leaves a goal that has ended alone.
+	RaiseOnly bool `json:"raise_only,omitzero"`
+}
+
+// Resume continues a paused goal.
+func (c *Client) Resume(ctx context.Context, id string, r Resume) (Accepted, error) {
+	return call[Accepted](ctx, c, http.MethodPost, sessionPath(id, "/goal/resume"), r)
+}
+
 // ResumeGoal continues a paused goal. Limits that are not zero replace the old ones.
 func (c *Client) ResumeGoal(ctx context.Context, id string, limits events.Limits) (Accepted, error) {
-	return call[Accepted](ctx, c, http.MethodPost, sessionPath(id, "/goal/resume"), limits)
+	return c.Resume(ctx, id, Resume{Limits: limits})
 }
 
 // ClearGoal removes the goal and stops the work on it.

@@ -222,6 +222,7 @@ func goalSamples() []Body {
 		&GoalResumed{sampleLimits},
 		&GoalAchieved{Reason: "Every test passes.", Checked: true, Spent: Spent{Turns: 2, Steps: 31, Tokens: 410_000, CostUSD: 0.42}},
 		&GoalCleared{},
+		&ModelChanged{Model: "openai/gpt-5"},
 		&ChildrenPlanned{CallID: sampleCall, Children: []Child{{SessionID: sampleChild, Goal: sampleGoal, Lineage: sampleLineage}}},
 		&ChildrenAborted{}, &ChildrenPaused{}, &ChildrenResumed{},
 		&ChildReported{Child: sampleChild, Achieved: true, Report: "Done.", Steps: 12, Descendants: 1, Usage: sampleUsage},

@@ -126,6 +126,21 @@ var _ = declare(func(e *SessionForked, _ Event) []Note {
 	return notes
 })
 
+// ModelChanged gives the session another model, from its next call on.
+type ModelChanged struct {
+	// Model is named as "provider/model".
+	Model string `json:"model"`
+}
+
+// TypeModelChanged names [ModelChanged].
+const TypeModelChanged Type = "model.changed"
+
+func (*ModelChanged) Type() Type { return TypeModelChanged }
+
+var _ = declare(func(e *ModelChanged, _ Event) []Note {
+	return []Note{{Kind: NoteGoal, Title: "Model changed", Detail: "to " + e.Model}}
+})
+
 // StopRequested is the operator's request to end the turn and pause the goal.
 type StopRequested struct {
 	// Gentle lets a running tool finish, keeps background jobs, and pauses sub-goals.

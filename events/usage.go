@@ -19,6 +19,8 @@ type Usage struct {
 	CostUSD float64 `json:"cost_usd"`
 	// CostUnknown says that a model had no known price, so that CostUSD leaves its calls out.
 	CostUnknown bool `json:"cost_unknown,omitzero"`
+	// Free says that a model's price was known, and was zero.
+	Free bool `json:"free,omitzero"`
 	// Estimated says that a server reported no usage, so that some counts come from the length of the text.
 	Estimated bool `json:"estimated,omitzero"`
 }
@@ -32,12 +34,18 @@ func (u Usage) Measured() bool { return u.Prompt() > 0 && !u.Estimated }
 // Total is the sum of all four counts.
 func (u Usage) Total() int { return u.Prompt() + u.Output }
 
+// Unpriced is CostUnknown, also for calls that an earlier version stored with no cost and no such mark.
+func (u Usage) Unpriced() bool { return u.CostUnknown || u.CostUSD == 0 && u.Total() > 0 && !u.Free }
+
 // Add returns the sum of two usages.
 func (u Usage) Add(v Usage) Usage {
+	if u.CostUSD+v.CostUSD > 0 { // the sum's cost no longer shows that a part had none
+		u.CostUnknown = u.Unpriced() || v.Unpriced()
+	}
 	return Usage{
 		Input: u.Input + v.Input, Output: u.Output + v.Output, CacheRead: u.CacheRead + v.CacheRead, CacheWrite: u.CacheWrite + v.CacheWrite,
 		CacheWrite1h: u.CacheWrite1h + v.CacheWrite1h, Flex: u.Flex + v.Flex,
-		CostUSD: u.CostUSD + v.CostUSD, CostUnknown: u.CostUnknown || v.CostUnknown, Estimated: u.Estimated || v.Estimated,
+		CostUSD: u.CostUSD + v.CostUSD, CostUnknown: u.CostUnknown || v.CostUnknown, Free: u.Free || v.Free, Estimated: u.Estimated || v.Estimated,
 	}
 }
 

@@ -207,7 +207,7 @@ func (g *State) Charge(calls int, usage events.Usage) {
 	g.Spent.Steps += calls
 	g.Spent.Tokens += usage.Total()
 	g.Spent.CostUSD += usage.CostUSD
-	g.Spent.CostUnknown = g.Spent.CostUnknown || usage.CostUnknown
+	g.Spent.CostUnknown = g.Spent.CostUnknown || usage.Unpriced()
 }
 
 // Status describes the goal to its operator.

@@ -29,6 +29,24 @@ func Fields() []fields.Field { return fields.Of(reflect.TypeFor[events.Goal]()) 
 // Merge lays the fields that update gives over terms. An update never drops a check or a limit.
 func Merge(terms, update events.Goal) events.Goal { return fields.Overlay(terms, update) }
 
+// Above keeps those of the limits that are higher than the present ones. No limit is higher than none.
+func Above(limits, present events.Limits) events.Limits {
+	if present.Deadline.IsZero() || !limits.Deadline.After(present.Deadline) {
+		limits.Deadline = time.Time{}
+	}
+	limits.MaxTurns, limits.MaxSteps = above(limits.MaxTurns, present.MaxTurns), above(limits.MaxSteps, present.MaxSteps)
+	limits.MaxTokens, limits.MaxCostUSD = above(limits.MaxTokens, present.MaxTokens), above(limits.MaxCostUSD, present.MaxCostUSD)
+	return limits
+}
+
+// above keeps a negative limit too, for Validate to refuse.
+func above[N int | float64](limit, present N) N {
+	if limit < 0 || present > 0 && limit > present {
+		return limit
+	}
+	return 0
+}
+
 // Empty reports whether terms gives no field at all.
 func Empty(terms events.Goal) bool { return len(fields.Given(terms)) == 0 }
 

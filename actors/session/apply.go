@@ -60,6 +60,8 @@ func (s *State) applyBody(e events.Event) error {
 		s.Pushed = body
 	case *events.SessionForked:
 		s.forked(e, body)
+	case *events.ModelChanged:
+		s.useModel(body.Model)
 	case *events.StopRequested:
 		s.stopRequested(body)
 	case *events.StopDecided:
@@ -143,7 +145,7 @@ func (s *State) forked(e events.Event, fork *events.SessionForked) {
 		s.MovedFrom = s.Setup.Workdir
 	}
 	s.ForkedFrom, s.CreatedAt, s.Setup.Place = fork.From, e.Time, fork.Place
-	s.Setup.Model = cmp.Or(fork.Model, s.Setup.Model)
+	s.useModel(fork.Model)
 	s.Setup.Lineage.Parent, s.Setup.Payer, s.Setup.GoalID, s.Setup.TermsDigest = "", events.Payer{Submitter: fork.Submitter}, "", fork.TermsDigest
 	s.Setup.Push, s.Pushed = "", nil // the branch is the original's
 	if fork.Baseline != nil && s.Goal != nil && s.Goal.Start != nil {
@@ -151,9 +153,6 @@ func (s *State) forked(e events.Event, fork *events.SessionForked) {
 		start.Baseline, s.Goal.Start = *fork.Baseline, &start
 	}
 	s.OwnUsage, s.Workdir = events.Usage{}, WorkdirState{Note: s.Workdir.Note}
-	if pending := s.Setup.Submission; pending != nil && fork.Model != "" {
-		s.Setup.Submission = &events.Submission{Goal: pending.Goal}
-	}
 	s.Inbox, s.Receipts, s.Retry, s.Tree = nil, nil, RetryState{}, Tree{}
 	if s.Turn != nil {
 		s.Turn.skipCalls(notStarted)

@@ -61,12 +61,7 @@ func (s *State) inputDelivered(e *events.MessageAdded) error {
 	if i < 0 {
 		return fmt.Errorf("input %d is not in the inbox", e.Input)
 	}
-	if model := s.Inbox[i].Model; model != "" {
-		if model != s.Setup.Model {
-			s.History.MaxBytes = 0
-		}
-		s.Setup.Model, s.Retry = model, RetryState{}
-	}
+	s.useModel(s.Inbox[i].Model)
 	s.Inbox = slices.Delete(s.Inbox, i, i+1)
 	s.Progress.Forgive()
 	if s.Turn.ForGoal {

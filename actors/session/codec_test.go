@@ -9,7 +9,7 @@ import (
 
 func TestEveryCommandCanTravel(t *testing.T) {
 	prompt := Prompt{events.InputQueued{Parts: []events.Part{events.TextPart("hello")}, Delivery: events.DeliverNextTurn}}
-	for _, command := range append([]Command{prompt, ResumeGoal{events.Limits{MaxSteps: 7}}}, commands...) {
+	for _, command := range append([]Command{prompt, ResumeGoal{events.Limits{MaxSteps: 7}, true}}, commands...) {
 		name, data, err := EncodeCommand(command)
 		if err != nil {
 			t.Fatal(err)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"harness-node/events"
+	"harness-node/goal"
 	"harness-node/internal/refusal"
 )
 
@@ -17,7 +18,7 @@ type Command interface {
 // commands lists every Command, so that another node can decode it.
 var commands = []Command{
 	Create{}, Status{}, Prompt{}, Compact{}, Revert{}, PursueGoal{}, ResumeGoal{}, PauseGoal{}, ClearGoal{},
-	Abort{}, Signal{}, Decide{}, Report{}, PauseWithParent{}, ResumeWithParent{}, StopForDisk{},
+	Abort{}, Signal{}, Decide{}, Report{}, PauseWithParent{}, ResumeWithParent{}, StopForDisk{}, SetModel{}, ResumeFork{},
 }
 
 // Create opens the session's journal. If the session exists, nothing changes.
@@ -60,9 +61,34 @@ func (c PursueGoal) decide(s *State, w World) (events.Body, error) { return s.pu
 // ResumeGoal continues a paused goal. Limits that are not zero replace the old ones.
 type ResumeGoal struct {
 	events.Limits
+	// RaiseOnly is for a sender who may not know the goal as it is now. A limit
+	// is left out unless it is higher, and a goal that has ended is left alone.
+	RaiseOnly bool `json:"raise_only,omitzero"`
 }
 
-func (c ResumeGoal) decide(s *State, w World) (events.Body, error) { return s.resume(w, c.Limits) }
+func (c ResumeGoal) decide(s *State, w World) (events.Body, error) {
+	switch {
+	case !c.RaiseOnly:
+		return s.resume(w, c.Limits)
+	case s.Goal.Open():
+		return s.resume(w, goal.Above(c.Limits, s.Goal.Terms.Limits))
+	}
+	return nil, nil
+}
+
+// ResumeFork lets a fork's goal go on. If a limit forbids that, the goal's pause names the limit.
+type ResumeFork struct{}
+
+func (ResumeFork) decide(s *State, w World) (events.Body, error) {
+	body, err := s.resume(w, events.Limits{})
+	switch {
+	case err == nil || !s.Goal.Open():
+		return body, err
+	case s.Goal.Active(): // the fork is still closing what the original had under way
+		return &events.StopDecided{Reason: events.PauseBudget, Detail: err.Error()}, nil
+	}
+	return &events.GoalPaused{Reason: events.PauseBudget, Detail: err.Error()}, nil
+}
 
 // PauseGoal pauses the goal once the running tool, if any, has finished. Its
 // sub-goals pause with it, and its background jobs go on.

@@ -23,7 +23,7 @@ func (s *State) damaged(seq uint64, damage *events.SessionDamaged) {
 // StartsWork reports whether a command gives a session something to do.
 func StartsWork(command Command) bool {
 	switch command.(type) {
-	case Prompt, PursueGoal, ResumeGoal:
+	case Prompt, PursueGoal, ResumeGoal, ResumeFork:
 		return true
 	}
 	return false

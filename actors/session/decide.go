@@ -60,21 +60,8 @@ func (s *State) prompt(w World, input events.InputQueued) (events.Body, error) {
 	if len(s.Inbox) >= maxQueued || len(s.Inbox) > 0 && size > maxQueuedBytes {
 		return nil, refusal.New(refusal.Full, "the session's queue holds at most %d prompts and %d MiB: try again later", maxQueued, maxQueuedBytes>>20)
 	}
-	if input.Model != "" {
-		if err := s.budget(w, input.Model).Validate(); err != nil {
-			return nil, refusal.New(refusal.Invalid, "model: %v", err)
-		}
-	}
 	input.Delivery = cmp.Or(input.Delivery, events.DeliverSteer)
-	return &input, s.checkPriced(w, input.Model)
-}
-
-// checkPriced refuses a model that a command names, if its calls would pass a dollar cap uncounted.
-func (s *State) checkPriced(w World, model string) error {
-	if model != "" && s.countsDollars(w) && !w.Info(model).Priced {
-		return refusal.New(refusal.Invalid, "model: the session is under %s", noPrice(model))
-	}
-	return nil
+	return &input, s.checkWorker(w, input.Model)
 }
 
 func (s *State) compact(w World, request events.CompactionRequested) (events.Body, error) {
@@ -161,17 +148,31 @@ func ModelsToDiscover(w World, command Command, load func() (*State, error)) []s
 		return []string{c.Setup.Model}
 	case Prompt:
 		return []string{c.Model}
+	case SetModel:
+		return []string{c.Model}
 	case Compact:
 		return []string{c.Model}
 	case PursueGoal:
 		terms = c.Goal
 	case ResumeGoal:
-		terms.Limits = c.Limits
+		if terms.Limits = c.Limits; c.MaxCostUSD == 0 {
+			return modelsUnderCap(w, load)
+		}
+	case ResumeFork:
+		return modelsUnderCap(w, load)
 	}
 	if terms.MaxCostUSD > 0 {
 		if s, err := load(); err == nil { // else the command itself reports the error
 			return s.withEvaluator(w, s.models(w), terms)
 		}
+	}
+	return nil
+}
+
+// modelsUnderCap lists the models of a session whose goal has a dollar cap already.
+func modelsUnderCap(w World, load func() (*State, error)) []string {
+	if s, err := load(); err == nil && s.countsDollars(w) {
+		return s.models(w)
 	}
 	return nil
 }

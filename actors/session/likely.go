@@ -37,6 +37,7 @@ func (s *State) LikelyCost(w World, action Action) (events.Usage, bool) {
 	}
 	info := w.Info(req.Model)
 	usage.CostUSD, usage.CostUnknown = info.Price.Cost(usage), !info.Priced
+	usage.Free = info.Priced && usage.CostUSD == 0
 	return usage, true
 }
 

@@ -14,7 +14,7 @@ import (
 
 // applyVersion has to be raised when Apply comes to give another state for the same
 // events. A change to the fields of State needs nothing, since the stamp covers those.
-const applyVersion = 4
+const applyVersion = 5
 
 // stamp is the first line of a snapshot. It names the code that made the state.
 var stamp = sync.OnceValue(func() []byte { return stampOf(applyVersion, reflect.TypeFor[State]()) })

@@ -18,7 +18,7 @@ type Summary struct {
 
 // SummaryOf gives a session's Summary.
 func SummaryOf(s *events.Session) Summary {
-	return Summary{s.Status(), events.CauseOf(s), s.OwnUsage.CostUSD, s.OwnUsage.CostUnknown, s.OwnUsage.Total()}
+	return Summary{s.Status(), events.CauseOf(s), s.OwnUsage.CostUSD, s.OwnUsage.Unpriced(), s.OwnUsage.Total()}
 }
 
 // Totals sums up a set of sessions.

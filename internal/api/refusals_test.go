@@ -36,6 +36,7 @@ func TestAnUnknownOrMalformedIDIsNotFound(t *testing.T) {
 		"/session/{id}/prompt_async": `{"parts":[{"type":"text","text":"hi"}]}`,
 		"/session/{id}/goal":         `{"condition":"x"}`,
 		"/session/{id}/signal":       `{"name":"x"}`,
+		"/session/{id}/model":        `{"model":"test/other"}`,
 		"/approval/{id}":             `{"decision":"approved"}`,
 	}
 	unknown := events.NewSessionID()

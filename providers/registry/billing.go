@@ -64,6 +64,7 @@ func (m *model) priced(req *providers.Request, usage events.Usage) events.Usage 
 		usage.CostUnknown = usage.CostUSD == 0 && usage.Total() > 0
 	case usage.CostUSD == 0 || m.configured.price != nil:
 		usage.CostUSD = info.Price.Cost(usage)
+		usage.Free = usage.CostUSD == 0 && usage.Total() > 0
 	}
 	return usage
 }

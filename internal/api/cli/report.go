@@ -57,7 +57,7 @@ type spend struct {
 }
 
 func spendOf(u events.Usage) spend {
-	u.CostUnknown = u.CostUnknown || u.CostUSD == 0 && u.Total() > 0 // an earlier version did not say so
+	u.CostUnknown = u.Unpriced()
 	s := spend{CostUnknown: u.CostUnknown, Tokens: u.Total(), CachedShare: u.CachedShare(), usage: u}
 	if !u.CostUnknown || u.CostUSD > 0 {
 		s.CostUSD = &u.CostUSD

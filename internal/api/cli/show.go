@@ -107,8 +107,8 @@ func describeUsage(u events.Usage) string {
 	if u.Flex > 0 {
 		text += fmt.Sprintf(" · %d%% on flex", 100*u.Flex/u.Total())
 	}
-	if u.CostUSD > 0 || u.CostUnknown {
-		text += " · " + events.DescribeCost(u.CostUSD, u.CostUnknown)
+	if u.CostUSD > 0 || u.Unpriced() {
+		text += " · " + events.DescribeCost(u.CostUSD, u.Unpriced())
 	}
 	return text
 }

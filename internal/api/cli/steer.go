@@ -15,7 +15,7 @@ import (
 func (a *app) steeringCommands() []*cobra.Command {
 	return []*cobra.Command{
 		a.promptCommand(), a.pauseCommand(), a.resumeCommand(), a.abortCommand(), a.clearCommand(),
-		a.approveCommand(), a.denyCommand(), a.signalCommand(), a.compactCommand(), a.forkCommand(),
+		a.approveCommand(), a.denyCommand(), a.signalCommand(), a.setModelCommand(), a.compactCommand(), a.forkCommand(),
 	}
 }
 
@@ -109,12 +109,13 @@ func (a *app) resumeCommand() *cobra.Command {
 		Example: "  harness-node resume ses_01a2b3 --max-cost-usd 20\n  harness-node resume --batch go-1.26 --batch-cost-usd 80",
 	}
 	fieldFlags(cmd.Flags(), &limits)
+	raiseOnly := cmd.Flags().Bool("raise-only", false, "apply each limit only to the goals that have a lower one")
 	batchLimitFlags(cmd.Flags(), &batchLimits)
 	a.forEachSession(cmd, "Resumed %s.", func(c *client.Client, ctx context.Context, id string) error {
 		if batchLimits != (client.BatchLimits{}) {
 			return usagef("--batch-cost-usd and --concurrency need --batch")
 		}
-		_, err := c.ResumeGoal(ctx, id, limits)
+		_, err := c.Resume(ctx, id, client.Resume{Limits: limits, RaiseOnly: *raiseOnly})
 		return err
 	})
 	cmd.ValidArgsFunction = a.completeSession(events.StatusPaused)
@@ -158,6 +159,17 @@ func (a *app) signalCommand() *cobra.Command {
 			said += fmt.Sprintf(" Nothing matched: it still waits for %q.", accepted.Awaits)
 		}
 		return a.result(accepted, said)
+	}))
+}
+
+func (a *app) setModelCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "set-model SESSION MODEL", Short: "Have another model make a session's next call", Args: cobra.ExactArgs(2)}
+	return a.withJSON(a.onSession(cmd, func(ctx context.Context, c *client.Client, id string, args []string) error {
+		accepted, err := c.SetModel(ctx, id, events.ModelChanged{Model: args[0]})
+		if err != nil {
+			return err
+		}
+		return a.result(accepted, fmt.Sprintf("%s now works with %s.", id, args[0]))
 	}))
 }
 

@@ -23,6 +23,10 @@ func steeringRows(n *node.Node) []Command {
 		Route:   post("/session/{id}/prompt_async", http.StatusAccepted, "prompt"),
 		Handler: onSession(s.prompt),
 	}, {
+		Name: "set_model", Summary: "Have another model make the next call", Role: Submitter,
+		Route:   post("/session/{id}/model", http.StatusAccepted, "setModel"),
+		Handler: onSession(s.setModel),
+	}, {
 		Name: "compact", Summary: "Fold an idle session's history", Role: Submitter,
 		Route: post("/session/{id}/compact", http.StatusOK, "compact"), Span: Slow,
 		Handler: onSession(s.compact),
@@ -70,6 +74,16 @@ func (s steering) prompt(ctx context.Context, to request.Target, p client.Prompt
 	return s.Sessions.Accept(ctx, to, session.Prompt{InputQueued: input})
 }
 
+func (s steering) setModel(ctx context.Context, to request.Target, change events.ModelChanged) (client.Accepted, error) {
+	if change.Model == "" {
+		return client.Accepted{}, request.Invalid("model: must not be empty")
+	}
+	if err := cmp.Or(request.CheckID(to.ID), s.Models.Check("model", change.Model)); err != nil {
+		return client.Accepted{}, err
+	}
+	return s.Sessions.Accept(ctx, to, session.SetModel{ModelChanged: change})
+}
+
 func (s steering) compact(ctx context.Context, to request.Target, c client.Compact) (events.Compaction, error) {
 	if err := cmp.Or(request.CheckID(to.ID), s.Models.Check("model", c.Model)); err != nil {
 		return events.Compaction{}, err
@@ -91,8 +105,8 @@ func (s steering) setGoal(ctx context.Context, to request.Target, goal events.Go
 	return s.Sessions.Accept(ctx, to, session.PursueGoal{Goal: goal})
 }
 
-func (s steering) resumeGoal(ctx context.Context, to request.Target, limits events.Limits) (client.Accepted, error) {
-	return s.Sessions.Accept(ctx, to, session.ResumeGoal{Limits: limits})
+func (s steering) resumeGoal(ctx context.Context, to request.Target, r client.Resume) (client.Accepted, error) {
+	return s.Sessions.Accept(ctx, to, session.ResumeGoal(r))
 }
 
 func (s steering) pauseGoal(ctx context.Context, to request.Target) (client.Accepted, error) {

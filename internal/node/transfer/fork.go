@@ -48,7 +48,7 @@ func (s *Service) Fork(ctx context.Context, from request.Target, f client.Fork) 
 	switch {
 	case !declined:
 		return result.Session, err
-	case f.Goal == nil: // there is no goal to resume, or a limit keeps it paused
+	case f.Goal == nil: // there is no goal to resume
 		if err := s.Sessions.EnsureIndexed(ctx, id); err != nil {
 			return events.Session{}, err
 		}
@@ -71,7 +71,7 @@ func firstCommand(f client.Fork) session.Command {
 	if f.Goal != nil {
 		return session.PursueGoal{Goal: *f.Goal}
 	}
-	return session.ResumeGoal{}
+	return session.ResumeFork{}
 }
 
 func (s *Service) checkFork(ctx context.Context, from request.Target, f client.Fork) error {
