@@ -15,7 +15,7 @@ type NewSchedule struct {
 	Cron string `json:"cron"`
 	// Timezone is the IANA name of the zone in which Cron is read. Empty means UTC.
 	Timezone string `json:"timezone,omitzero"`
-	// Goals are those of each firing's batch.
+	// Goals are those of each firing's batch. The firing's time is added to the name of each branch that they push.
 	Goals []Submission `json:"goals"`
 	BatchLimits
 	// Labels go to each batch, together with one that names the schedule.

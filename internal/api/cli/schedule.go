@@ -35,10 +35,15 @@ func (a *app) setScheduleCommand() *cobra.Command {
 	flags.StringVarP(&file, "file", "f", "", "the goals `file`, as for submit. It is read now, not at each firing")
 	batchLimitFlags(flags, &s.BatchLimits)
 	labelFlag(flags, &s.Labels, "label each batch with `NAME=VALUE`; may be repeated")
-	modelFlag(flags, &defaults.Model)
+	submissionFlags(cmd, &defaults)
+	flags.Lookup("push").Usage = "push each goal's changes to a new `branch` of this name, with the firing's time added"
+	flags.Lookup("deadline").Hidden = true // the node says why a schedule can have none
 	return a.withJSON(a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		if s.Cron == "" || file == "" {
 			return usagef("give both --cron and --file")
+		}
+		if err := locateHere(&defaults); err != nil {
+			return err
 		}
 		entries, err := readGoals(ctx, file, defaults)
 		if err != nil {

@@ -38,21 +38,16 @@ the file again starts only the goals that are new, unless --batch names a new ba
 	flags.StringVar(&batch.ID, "batch", "", "the `name` of the batch to make or add to (default one that comes from the file's path)")
 	batchLimitFlags(flags, &batch.BatchLimits)
 	flags.StringVar(&s.ID, "id", "", "a `name` that makes the submission safe to repeat")
-	flags.StringVar(&s.Workdir, "workdir", "", "work directly in this `folder` of the node (default an empty managed workspace)")
-	flags.StringVar(&s.Repo, "repo", "", "work in a clone of this git `repository`")
 	labelFlag(flags, &s.Labels, "label the session with `NAME=VALUE`; may be repeated")
-	modelFlag(flags, &s.Model)
-	fieldFlags(flags, &s)
+	submissionFlags(cmd, &s)
 	flags.BoolVarP(&wait, "wait", "w", false, "wait for the end, and exit 0 only if every goal is achieved")
 	cmd.MarkFlagsMutuallyExclusive("file", "id")
-	cmd.MarkFlagsMutuallyExclusive("workdir", "repo")
 
 	return a.withJSON(a.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		here, err := os.Getwd()
+		err := locateHere(&s)
 		if err != nil {
 			return err
 		}
-		goalfile.Locate(&s.NewSession, here)
 		switch {
 		case (file == "") == (len(args) == 0):
 			return usagef("give either a GOAL or --file")
@@ -68,6 +63,23 @@ the file again starts only the goals that are new, unless --batch names a new ba
 		}
 		return a.submitOne(ctx, c, s, batch, wait)
 	}))
+}
+
+// submissionFlags say where a goal works, and on which terms.
+func submissionFlags(cmd *cobra.Command, s *client.Submission) {
+	flags := cmd.Flags()
+	flags.StringVar(&s.Workdir, "workdir", "", "work directly in this `folder` of the node (default an empty managed workspace)")
+	flags.StringVar(&s.Repo, "repo", "", "work in a clone of this git `repository`")
+	modelFlag(flags, &s.Model)
+	fieldFlags(flags, s)
+	cmd.MarkFlagsMutuallyExclusive("workdir", "repo")
+}
+
+// locateHere reads the paths that flags gave from the current folder.
+func locateHere(s *client.Submission) error {
+	here, err := os.Getwd()
+	goalfile.Locate(&s.NewSession, here)
+	return err
 }
 
 func fileExists(path string) bool {

@@ -14,7 +14,12 @@ func batchRows(n *node.Node) []Command {
 	return []Command{{
 		Name: "submit_batch", Summary: "Queue goals that share limits, or add more to their batch", Role: Submitter,
 		Route: post("/batch", http.StatusAccepted, "submitBatch"), Span: Slow,
-		Handler: bodyOnly(n.Batches.Submit),
+		Handler: bodyOnly(func(ctx context.Context, to request.Target, asked client.NewBatch) (client.SubmittedBatch, error) {
+			if err := n.Schedules.CheckUnreserved(ctx, asked.ID); err != nil {
+				return client.SubmittedBatch{}, err
+			}
+			return n.Batches.Submit(ctx, to, asked)
+		}),
 	}, {
 		Name: "batches", Summary: "List batches", Role: Viewer,
 		Route: get("/batch", "listBatches"),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"harness-node/client"
@@ -92,12 +91,4 @@ func (s *Service) take(ctx context.Context, record Record) (*Record, error) {
 	}
 	record.NextAt = times.following(record.NextAt, now)
 	return &record, nil
-}
-
-func batchID(name string, due time.Time) string { return name + "@" + due.UTC().Format(time.RFC3339) }
-
-func batchOf(s client.Schedule, id string) client.NewBatch {
-	labels := map[string]string{"schedule": s.Name}
-	maps.Copy(labels, s.Labels)
-	return client.NewBatch{ID: id, Goals: s.Goals, BatchLimits: s.BatchLimits, Labels: labels}
 }

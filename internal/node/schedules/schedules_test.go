@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,6 +18,7 @@ import (
 	"harness-node/internal/node/nodetest"
 	"harness-node/internal/node/request"
 	"harness-node/internal/node/schedules"
+	"harness-node/internal/util/gittest"
 	"harness-node/internal/util/must"
 )
 
@@ -159,5 +162,44 @@ func TestAReaderOfAScheduleSeesNoPassword(t *testing.T) {
 	}
 	if kept := l.Node.Schedules.Records.Get("night").Goals[0].Repo; kept != asked.Goals[0].Repo {
 		t.Errorf("its firings would clone %s", kept)
+	}
+}
+
+func TestOnlyAScheduleMakesTheBatchOfAFiring(t *testing.T) {
+	t.Parallel()
+	l := nodetest.New(t, nodetest.Obey).Start()
+	early := client.NewBatch{ID: "night@2000-01-01T00:00:00Z", Goals: yearly("mine").Goals}
+	l.Refused(nodetest.ErrOf(l.SubmitBatch(l.Ctx, early)), 400, "is kept for schedules")
+	must.Get(l.PutSchedule(l.Ctx, "night", yearly("easy")))
+	backdate(l, dueIn(2000))
+	await(l, "a firing", func(s client.Schedule) bool { return s.LastBatch == early.ID })
+	must.Get(l.SubmitBatch(l.Ctx, early))
+	must.Get(l.SubmitBatch(l.Ctx, client.NewBatch{ID: "night@home", Goals: early.Goals}))
+}
+
+func TestEachFiringPushesBranchesOfItsOwn(t *testing.T) {
+	t.Parallel()
+	l, git := nodetest.New(t, nodetest.Obey), gittest.New(t)
+	repo := strings.Replace(git.Add("app", "echo main >a; commit first; git checkout -qb release; echo release >a; commit second"), "//", "//"+gittest.User+":"+gittest.Password+"@", 1)
+	asked := yearly(`TOOL bash {"command":"cat a made >out"}`)
+	first := &asked.Goals[0]
+	first.ID, first.Repo, first.Ref, first.Setup, first.Push = "first", repo, "release", "echo setup >made", "deps"
+	second := yearly(`TOOL bash {"command":"cp out copy"}`).Goals[0]
+	second.Repo, second.After, second.Ref, second.Push = repo, []string{"first"}, "deps", "more"
+	asked.Goals = append(asked.Goals, second)
+	must.Get(l.Start().PutSchedule(l.Ctx, "night", asked))
+	for _, year := range []int{2000, 2001} {
+		backdate(l, dueIn(year))
+		fired := await(l, "a firing", func(s client.Schedule) bool { return strings.Contains(s.LastBatch, strconv.Itoa(year)) })
+		if batch := must.Get(l.WaitBatch(l.Ctx, fired.LastBatch)); batch.ByStatus[events.StatusAchieved] != 2 {
+			t.Fatalf("the batch is %+v", batch)
+		}
+		script := fmt.Sprintf("git show more-%d0101-000000:copy; git rev-list --count release..deps-%[1]d0101-000000", year)
+		if got := git.In("app", script); got != "release\nsetup\n1" {
+			t.Errorf("%s: %q", script, got)
+		}
+	}
+	if kept := must.Get(l.Schedule(l.Ctx, "night")).Goals[0].Push; kept != "deps" {
+		t.Errorf("the schedule now pushes to %s", kept)
 	}
 }

@@ -1,8 +1,12 @@
 package schedules
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a container's image often has no zones
@@ -28,7 +32,7 @@ func parseTimetable(text, zoneName string) (t timetable, err error) {
 	if strings.Contains(text, "TZ=") {
 		return t, errors.New("cron: must not name a zone; use timezone")
 	}
-	if t.times, err = cron.ParseStandard(text); err != nil {
+	if t.times, err = cron.ParseStandard(withSundayAsZero(text)); err != nil {
 		return t, fmt.Errorf(`cron: %.80q is not five fields such as "0 2 * * *", or an interval such as "@every 90s": %.200s`, text, err.Error())
 	}
 	if interval, ok := strings.CutPrefix(text, "@every "); ok {
@@ -40,6 +44,35 @@ func parseTimetable(text, zoneName string) (t timetable, err error) {
 		return t, fmt.Errorf("cron: %.80q names no date that will come", text)
 	}
 	return t, nil
+}
+
+// upToSunday matches a day of the week that is 7, or a range that ends with Sunday, perhaps with a step.
+var upToSunday = regexp.MustCompile(`^(?i)(?:7|(\w+)-(?:7|sun)(/\d+)?)$`)
+
+// withSundayAsZero lets a week end with Sunday, as a crontab does and the parser does not.
+func withSundayAsZero(text string) string {
+	fields := strings.Fields(text)
+	if len(fields) != 5 {
+		return text
+	}
+	days := strings.Split(fields[4], ",")
+	for i, day := range days {
+		match := upToSunday.FindStringSubmatch(day)
+		if match == nil {
+			continue
+		}
+		first := slices.Index(strings.Fields("0 1 2 3 4 5 6 7 sun mon tue wed thu fri sat"), strings.ToLower(cmp.Or(match[1], "7")))
+		step, _ := strconv.Atoi(cmp.Or(match[2], "/1")[1:])
+		if first < 0 || step < 1 {
+			continue // the parser says what is wrong
+		}
+		var each []string
+		for n := first % 8; n <= 7; n += min(step, 8) {
+			each = append(each, strconv.Itoa(n%7))
+		}
+		days[i] = strings.Join(each, ",")
+	}
+	return strings.Join(append(fields[:4], strings.Join(days, ",")), " ")
 }
 
 // next is the first firing after a time, or zero if there is none.

@@ -29,3 +29,12 @@ func TestAScheduleFiresOnceAcrossAChangeOfDaylightSavingTime(t *testing.T) {
 		}
 	}
 }
+
+func TestSundayIsAlsoTheSeventhDay(t *testing.T) {
+	saturday := time.Date(2030, 1, 5, 12, 0, 0, 0, time.UTC)
+	for days, want := range map[string]time.Weekday{"7": time.Sunday, "3,7": time.Sunday, "5-7": time.Sunday, "7-7": time.Sunday, "1-7/2": time.Sunday, "2-7/2": time.Tuesday, "*/7": time.Sunday, "mon-sun": time.Sunday} {
+		if times, err := parseTimetable("0 2 * * "+days, ""); err != nil || times.next(saturday).Weekday() != want {
+			t.Errorf("%s: %v, or not a %s", days, err, want)
+		}
+	}
+}
