@@ -274,7 +274,9 @@ func (m *member) Prepare(ctx context.Context, id string, setup events.SessionCre
 }
 
 // Push takes a second. The server is busy at the first try for a branch called "flaky", and refuses one called "taken".
-func (m *member) Push(ctx context.Context, id string, push session.Push) (string, error) {
+func (m *member) Push(ctx context.Context, id string, push session.Push) (commit string, err error) {
+	t := &task{session: id, kind: pushTask, command: push.Checkpoint}
+	defer m.begin(ctx, t)(func() { t.passed = err == nil })
 	_ = clock.Sleep(ctx, time.Second) // the outcome of a cancelled task is dropped
 	stalled := slices.ContainsFunc(bodies[*events.SessionStalled](m.fleet.of(id)), func(e *events.SessionStalled) bool { return e.Push })
 	switch {

@@ -130,13 +130,13 @@ func (n *night) run() {
 	n.await("every session to rest", n.disk.atRest)
 }
 
-// script has each agent take a few slow steps, among them waits, sub-goals and provider faults.
+// script has each agent take a few slow steps, among them waits, sub-goals and provider faults. Some are sent back to work once.
 func (n *night) script() {
 	d, steps := dice{rand.New(rand.NewPCG(n.Uint64(), 1))}, map[string]int{}
 	n.worker = func(r request) reply {
 		id := sessionOf(r)
 		steps[id]++
-		answer := calls(callTo("bash", effect{Say: fmt.Sprint("step-", steps[id]), Bytes: 600, Seconds: d.IntN(3)}))
+		answer := calls(callTo("bash", effect{Say: fmt.Sprint("step-", steps[id]), Write: tree{"work": fmt.Sprint(steps[id])}, Bytes: 600, Seconds: d.IntN(3)}))
 		switch {
 		case steps[id] > 4:
 			answer = reply{Text: "done"}
@@ -150,6 +150,14 @@ func (n *night) script() {
 		answer.Delay = time.Duration(1+d.IntN(900)) * time.Millisecond
 		return answer
 	}
+	doubted := map[string]bool{}
+	n.judge = func(r request) reply {
+		if id := sessionOf(r); !doubted[id] && !r.Has("goal capped") && d.oneIn(3) {
+			doubted[id], steps[id] = true, 3
+			return reply{Text: "NOT MET: one more step"}
+		}
+		return reply{Text: "MET: it is done"}
+	}
 }
 
 func (n *night) submitAll(batch string, count int) {
@@ -160,6 +168,9 @@ func (n *night) submitAll(batch string, count int) {
 		// A goal that is held at a cap keeps its workdir, so each batch has folders of its own.
 		if n.oneIn(3) {
 			setup.Place = events.Place{Workdir: "/" + batch + pick(n.dice, "a", "b")}
+		}
+		if setup.Repo != "" {
+			setup.Push = pick(n.dice, "", "fix", "flaky")
 		}
 		if len(earlier) > 0 && n.oneIn(5) {
 			setup.After = []string{pick(n.dice, earlier...)}
@@ -197,6 +208,7 @@ func (n *night) audit() {
 	}
 	n.auditCap(where(of("capped"), func(t task) bool { return isCall(t) && t.began.Before(n.raisedAt) }))
 	n.auditOrder(all, views)
+	n.auditPushes(all, views)
 }
 
 // auditCap takes a call that was lost in a kill to have cost as much as the others did on average.
@@ -239,7 +251,7 @@ func (n *night) auditOrder(all []task, views map[string]events.Session) {
 	}
 }
 
-func isCall(t task) bool { return t.kind != cloneTask && t.callsModel() }
+func isCall(t task) bool { return t.kind != cloneTask && t.kind != pushTask && t.callsModel() }
 
 func achievedAt(l *lab) (at time.Time) {
 	for e := range each[*events.GoalAchieved](l.events()) {

@@ -213,8 +213,13 @@ func (env taskEnv) keepRun(ctx context.Context, preface string, result tool.Resu
 	return run, nil
 }
 
-func (env taskEnv) compareFiles(ctx context.Context, t session.CompareFiles) (session.Outcome, error) {
+func (env taskEnv) compareFiles(ctx context.Context, t session.CompareFiles) (_ session.Outcome, err error) {
 	compared := &events.FilesCompared{Revision: t.ForVerdict}
+	if t.Save {
+		if compared.Checkpoint, _, err = env.workspace.Checkpoint(ctx); err != nil {
+			return nil, fmt.Errorf("checkpoint: %w", err)
+		}
+	}
 	found, err := env.survey(ctx, t.Yardstick)
 	var summary *events.Comparison
 	if err == nil {

@@ -1,6 +1,7 @@
 package actors_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"slices"
@@ -46,7 +47,12 @@ type tools struct {
 	wrecked atomic.Bool
 }
 
-func (w *tools) Open(_ context.Context, id string, _ events.Place, _ string) (actors.Workspace, error) {
+// Open forgets a checkpoint that a crash kept from the journal, as a real workspace does.
+func (w *tools) Open(_ context.Context, id string, _ events.Place, checkpoint string) (actors.Workspace, error) {
+	f := w.lab.folders
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.saved[id] = cmp.Or(checkpoint, f.first.name())
 	return labWorkspace{w, id}, nil
 }
 

@@ -110,6 +110,8 @@ type FilesCompared struct {
 	Comparison
 	// Revision is that of the goal which is to be judged by them, if any is.
 	Revision uint64 `json:"revision,omitzero"`
+	// Checkpoint, if set, names the workspace that was compared.
+	Checkpoint string `json:"checkpoint,omitzero"`
 }
 
 // TypeFilesCompared names [FilesCompared].

@@ -74,6 +74,8 @@ type CompareFiles struct {
 	Yardstick
 	// ForVerdict is the revision of the goal that is to be judged by them, if any is.
 	ForVerdict uint64
+	// Save asks for a checkpoint first.
+	Save bool
 }
 
 func (CompareFiles) action()          {}
@@ -96,7 +98,7 @@ func (s *State) goalStarted(start *events.GoalStarted) {
 }
 
 func (s *State) filesCompared(e *events.FilesCompared) {
-	s.noteChanges(&e.Comparison, "")
+	s.noteChanges(&e.Comparison, e.Checkpoint)
 	if s.Goal != nil {
 		s.Goal.Compared(e.Comparison, e.Revision)
 	}

@@ -118,13 +118,16 @@ func (s *State) nextForTurn(w World) Action {
 
 // nextForGoal goes on with an active goal between two turns.
 func (s *State) nextForGoal(w World) Action {
-	switch task, body := s.Goal.Next(w.Now, s.filesMoved()); task {
+	// A job, or a command that was cut short, changes files with no checkpoint. Those of a
+	// repository are pushed or handed on, so they are saved as they are when they are judged.
+	handedOn := s.Setup.Repo != ""
+	switch task, body := s.Goal.Next(w.Now, handedOn || s.filesMoved()); task {
 	case goal.Instruct:
 		return s.instruct(w)
 	case goal.Check:
 		return RunCheck{Yardstick: s.yardstick(), Revision: s.Goal.Revision, Print: s.Goal.Print}
 	case goal.Compare:
-		return CompareFiles{Yardstick: s.yardstick(), ForVerdict: s.Goal.Revision}
+		return CompareFiles{Yardstick: s.yardstick(), ForVerdict: s.Goal.Revision, Save: handedOn}
 	case goal.Evaluate:
 		if limit := s.exhausted(w); limit != "" {
 			return s.fail(events.PauseBudget, "%s", limit)

@@ -100,6 +100,19 @@ func TestThePushHoldsTheAgentsChangesAndNothingElse(t *testing.T) {
 	l.serverShows("git rev-parse agent/fix^; git diff --name-only agent/fix^ agent/fix", result.Commit+"\nmore")
 }
 
+func TestThePushHoldsWhatACommandWroteBeforeItWasAborted(t *testing.T) {
+	l := startWithGit(t)
+	id := l.submit("echo half >half; sleep 100", client.Submission{Push: "fix"})
+	must.Eventually(l, "the file is written", func() bool {
+		return nodetest.ErrOf(os.Stat(filepath.Join(l.Node.Sessions.Workspaces.Dir(id, events.Place{}), "half"))) == nil
+	})
+	l.OK(l.Abort(l.Ctx, id))
+	l.AwaitStatus(id, events.StatusPaused)
+	must.Get(l.SetGoal(l.Ctx, id, events.Goal{Condition: "That will do"}))
+	l.achieved(id)
+	l.serverShows("git diff --name-only main fix", "half")
+}
+
 func TestARefIsABranchATagOrACommit(t *testing.T) {
 	l := startWithGit(t)
 	for ref, want := range map[string]string{"": "main", "v1": "release", l.git.In(app, "git rev-parse --short release"): "release", "refs/pull/7/head": "pull"} {
