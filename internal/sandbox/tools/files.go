@@ -52,9 +52,8 @@ func named(name string, err error) error {
 	return fmt.Errorf("%s: %w", name, err)
 }
 
-// readStart reads up to n bytes from the start of a file.
-func readStart(file *os.File, n int64) ([]byte, error) {
-	data := make([]byte, n)
+// readInto reads as much of the start of a file as data holds.
+func readInto(file *os.File, data []byte) ([]byte, error) {
 	read, err := file.ReadAt(data, 0)
 	if errors.Is(err, io.EOF) {
 		err = nil
@@ -71,7 +70,7 @@ func readWhole(root *os.Root, name string, limit int64) ([]byte, error) {
 	if size > limit {
 		return nil, fmt.Errorf("%s has %d bytes and the limit is %d", name, size, limit)
 	}
-	return readStart(file, size)
+	return readInto(file, make([]byte, size))
 }
 
 func readText(root *os.Root, name string, limit int64) (string, error) {

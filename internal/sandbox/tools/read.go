@@ -56,16 +56,28 @@ func readFile(ctx context.Context, call tool.Call, args readArguments) (output t
 	return output, err
 }
 
+// readBuffers are what one read works in. They are used again, since they are several times the size of a usual file.
+type readBuffers struct {
+	lines *bufio.Reader
+	page  []byte
+}
+
+var spareBuffers = sync.Pool{New: func() any {
+	return &readBuffers{bufio.NewReaderSize(nil, sniffBytes), make([]byte, sniffBytes)}
+}}
+
 func readOpenFile(ctx context.Context, file *os.File, size int64, args readArguments, room int) (tool.Result, error) {
-	data, err := readStart(file, min(size, sniffBytes))
+	b := spareBuffers.Get().(*readBuffers)
+	defer spareBuffers.Put(b)
+	start, err := readInto(file, b.page[:min(size, sniffBytes)])
 	switch {
 	case err != nil:
 		return tool.Result{}, named(args.Path, err)
-	case isBinary(data):
-		return readImage(file, size, args.Path, http.DetectContentType(data))
+	case isBinary(start):
+		return readImage(file, size, args.Path, http.DetectContentType(start))
 	}
-	text := bufio.NewReaderSize(textfile.NewReader(file), int(min(size+1, sniffBytes)))
-	return readLines(ctx, text, max(args.Offset, 1), cmp.Or(args.Limit, math.MaxInt), room-noteRoom)
+	b.lines.Reset(textfile.NewReader(file))
+	return b.readLines(ctx, max(args.Offset, 1), cmp.Or(args.Limit, math.MaxInt), room-noteRoom)
 }
 
 // isBinary looks for NUL characters. NUL bytes alone may be UTF-16.
@@ -78,7 +90,7 @@ func readImage(file *os.File, size int64, path, mediaType string) (tool.Result, 
 	if !strings.HasPrefix(mediaType, "image/") || size > maxImageBytes {
 		return refuse("%s is not text or an image that can be shown (%s, %d bytes); inspect it with bash", path, mediaType, size)
 	}
-	data, err := readStart(file, size)
+	data, err := readInto(file, make([]byte, size))
 	if err != nil {
 		return tool.Result{}, named(path, err)
 	}
@@ -91,13 +103,11 @@ func readImage(file *os.File, size int64, path, mediaType string) (tool.Result, 
 
 // readLines returns whole lines from the one numbered first: at most limit, and as many as
 // fit in room. The first is given even if it does not fit, so that reading always gets on.
-func readLines(ctx context.Context, in *bufio.Reader, first, limit, room int) (tool.Result, error) {
-	scratch := pages.Get().(*[]byte)
-	defer pages.Put(scratch)
-	for text, number := (*scratch)[:0], 1; ; number++ {
+func (b *readBuffers) readLines(ctx context.Context, first, limit, room int) (tool.Result, error) {
+	for text, number := b.page[:0], 1; ; number++ {
 		var err error
-		*scratch, err = appendLine(ctx, text, in)
-		line := (*scratch)[len(text):]
+		b.page, err = appendLine(ctx, text, b.lines)
+		line := b.page[len(text):]
 		switch {
 		case err != nil:
 			return tool.Result{}, err
@@ -106,23 +116,21 @@ func readLines(ctx context.Context, in *bufio.Reader, first, limit, room int) (t
 		case len(line) == 0:
 			return tool.Result{Text: cmp.Or(string(text), "[the file is empty]"), Paged: true}, nil
 		case number < first:
-			text = (*scratch)[:0]
+			text = b.page[:0]
 			continue
 		}
 		room -= events.TextLen(line)
 		if number-first == limit || room < 0 && number > first {
 			return tool.Result{Text: withNote(string(text), fmt.Sprintf("the file goes on at offset %d", number)), Paged: true}, nil
 		}
-		if text = *scratch; room < 0 { // the session cuts this line, and keeps the whole of it for recall
-			if _, err := in.Peek(1); err == nil {
+		if text = b.page; room < 0 { // the session cuts this line, and keeps the whole of it for recall
+			if _, err := b.lines.Peek(1); err == nil {
 				return tool.Result{Text: withNote(string(line), fmt.Sprintf("the file goes on at offset %d", number+1))}, nil
 			}
 			return tool.Result{Text: string(line)}, nil
 		}
 	}
 }
-
-var pages = sync.Pool{New: func() any { return new([]byte) }}
 
 // appendLine adds a line with LF as its ending, or nothing at the end of the file. Of a line
 // longer than maxOutputBytes it keeps the start.
