@@ -43,6 +43,9 @@ func New(limits Limits) *Keeper {
 // thisMachine is found once, before the process has moved to a cgroup below its own.
 var thisMachine = sync.OnceValue(func() machine { return findMachine("/proc", "/sys/fs/cgroup") })
 
+// Memory is how many bytes the node may use.
+func Memory() int64 { return thisMachine().memorySupply().total }
+
 var prepareProcess = sync.OnceValue(func() string {
 	if len(thisMachine().tasks) > 0 {
 		makeThreads(spareThreads)

@@ -58,6 +58,39 @@ func BenchmarkLargeWorkspace(b *testing.B) {
 	measure("restore-after-2000", remove, restore)
 }
 
+// BenchmarkStep is a call of bash and its checkpoint, in folders of 100 files each.
+func BenchmarkStep(b *testing.B) {
+	for _, files := range []int{10, 5000, 50_000} {
+		for _, kind := range []string{"managed", "workdir"} {
+			b.Run(fmt.Sprintf("%s/%d", kind, files), func(b *testing.B) {
+				c := newCluster(b)
+				s := start(b, c.node(), "")
+				if kind == "workdir" {
+					s = startIn(b, c.node(), c.project("git init -q"))
+				}
+				for i := range files {
+					s.write(fmt.Sprintf("folder%d/file%d", i/100, i), noise(200))
+				}
+				for _, command := range []string{"true", "echo more >>folder0/file0"} {
+					step := func() {
+						if result := s.call("bash", fmt.Sprintf(`{"command":%q}`, command)); result.IsError {
+							b.Fatal(result.Text)
+						}
+						s.save()
+					}
+					step()
+					step()
+					b.Run(command[:4], func(b *testing.B) {
+						for b.Loop() {
+							step()
+						}
+					})
+				}
+			})
+		}
+	}
+}
+
 // BenchmarkLargeWorkdir works on 50,000 files of 2,000 bytes, in 500 folders.
 func BenchmarkLargeWorkdir(b *testing.B) {
 	c := newCluster(b)

@@ -39,6 +39,9 @@ type checkpoint struct {
 	layers    []layer
 	files     tree
 	cutEvenly bool
+	// paths and content are nil until index and chunks are called.
+	paths   *index
+	content chunkIndex
 }
 
 func (c *checkpoint) cut() cut {
@@ -61,7 +64,7 @@ func (c *checkpoint) id() string {
 // keeps both the number of layers and the average upload logarithmic.
 func (c *checkpoint) extend(ctx context.Context, b blobs, changes tree) error {
 	m, below := manifest{After: c.id(), Changes: changes, ByContent: !c.cutEvenly}, c.layers
-	for len(below) > 0 && below[len(below)-1].changes.weight() < 2*m.Changes.weight() {
+	for len(below) > 0 && below[len(below)-1].changes.lighterThan(2*m.Changes.weight()) {
 		merged := maps.Clone(below[len(below)-1].changes)
 		maps.Copy(merged, m.Changes)
 		m.Changes, below = merged, below[:len(below)-1]
@@ -84,7 +87,7 @@ func (c *checkpoint) extend(ctx context.Context, b blobs, changes tree) error {
 		return err
 	}
 	c.layers = append(c.layers[:len(below)], layer{id, m.Changes})
-	c.files.apply(changes)
+	c.apply(changes)
 	return nil
 }
 

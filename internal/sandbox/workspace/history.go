@@ -96,6 +96,12 @@ func (h *history) end(ctx context.Context) {
 	h.activity.leave(h.look(ctx) == nil && !jobs)
 }
 
+func (h *history) withTracker(use func(*tracker)) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	use(h.tracker)
+}
+
 // look records what has changed since the last look.
 func (h *history) look(ctx context.Context) error {
 	h.mu.Lock()
@@ -131,7 +137,7 @@ func (h *history) firstLook(ctx context.Context) error {
 	}
 	changes, clean, err := from.scan(ctx, h.workdir, h.dir)
 	if err == nil {
-		from.saved.files.apply(changes)
+		from.saved.apply(changes)
 		from.markClean(changes, clean)
 		err = h.append(ctx, record{User: from.saved.files, Clean: from.clean})
 	}
@@ -148,11 +154,15 @@ func (h *history) firstLook(ctx context.Context) error {
 
 func (h *history) nextLook(ctx context.Context) error {
 	atWork, until := h.activity.status()
+	isBaseline := h.steps[len(h.steps)-1].mark
+	if h.tracker.follow(h.workdir); isBaseline || h.activity.hasJobs() {
+		h.tracker.suspect()
+	}
 	changes, clean, err := h.tracker.scan(ctx, h.workdir, h.dir)
 	if err != nil {
 		return err
 	}
-	if len(changes) > 0 || h.steps[len(h.steps)-1].mark {
+	if len(changes) > 0 || isBaseline {
 		r := record{Session: changes, Clean: clean}
 		if !atWork {
 			r.Session, r.User = h.divide(ctx, changes, until)

@@ -144,11 +144,12 @@ func (l *local) save(ctx context.Context, before string) (id string, omissions [
 	if l.tracker == nil {
 		return "", nil, errors.New("the workspace has been removed")
 	}
+	l.tracker.follow(filesIn(l.dir))
 	if omissions, err = l.tracker.save(ctx, filesIn(l.dir), l.dir); err != nil {
 		return "", nil, err
 	}
 	if id = l.tracker.saved.id(); id != before {
-		err = writeMarker(l.dir, marker{At: id, Before: before, Unsaved: l.tracker.saved.files.exceedsLimits()})
+		err = writeMarker(l.dir, marker{At: id, Before: before, Unsaved: l.tracker.saved.exceedsLimits()})
 	}
 	return id, omissions, err
 }

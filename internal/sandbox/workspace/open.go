@@ -99,6 +99,9 @@ func (w *workspace) Checkpoint(ctx context.Context) (id, note string, err error)
 	if !w.managed {
 		return w.checkpointWorkdir(ctx)
 	}
+	if w.manager.HasJobs(w.sessionID) {
+		w.local.withTracker((*tracker).suspect)
+	}
 	id, omissions, err := w.local.save(ctx, w.reported)
 	if errors.Is(err, errTooMany) {
 		if !w.warned {
@@ -122,6 +125,9 @@ func (w *workspace) Checkpoint(ctx context.Context) (id, note string, err error)
 func (w *workspace) Close() {
 	w.closing.Do(func() {
 		w.Runner.Close()
+		if w.local.withTracker((*tracker).rest); !w.managed {
+			w.history.withTracker((*tracker).rest)
+		}
 		// This dates the folder for Sweep. A workdir session that ran no command has none.
 		_, _ = touch(w.local.dir)
 		w.manager.release(w.local)

@@ -110,14 +110,19 @@ func (h *history) apply(r record) {
 	if h.head == "" && !r.Mark || len(s.undo) > 0 {
 		h.head = r.ID
 	}
-	files.apply(r.Session)
-	files.apply(r.User)
+	h.tracker.saved.apply(r.Session)
+	h.tracker.saved.apply(r.User)
 	h.tracker.markClean(s.undo, r.Clean)
 	h.steps, h.gap = append(h.steps, s), h.gap || r.Gap
 }
 
 func (h *history) index(id string) int {
-	return slices.IndexFunc(h.steps, func(s step) bool { return s.id == id })
+	for n, s := range slices.Backward(h.steps) { // it is most often the last
+		if s.id == id {
+			return n
+		}
+	}
+	return -1
 }
 
 // at returns the files as the first look from the record numbered n on found them.

@@ -26,6 +26,7 @@ func (m *Manager) Revert(ctx context.Context, sessionID, workdir, checkpoint str
 	err = m.withHistory(sessionID, workdir, checkpoint, func(h *history) (err error) {
 		for round, more := 0, true; more && err == nil && round < maxRevertRounds; round++ {
 			var failed error
+			h.withTracker((*tracker).suspect)
 			err = h.during(ctx, func() { more, failed = h.revert(ctx, &done) })
 			err = errors.Join(err, failed)
 		}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"os"
 	"time"
+
+	"harness-node/internal/sandbox/watch"
 )
 
 // tracker follows one folder from checkpoint to checkpoint.
@@ -17,6 +19,12 @@ type tracker struct {
 	clean map[name]fingerprint
 	// whole makes save fail with errNoRoom, before any upload, instead of leaving large files out.
 	whole bool
+
+	// watch is that of the folder named followed, if it is large enough to have one.
+	followed string
+	watch    *watch.Set
+	// handedOut are the changes that the last scan found, which its caller may have failed to keep.
+	handedOut tree
 }
 
 var errNoRoom = errors.New("the files exceed the workspace's limits")
@@ -51,8 +59,13 @@ func (t *tracker) scan(ctx context.Context, dir, clock string) (changes tree, cl
 		return nil, nil, err
 	}
 	defer root.Close()
-	s := &scan{root: root, limits: t.limits, last: t.saved.files, clean: t.clean, found: make(tree, len(t.saved.files))}
-	if err := s.walk(ctx, "."); err != nil {
+	defer func() {
+		if t.handedOut = changes; err != nil {
+			t.suspect()
+		}
+	}()
+	s, err := t.survey(ctx, root)
+	if err != nil {
 		return nil, nil, err
 	}
 	files, readAt := s.admit(), int64(0)
@@ -97,10 +110,10 @@ func (t *tracker) markClean(changes tree, clean map[name]fingerprint) {
 	maps.Copy(t.clean, clean)
 }
 
-// distrust has the next scan read some files whatever their fingerprints say. A write
-// through a memory mapping can leave a fingerprint as it was.
+// distrust has the next scan visit everything, and read some files whatever their fingerprints
+// say. A write through a memory mapping can leave a fingerprint as it was.
 func (t *tracker) distrust(reread func(path string) bool) {
-	if reread != nil {
+	if t.suspect(); reread != nil {
 		maps.DeleteFunc(t.clean, func(p name, _ fingerprint) bool { return !inRepository(p) && reread(string(p)) })
 	}
 }

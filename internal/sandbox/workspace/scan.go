@@ -9,8 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 	"syscall"
+
+	"harness-node/internal/sandbox/watch"
 )
 
 // errTooMany means that a workspace cannot be saved at all.
@@ -37,53 +38,45 @@ type unread struct {
 type scan struct {
 	root   *os.Root
 	limits Limits
-	last   tree
-	// clean holds the files that are known to match last.
+	saved  *checkpoint
+	// clean holds the files that are known to match saved.
 	clean map[name]fingerprint
+	watch *watch.Set
 
-	// found is the folder, with each unread file still at its last version.
-	found  tree
-	unread []unread
-	bytes  int64
+	// last is the part of saved that is visited, and found is that part now, with each unread file
+	// still at its last version.
+	last, found tree
+	unread      []unread
+	// bytes counts found, and the part of saved that is not visited. So does entries.
+	bytes int64
 }
+
+func (s *scan) entries() int { return len(s.saved.files) - len(s.last) + len(s.found) }
 
 // walk lists a folder and all below it, reading no file.
 func (s *scan) walk(ctx context.Context, folder name) error {
-	infos, err := s.list(folder)
+	infos, err := s.listWatched(folder)
 	if err != nil {
 		if folder == "." {
 			return err
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
-			s.keepBelow(folder)
+			s.bytes += s.saved.copyBelow(folder, s.found) // so that it does not pass for emptied
 		}
 		return s.failed(folder, err)
 	}
-	if len(s.found)+len(infos) > maxEntries {
+	if s.entries()+len(infos) > maxEntries {
 		return errTooMany
 	}
 	for _, info := range infos {
-		p := name(info.Name())
-		if folder != "." {
-			p = folder + "/" + p
-		}
-		if err := s.visit(ctx, p, info); err != nil {
+		if err := s.visit(ctx, folder.child(info.Name()), info); err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
 }
 
-// keepBelow carries over what was saved of a folder, so that it does not pass for emptied.
-func (s *scan) keepBelow(folder name) {
-	prefix := string(folder) + "/"
-	for p, e := range s.last {
-		if strings.HasPrefix(string(p), prefix) {
-			s.found[p] = e
-			s.bytes += e.size()
-		}
-	}
-}
+func (s *scan) lstat(p name) (fs.FileInfo, error) { return s.root.Lstat(string(p)) }
 
 // open does not block on a pipe that has taken the place of a file or folder.
 func (s *scan) open(p name) (*os.File, error) {
@@ -194,7 +187,7 @@ func (s *scan) admit() []unread {
 
 // read stores the content of files.
 func (s *scan) read(ctx context.Context, b blobs, files []unread, cut cut) error {
-	p := newPacker(ctx, b, s.last, cut)
+	p := newPacker(ctx, b, s.saved.chunks(), cut)
 	for _, u := range files {
 		if p.ctx.Err() != nil {
 			break

@@ -31,6 +31,13 @@ func (n *name) UnmarshalText(text []byte) error {
 
 func (n name) parent() name { return name(path.Dir(string(n))) }
 
+func (n name) child(base string) name {
+	if n == "." {
+		return name(base)
+	}
+	return n + "/" + name(base)
+}
+
 // kind says what stands at a path.
 type kind string
 
@@ -135,6 +142,9 @@ func (t tree) weight() int {
 	}
 	return weight
 }
+
+// lighterThan takes no longer for a large tree than for one of that weight.
+func (t tree) lighterThan(weight int) bool { return len(t) < weight && t.weight() < weight }
 
 // check refuses a stored tree that is unsafe to write out. Everything has to lie
 // in a folder of the same tree, so no path leads through a link.

@@ -86,7 +86,9 @@ func (h *history) sides(ctx context.Context, baseline string, reread func(string
 	h.mu.Lock()
 	n, behind := h.index(baseline), h.behind
 	untouched := h.head == "" || n == len(h.steps)-1 && h.steps[n].mark
-	h.tracker.distrust(reread)
+	if baseline != "" && !untouched || reread != nil {
+		h.tracker.distrust(reread)
+	}
 	h.mu.Unlock()
 
 	s := sides{manager: h.manager, blobs: h.tracker.blobs}
