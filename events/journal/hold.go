@@ -106,7 +106,9 @@ func (j *Journal) erase(ctx context.Context, s session, over *Revision) error {
 // sweep erases the sessions whose holds lapse, until ctx ends.
 func (j *Journal) sweep(ctx context.Context) {
 	for clock.Sleep(ctx, sweepEvery) == nil {
-		j.eraseLapsed(ctx, time.Now())
+		if j.options.Repairing == nil || !j.options.Repairing() {
+			j.eraseLapsed(ctx, time.Now())
+		}
 	}
 }
 

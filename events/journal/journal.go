@@ -66,6 +66,12 @@ type Options struct {
 	// MakeRoom, if set, comes before each purge, and may refuse it. A purge writes a marker for each
 	// message, and nats-server 2.15 locks the stream for good if that write meets a full disk.
 	MakeRoom func() error
+	// CopyDir, if set, is a folder in which the tables keep a second copy of each row.
+	// It is for a store that has one replica and one user.
+	CopyDir string
+	// Repairing, if set, reports that the store may have lost records, and has yet to be looked at.
+	// A lapsed hold is left alone meanwhile, since the loss may have brought back an old one.
+	Repairing func() bool
 	// MaxBytes is what the streams share where the account requires each to have a limit.
 	// The default is the account's own.
 	MaxBytes int64

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -15,6 +14,8 @@ type Loss struct {
 	// EventsBefore is a position that every lost event came before, or zero if none was lost.
 	EventsBefore   Position
 	Index, Objects bool
+	// Held says that the index has a hold for the session, and may have lost what replaced it.
+	Held bool
 }
 
 // Affected returns the sessions that share a stream with a loss. losses holds, by the
@@ -23,7 +24,7 @@ type Loss struct {
 func (j *Journal) Affected(ctx context.Context, losses map[string]uint64) (map[string]Loss, error) {
 	affected := map[string]Loss{}
 	for _, p := range j.partitions {
-		loss := Loss{Position(losses[p.events.name]), losses[p.index.name] > 0, losses[j.objects.name] > 0}
+		loss := Loss{EventsBefore: Position(losses[p.events.name]), Index: losses[p.index.name] > 0, Objects: losses[j.objects.name] > 0}
 		if loss == (Loss{}) {
 			continue
 		}
@@ -38,15 +39,43 @@ func (j *Journal) Affected(ctx context.Context, losses map[string]uint64) (map[s
 			}
 		}
 	}
-	// Those that are being deleted or imported will be erased in any case.
-	for _, id := range slices.Collect(maps.Keys(affected)) {
-		if _, err := j.locateVisible(ctx, id); errors.Is(err, ErrNotFound) {
+	for id, loss := range affected {
+		s, err := j.locate(id)
+		if err != nil {
 			delete(affected, id)
-		} else if err != nil {
+			continue
+		}
+		v, revision, err := decodeIndexValue(s.index.last(ctx, s.entrySubject()))
+		switch {
+		case err != nil:
 			return nil, err
+		case !v.isHold():
+		case uint64(revision) < losses[s.index.name]:
+			loss.Held = true
+			affected[id] = loss
+		default: // it is being deleted or imported, and will be erased in any case
+			delete(affected, id)
 		}
 	}
 	return affected, nil
+}
+
+// DropHold shows a session that is held, as it is. Nobody may be deleting or importing it.
+func (j *Journal) DropHold(ctx context.Context, sessionID string) error {
+	s, err := j.locate(sessionID)
+	if err == nil {
+		_, err = j.putIndexValue(ctx, s, indexValue{}, nil)
+	}
+	return err
+}
+
+// Listed returns the sessions that have an entry, whether or not they have events. It waits for the index to load.
+func (j *Journal) Listed(ctx context.Context) (ids []string, err error) {
+	all, err := j.filterFor(ctx, Query{})
+	if err == nil {
+		j.indexCache.visit(all, func(p listPosition, _ *attributes, _ row) { ids = append(ids, p.key.String()) })
+	}
+	return ids, err
 }
 
 // Salvage is Read for a journal that may be damaged. It yields all the events that are left.

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 
@@ -22,6 +23,7 @@ import (
 // Readers share a row's maps and slices, so a change has to replace them.
 type Table[Row any] struct {
 	stream *stream
+	copies *rowCopies
 	mu     sync.RWMutex
 	rows   map[string]version[Row]
 }
@@ -43,6 +45,10 @@ func OpenTable[Row any](ctx context.Context, j *Journal, name string) (*Table[Ro
 		return nil, err
 	}
 	t := &Table[Row]{stream: s, rows: map[string]version[Row]{}}
+	var copies []message
+	if j.options.CopyDir != "" {
+		t.copies, copies = openRowCopies(filepath.Join(j.options.CopyDir, s.name))
+	}
 	follower := tail{feed: feed, bookmarks: []*bookmark{streamBookmark(s, 0)}, each: func(_ *bookmark, m message) error {
 		if err := t.keep(m); err != nil {
 			j.logger.Error("skipping a damaged row", "subject", m.subject, "error", err)
@@ -51,6 +57,11 @@ func OpenTable[Row any](ctx context.Context, j *Journal, name string) (*Table[Ro
 	}}
 	if err := follower.catchUp(ctx); err != nil {
 		return nil, fmt.Errorf("stream %s: %w", s.name, err)
+	}
+	if restored, err := t.restore(ctx, copies); err != nil {
+		return nil, fmt.Errorf("stream %s: %w", s.name, err)
+	} else if restored > 0 {
+		j.logger.Warn("rows that the store had lost were restored from their copies", "stream", s.name, "rows", restored)
 	}
 	j.background.Go(func() {
 		for !errors.Is(follower.run(j.running, j.hub), nats.ErrConnectionClosed) && clock.Sleep(j.running, maxPoll) == nil {
@@ -107,6 +118,7 @@ func (t *Table[Row]) Update(ctx context.Context, name string, change func(*Row) 
 		at, err := t.stream.putAfter(ctx, msg, msg.Subject, old.at)
 		if err == nil {
 			t.set(name, version[Row]{row, at})
+			t.copies.put(message{msg.Subject, at, msg.Data})
 		}
 		if !errors.Is(err, ErrFenced) {
 			return err
@@ -124,6 +136,11 @@ func (t *Table[Row]) subject(name string) string {
 	return t.stream.root + base64.RawURLEncoding.EncodeToString([]byte(name))
 }
 
+func (t *Table[Row]) nameOf(subject string) (string, error) {
+	name, err := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(subject, t.stream.root))
+	return string(name), err
+}
+
 func (t *Table[Row]) cached(name string) version[Row] {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
@@ -132,9 +149,10 @@ func (t *Table[Row]) cached(name string) version[Row] {
 
 func (t *Table[Row]) keep(m message) error {
 	v := version[Row]{at: m.position}
-	name, err := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(m.subject, t.stream.root))
+	name, err := t.nameOf(m.subject)
 	if err = errors.Join(err, json.Unmarshal(m.data, &v.row)); err == nil {
-		t.set(string(name), v)
+		t.set(name, v)
+		t.copies.put(m)
 	}
 	return err
 }

@@ -10,7 +10,6 @@ import (
 
 	"harness-node/client"
 	"harness-node/internal/node/cluster"
-	"harness-node/internal/node/natsd"
 	"harness-node/internal/refusal"
 )
 
@@ -36,11 +35,14 @@ func (n *Node) Health(context.Context) (client.Health, error) {
 
 // Live fails only if the node has to be restarted. It gets over any other trouble by itself.
 func (n *Node) Live(context.Context) (client.Health, error) {
-	if n.link.NeedsRestart() {
-		return n.Identity(), refusal.New(refusal.Unavailable, "%v", natsd.ErrNeedsRestart)
+	if err := n.link.Failure(); err != nil {
+		return n.Identity(), refusal.New(refusal.Unavailable, "%v", err)
 	}
 	return n.Identity(), nil
 }
+
+// Failed is closed once Live fails.
+func (n *Node) Failed() <-chan struct{} { return n.link.Failed() }
 
 // Identity is the node's name and version.
 func (n *Node) Identity() client.Health {

@@ -43,7 +43,12 @@ func (n *Node) openStore(ctx context.Context) error {
 		n.onClose(n.space.Unreserve)
 	}
 
+	var copyDir string
+	if n.nats.Alone() {
+		copyDir = filepath.Join(n.options.DataDir, "rows")
+	}
 	n.store.Journal, err = journal.Open(ctx, n.link.Conn, journal.Options{
+		CopyDir: copyDir, Repairing: func() bool { return n.damage.Load() == nil },
 		Prefix: n.nats.Prefix, MaxBytes: n.nats.MaxBytes, Full: n.link.Full, Acknowledged: n.link.Acknowledged, Logger: n.log,
 		AwaitRoom: func(ctx context.Context, sessionID string, bytes int) error {
 			return n.space.Await(ctx, sessionID, bytes, n.diskIsNeeded)
@@ -70,7 +75,7 @@ func (n *Node) repairStore(ctx context.Context) error {
 		Store: n.store, Node: n.id, World: session.World{Settings: n.config.Settings, Info: n.Models.Registry.Info}, Log: n.log,
 	}
 	for _, report := range reports {
-		if report.Pending {
+		if report.Pending && n.nats.Alone() {
 			if err := service.Run(ctx, report); err != nil {
 				return fmt.Errorf("the store is damaged: %w", err)
 			}
@@ -83,8 +88,10 @@ func (n *Node) repairStore(ctx context.Context) error {
 func (n *Node) noteDamage(context.Context) error {
 	reports, err := n.link.Damage()
 	var found client.Trouble
-	if len(reports) > 0 {
-		found = client.Trouble{Kind: client.TroubleDamaged, Detail: reports[len(reports)-1].String()}
+	for _, report := range reports {
+		if !report.Unsure {
+			found = client.Trouble{Kind: client.TroubleDamaged, Detail: report.String()}
+		}
 	}
 	n.damage.Store(&found)
 	return err
@@ -126,7 +133,7 @@ func (n *Node) diskIsNeeded() bool {
 
 // obstacle is the trouble that keeps this node from being ready for work, if any does.
 func (n *Node) obstacle() client.Trouble {
-	if n.supervisor.Suspended() && !n.link.NeedsRestart() {
+	if n.supervisor.Suspended() && n.link.Failure() == nil {
 		return client.Trouble{Kind: client.TroubleDiskFull, Detail: "the node's disk is full, so it starts no work: delete sessions or free some room"}
 	}
 	return n.link.Trouble()

@@ -128,6 +128,8 @@ func (s *server) serve(ctx context.Context, addr string, pair *tls.Certificate) 
 			s.reload(ctx, n)
 			continue
 		case err = <-stopped:
+		case <-n.Failed(): // whatever keeps the node running starts it again
+			_, err = n.Client.Live(ctx)
 		case <-ctx.Done():
 			s.errs.Overwrite("")
 			s.log.Info("draining; a second signal exits at once", "grace", cfg.DrainGrace())

@@ -104,3 +104,6 @@ func (h *Host) Close() {
 		h.node.Close()
 	})
 }
+
+// Failed is closed once the node has to be restarted. The client's Live then says why.
+func (h *Host) Failed() <-chan struct{} { return h.node.Failed() }

@@ -29,7 +29,7 @@ const (
 	// minRelease is enough for a server to start and delete a session.
 	minRelease = 2 << 20
 
-	// Lately is the time over which a session's writes count against it.
+	// Lately is the least time over which a session's writes count against it.
 	Lately = time.Minute
 	// awaitLimit bounds an object's wait for room.
 	awaitLimit = 30 * time.Second
@@ -54,6 +54,9 @@ func (u Usage) Short(was bool) bool {
 // Exhausted reports whether even the journal is about to fail.
 func (u Usage) Exhausted() bool { return u.Total > 0 && u.Free < minRelease }
 
+// Gone reports whether any write may fail.
+func (u Usage) Gone() bool { return u.Total > 0 && u.Free < minRelease/8 }
+
 // Space is the room on the disk of one data folder. It is safe for concurrent use.
 type Space struct {
 	dir string
@@ -61,7 +64,7 @@ type Space struct {
 	mu sync.Mutex
 	// stored counts the bytes of objects by session, in the period since began and in the one before.
 	stored, storedBefore map[string]int64
-	began                time.Time
+	began, roomyAt       time.Time
 }
 
 // New returns the Space of a folder, and touches nothing.
@@ -112,14 +115,22 @@ func (s *Space) age() {
 	}
 }
 
-// WrittenLately returns the size of the files under dir that were changed in the last minute.
-func WrittenLately(dir string) (bytes int64) {
-	since := time.Now().Add(-Lately)
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error { // what cannot be read is passed over
-		if err == nil && entry.Type().IsRegular() {
-			if info, err := entry.Info(); err == nil && info.ModTime().After(since) {
-				bytes += info.Size()
-			}
+// DecliningSince returns the time from which writes count against a session: when the disk last had
+// twice the margin free, so that a slow writer is found too, or else a minute ago. It has to be given each measurement.
+func (s *Space) DecliningSince(usage Usage) time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.roomyAt.IsZero() || usage.Free >= 2*usage.Margin() {
+		s.roomyAt = time.Now()
+	}
+	return time.Now().Add(-max(Lately, time.Since(s.roomyAt)))
+}
+
+// WrittenSince returns the room taken by the files under dir that have changed since a time.
+func WrittenSince(dir string, since time.Time) (bytes int64) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error { // what cannot be read is passed over
+		if taken, changed, err := roomTaken(path); err == nil && changed.After(since) {
+			bytes += taken
 		}
 		return nil
 	})
@@ -171,7 +182,7 @@ func (s *Space) MakeRoom(needed func() bool) error {
 	if !s.Usage().Exhausted() || !needed() {
 		return nil
 	}
-	if s.Release(); s.Usage().Free < minRelease/8 {
+	if s.Release(); s.Usage().Gone() {
 		return fmt.Errorf("%w: %s has no room left, and no reserve", journal.ErrFull, s.dir)
 	}
 	return nil

@@ -1,6 +1,11 @@
 package disk
 
-import "golang.org/x/sys/windows"
+import (
+	"os"
+	"time"
+
+	"golang.org/x/sys/windows"
+)
 
 // Measure returns the usage of the disk that holds dir.
 func Measure(dir string) (Usage, error) {
@@ -10,4 +15,13 @@ func Measure(dir string) (Usage, error) {
 		err = windows.GetDiskFreeSpaceEx(path, &free, &total, nil)
 	}
 	return Usage{Free: int64(free), Total: int64(total)}, err
+}
+
+// roomTaken returns what a file takes of its disk, and when it last changed.
+func roomTaken(path string) (bytes int64, changed time.Time, err error) {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return 0, changed, err
+	}
+	return info.Size(), info.ModTime(), nil
 }

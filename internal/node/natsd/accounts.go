@@ -6,13 +6,14 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"harness-node/events/journal"
+	"harness-node/internal/node/natsd/scrub"
 )
 
 // Each role has an account of its own. Permissions alone would not do: a server sends
 // its answer to any reply subject that a client names, whatever that client may publish.
 // From another account, nothing reaches the nodes' but the subjects that it imports.
 const (
-	nodeAccount = "NODE"
+	nodeAccount = scrub.Account
 	// maxConsumers is how many durable subscribers one stream may have.
 	maxConsumers = 1000
 )

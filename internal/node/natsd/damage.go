@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
-
 	"harness-node/internal/node/natsd/scrub"
 	"harness-node/internal/util/clock"
 )
@@ -21,9 +19,9 @@ const (
 	asideFolder = "replica"
 )
 
-// ErrNeedsRestart means that a running node has found records to be lost. Only its start can
+// errNeedsRepair means that a running node has found records to be lost. Only its start can
 // repair the sessions, since none may run meanwhile.
-var ErrNeedsRestart = errors.New("the store is damaged; restart the node, which repairs it")
+var errNeedsRepair = errors.New("the store is damaged; restart the node, which repairs it")
 
 // Damage returns a report for each time that this node has found damage, and whose folder the operator has not removed.
 func (l *Link) Damage() ([]scrub.Report, error) {
@@ -40,16 +38,17 @@ func (e *embedded) reports() ([]scrub.Report, error) {
 // checkFiles comes before each run of the server. On a lone node it leaves the reports
 // of losses pending, for the node to repair the sessions. A replica that is not whole is
 // set aside, and the server starts empty, so that it cannot lead until its peers have refilled it.
-func (e *embedded) checkFiles(storeDir string) error {
-	store := filepath.Join(storeDir, server.JetStreamStoreDir)
-	var acknowledged map[string]uint64
+// One that is unsure whether it is whole starts as it is: see compareWithLeaders.
+func (e *embedded) checkFiles() error {
+	store, known := e.store, scrub.Known{Layout: e.witness.readLayout()}
 	if e.Config.Alone() || e.witness.trusted() {
-		acknowledged = e.witness.read()
+		known.Positions = e.witness.read()
 	}
-	result, err := scrub.Run(store, filepath.Join(e.Dir, damagedFolder), acknowledged)
+	result, err := scrub.Run(store, filepath.Join(e.Dir, damagedFolder), known)
 	if err != nil {
 		return fmt.Errorf("session_dir: checking the store: %w", err)
 	}
+	defer e.witness.noteLayout(store, false)
 	if len(result.Report.Findings) > 0 {
 		e.Logger.Error("the store was damaged", "found", result.Report.String())
 	}
@@ -59,7 +58,7 @@ func (e *embedded) checkFiles(storeDir string) error {
 	}
 	for _, report := range reports {
 		switch {
-		case !report.Pending:
+		case !report.Pending, e.Config.Clustered() && report.Unsure:
 			continue
 		case e.Config.Clustered() && !report.Whole():
 			e.Logger.Warn("this node's replica is set aside, and is rebuilt from its peers")
@@ -70,11 +69,18 @@ func (e *embedded) checkFiles(storeDir string) error {
 			result.Last = nil
 		case len(report.Losses()) > 0:
 			if e.current.Load() != nil {
-				return ErrNeedsRestart
+				return errNeedsRepair
 			}
 			continue
 		}
 		if err := report.Settle(); err != nil {
+			return err
+		}
+	}
+	if e.Config.Alone() {
+		// What a consumer has delivered is stored with no checksum. The queue holds only the
+		// goals that have yet to be taken, so a new consumer has the same work, whatever that said.
+		if err := os.RemoveAll(filepath.Join(store, nodeAccount, "streams", QueueStream(e.Config.prefix()), scrub.ConsumersFolder)); err != nil {
 			return err
 		}
 	}

@@ -2,21 +2,17 @@ package natsd
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"harness-node/client"
 	"harness-node/events/journal"
 	"harness-node/internal/node/natsd/scrub"
 	"harness-node/internal/node/storetest"
@@ -101,7 +97,7 @@ func TestAFlippedBitIsCorrectedInEveryByteOfARecord(t *testing.T) {
 		data, record := bytes.Clone(sound), []int{0, 4, 9}[bit%3]
 		data[record*len(sound)/10+bit/8] ^= 1 << (bit % 8)
 		check(t, os.WriteFile(file, data, 0o600))
-		report := must.Get(scrub.Run(filepath.Join(dir, "jetstream"), t.TempDir(), nil)).Report
+		report := must.Get(scrub.Run(filepath.Join(dir, "jetstream"), t.TempDir(), scrub.Known{})).Report
 		if len(report.Findings) != 1 || !report.Whole() || !bytes.Equal(must.Get(os.ReadFile(file)), sound) {
 			t.Fatalf("bit %d of record %d: %+v", bit, record, report)
 		}
@@ -163,58 +159,51 @@ func TestASoundStoreIsNeverTakenForDamaged(t *testing.T) {
 	}
 }
 
-func TestADamagedReplicaIsRebuiltFromItsPeers(t *testing.T) {
+func TestPositionsAreNotUsedAgainAfterAStreamsFilesAreGone(t *testing.T) {
 	t.Parallel()
-	peers, dirs := []string{freeAddress(t), freeAddress(t), freeAddress(t)}, []string{t.TempDir(), t.TempDir(), t.TempDir()}
-	config := func(i int) Config { return Config{ClusterListen: peers[i], Peers: peers, Secret: testSecret} }
-	ready := func(n *node) *node {
-		eventually(t, "the node is ready", func() bool { return n.Trouble() == client.Trouble{} })
-		return n
-	}
-	leave := func(n *node) {
-		eventually(t, "it has stepped down", func() bool { return n.StepDown(t.Context()) == nil })
-		n.stop()
-	}
-	nodes := []*node{start(t, config(0), dirs[0])}
-	eventually(t, "a node on its own says so", func() bool { return nodes[0].Trouble().Kind == client.TroubleNoQuorum })
-	nodes = append(nodes, start(t, config(1), dirs[1]), start(t, config(2), dirs[2]))
-	for _, n := range nodes {
-		ready(n.open(t))
-	}
-	w, stream := newWriter(), journal.StreamName(journal.DefaultPrefix, 0)
-	for i := range 20 {
-		check(t, w.append(t.Context(), nodes[0], note(i)+strings.Repeat("x", 200_000)))
-	}
-	for i, harm := range []storetest.Harm{storetest.Smash, storetest.Cut} {
-		eventually(t, "it has every event", func() bool { return nodes[i].embedded.current.Load().positions()[stream] == w.seq })
-		leave(nodes[i])
-		storetest.Damage(t, dirs[i], "JOURNAL", note(9+10*i), harm)
-		nodes[i] = ready(start(t, config(i), dirs[i])).open(t)
-		streams, _, _ := nodes[i].embedded.current.Load().describe()
-		for _, s := range streams {
-			if s.Name == stream && s.State.Msgs != w.seq {
-				t.Fatalf("it is ready with %d of %d events", s.State.Msgs, w.seq)
-			}
-		}
-		if reports := must.Get(nodes[i].Damage()); len(reports) != 1 || len(nodes[i].embedded.setAside()) > 0 {
-			t.Fatalf("the reports are %+v, and the old replica may still be there", reports)
+	for _, gone := range []string{"msgs", "."} {
+		dir := storeNotes(t)
+		check(t, os.RemoveAll(filepath.Join(dir, "jetstream", nodeAccount, "streams", "NOTES", gone)))
+		n := start(t, Config{}, dir)
+		if _, stream := n.notes(t); stream.CachedInfo().State.LastSeq != 10 || len(must.Get(n.Damage())) != 1 {
+			t.Errorf("without %q, the stream is %+v", gone, stream.CachedInfo().State)
 		}
 	}
-	// The two that were rebuilt are now all that there is.
-	leave(nodes[2])
-	w.verify(t, nodes[0])
-	nodes[1].stop()
-	eventually(t, "the last node has no quorum", func() bool { return nodes[0].Trouble().Kind == client.TroubleNoQuorum })
+}
 
-	// With no peer to ask, a damaged node keeps its replica and does not start.
-	nodes[0].stop()
-	storetest.Damage(t, dirs[0], "JOURNAL", note(3), storetest.Smash)
-	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-	defer cancel()
-	if _, err := Start(ctx, Options{Config: config(0), Dir: dirs[0]}); !errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("the start gave %v", err)
-	}
-	if aside := must.Get(filepath.Glob(filepath.Join(dirs[0], damagedFolder, "*", asideFolder))); len(aside) != 1 {
-		t.Errorf("the replicas set aside are %v", aside)
+// The server does not check a consumer's files. It stops a whole stream for a configuration
+// that it cannot read, and passes over the messages that a state says were delivered.
+func TestDamageToAConsumerCostsNoMessage(t *testing.T) {
+	t.Parallel()
+	for file, harm := range map[string]func(data []byte){
+		"meta.inf": func(data []byte) { storetest.Flip(data, bytes.Index(data, []byte("ack_policy"))) },
+		"o.dat":    func(data []byte) { data[5] ^= 2 },
+	} {
+		dir, queue := t.TempDir(), QueueStream(journal.DefaultPrefix)
+		take := func(js jetstream.JetStream, count int) (taken int) {
+			consumer, err := js.CreateOrUpdateConsumer(t.Context(), queue, jetstream.ConsumerConfig{Durable: "nodes"})
+			check(t, err)
+			for msg := range must.Get(consumer.FetchNoWait(count)).Messages() {
+				check(t, msg.DoubleAck(t.Context()))
+				taken++
+			}
+			return taken
+		}
+		n := start(t, Config{}, dir)
+		js := must.Get(jetstream.New(n.Conn))
+		must.Get(js.CreateStream(t.Context(), jetstream.StreamConfig{Name: queue, Subjects: []string{"queue"}, Retention: jetstream.WorkQueuePolicy}))
+		for i := range 4 {
+			must.Get(js.Publish(t.Context(), "queue", []byte(note(i))))
+		}
+		take(js, 1)
+		eventually(t, "the first has left the queue", func() bool { return must.Get(js.Stream(t.Context(), queue)).CachedInfo().State.Msgs == 3 })
+		n.stop()
+		path := filepath.Join(dir, "jetstream", nodeAccount, "streams", queue, "obs", "nodes", file)
+		data := must.Get(os.ReadFile(path))
+		harm(data)
+		check(t, os.WriteFile(path, data, 0o600))
+		if taken := take(must.Get(jetstream.New(start(t, Config{}, dir).Conn)), 10); taken != 3 {
+			t.Errorf("after damage to %s, %d of 3 messages came", file, taken)
+		}
 	}
 }

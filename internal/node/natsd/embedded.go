@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -19,7 +20,9 @@ import (
 
 const (
 	// minFreeSpace is the free space without which a server is not started.
-	minFreeSpace  = 1 << 20
+	minFreeSpace = 1 << 20
+	// maxReleases of room give back all of a reserve.
+	maxReleases   = 5
 	freeSpacePoll = 250 * time.Millisecond
 	readyPoll     = 5 * time.Millisecond
 	stepDownLimit = 2 * time.Second
@@ -31,9 +34,14 @@ type embedded struct {
 	Options
 	secret  secret
 	current atomic.Pointer[instance]
+	// store is the server's jetstream folder.
+	store   string
 	witness *witness
-	// needsRestart says that no server will be started again.
-	needsRestart atomic.Bool
+	// stalled counts the calls to the server that are overdue.
+	stalled atomic.Int32
+	// usable ends, with the reason, when no server will be started again.
+	usable context.Context
+	giveUp context.CancelCauseFunc
 
 	stop      context.CancelFunc
 	restarter sync.WaitGroup
@@ -43,13 +51,24 @@ type embedded struct {
 type instance struct {
 	*server.Server
 	log *serverLog
+	// outdated is closed by replace, to have the files checked again and another server started.
+	outdated chan struct{}
+	replace  func()
 }
+
+func (e *embedded) failure() error { return context.Cause(e.usable) }
 
 func startEmbedded(ctx context.Context, o Options) (_ *embedded, err error) {
 	if o.MakeRoom != nil && checkFreeSpace(o.Dir) != nil {
 		o.MakeRoom()
 	}
 	e := &embedded{Options: o, witness: newWitness(o.Dir)}
+	e.usable, e.giveUp = context.WithCancelCause(context.Background())
+	dir, err := storeDir(o.Dir, o.Config.Clustered())
+	if err != nil {
+		return nil, err
+	}
+	e.store = filepath.Join(dir, server.JetStreamStoreDir)
 	if e.secret, err = o.Config.embeddedSecret(o.Dir); err != nil {
 		return nil, err
 	}
@@ -58,7 +77,7 @@ func startEmbedded(ctx context.Context, o Options) (_ *embedded, err error) {
 		return nil, err
 	}
 	ctx, e.stop = context.WithCancel(context.WithoutCancel(ctx))
-	e.restarter.Go(func() { e.restartAfterFailedWrites(ctx) })
+	e.restarter.Go(func() { e.restart(ctx) })
 	return e, nil
 }
 
@@ -70,14 +89,21 @@ func (e *embedded) launch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := e.checkFiles(options.StoreDir); err != nil {
+	// Mending a file takes room for two copies of it.
+	err = e.checkFiles()
+	for tries := 0; errors.Is(err, syscall.ENOSPC) && e.MakeRoom != nil && tries < maxReleases; tries++ {
+		e.MakeRoom()
+		err = e.checkFiles()
+	}
+	if err != nil {
 		return err
 	}
 	s, err := server.NewServer(options)
 	if err != nil {
 		return fmt.Errorf("nats: %w", err)
 	}
-	run := &instance{s, newServerLog(e.Logger)}
+	run := &instance{Server: s, log: newServerLog(e.Logger), outdated: make(chan struct{})}
+	run.replace = sync.OnceFunc(func() { close(run.outdated) })
 	s.SetLoggerV2(run.log, false, false, false)
 	s.Start()
 	if err := run.awaitReady(ctx); err != nil {
@@ -111,29 +137,44 @@ func (i *instance) end() {
 	i.WaitForShutdown()
 }
 
-// restartAfterFailedWrites replaces the server after each failed write, until ctx ends.
-// The broken server stays up until the disk has room for a new one, and has shut down
+// endServer ends the current server, and reports false if that has locked up.
+func (e *embedded) endServer() bool {
+	s := e.current.Load()
+	if s.log.ending.Load() { // a check may have changed the files since
+		return !e.locked()
+	}
+	if !e.unlessLocked(s.end) {
+		return false
+	}
+	e.witness.noteLayout(e.store, true)
+	return true
+}
+
+// restart replaces the server after each failed write, and when it is outdated, until ctx ends.
+// The old server stays up until the disk has room for a new one, and has shut down
 // before that one opens the same files. The node's connection then reconnects by itself.
-func (e *embedded) restartAfterFailedWrites(ctx context.Context) {
+func (e *embedded) restart(ctx context.Context) {
 	for {
-		broken := e.current.Load()
+		old := e.current.Load()
 		select {
 		case <-ctx.Done():
 			return
-		case <-broken.log.writeFailed:
+		case <-old.outdated:
+		case <-old.log.writeFailed:
+			e.Logger.Error("the journal cannot be written; what was acknowledged is safe, and work goes on once its disk has room", "dir", e.Dir)
 		}
-		e.Logger.Error("the journal cannot be written; what was acknowledged is safe, and work goes on once its disk has room", "dir", e.Dir)
-		for e.current.Load() == broken {
+		for e.current.Load() == old {
 			if clock.Sleep(ctx, freeSpacePoll) != nil {
 				return
 			}
 			if checkFreeSpace(e.Dir) != nil {
 				continue
 			}
-			broken.end()
-			if err := e.launch(ctx); errors.Is(err, ErrNeedsRestart) {
-				e.needsRestart.Store(true)
-				e.Logger.Error(err.Error())
+			if !e.endServer() {
+				return
+			}
+			if err := e.launch(ctx); errors.Is(err, errNeedsRepair) {
+				e.giveUp(err)
 				return
 			} else if err != nil {
 				e.Logger.Error("cannot restart the embedded NATS server yet", "error", err)
@@ -176,7 +217,11 @@ func (e *embedded) stepDown(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepDownLimit)
 	defer cancel()
 	for {
-		settled, err := s.handOver()
+		var settled bool
+		var err error
+		if !e.unlessLocked(func() { settled, err = s.handOver() }) {
+			return errLocked
+		}
 		if settled || err != nil {
 			return err
 		}
@@ -213,14 +258,20 @@ func (i *instance) handOver() (settled bool, err error) {
 	return settled, nil
 }
 
-func (e *embedded) close() {
+// close reports false if the server has locked up, and so still has its files open.
+func (e *embedded) close() (ended bool) {
 	e.stop()
 	e.restarter.Wait()
+	defer e.witness.close()
+	var streams []server.StreamDetail
+	var storing bool
 	s := e.current.Load()
-	streams, _, ok := s.describe()
-	if s.end(); ok && !s.log.broken.Load() {
+	if !e.unlessLocked(func() { streams, _, storing = s.describe() }) || !e.endServer() {
+		return false
+	}
+	if storing && !s.log.broken.Load() {
 		e.witness.update(positionsOf(streams))
 		e.witness.trust(stoppedCleanly)
 	}
-	e.witness.close()
+	return true
 }

@@ -2,6 +2,7 @@ package natsd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -23,19 +24,36 @@ const (
 // Trouble says why the store cannot be written from this node, or why its replica must not
 // be counted on. It is zero if all is well. It does not wait, and may be a second old.
 func (l *Link) Trouble() client.Trouble {
-	switch {
-	case l.NeedsRestart():
-		return client.Trouble{Kind: client.TroubleDamaged, Detail: ErrNeedsRestart.Error()}
+	switch failure := l.Failure(); {
+	case errors.Is(failure, errNeedsRepair):
+		return client.Trouble{Kind: client.TroubleDamaged, Detail: failure.Error()}
+	case failure != nil:
+		return client.Trouble{Kind: client.TroubleUnreachable, Detail: failure.Error()}
 	case l.Broken():
 		return client.Trouble{Kind: client.TroubleDiskFull, Detail: "the node's store cannot be written, as when its disk is full"}
 	case !l.Conn.IsConnected():
 		return client.Trouble{Kind: client.TroubleUnreachable, Detail: "the node has lost its connection to NATS"}
+	case l.embedded != nil && l.embedded.stalled.Load() > 0:
+		return client.Trouble{Kind: client.TroubleUnreachable, Detail: "the node's NATS server does not answer"}
 	}
 	return *l.trouble.Load()
 }
 
-// NeedsRestart reports whether the link is past mending itself: see ErrNeedsRestart.
-func (l *Link) NeedsRestart() bool { return l.embedded != nil && l.embedded.needsRestart.Load() }
+// Failure says why the link is past mending itself, so that the process has to be restarted. It is nil until then.
+func (l *Link) Failure() error {
+	if l.embedded == nil {
+		return nil
+	}
+	return l.embedded.failure()
+}
+
+// Failed is closed once there is a Failure.
+func (l *Link) Failed() <-chan struct{} {
+	if l.embedded == nil {
+		return nil
+	}
+	return l.embedded.usable.Done()
+}
 
 // Broken reports whether an embedded server has stopped taking writes. It starts again by itself once its disk has room.
 func (l *Link) Broken() bool { return l.embedded != nil && l.embedded.current.Load().log.broken.Load() }
@@ -47,8 +65,8 @@ func (l *Link) watch(ctx context.Context) {
 		var trouble client.Trouble
 		if l.embedded == nil {
 			trouble = l.Probe(ctx)
-		} else {
-			trouble = l.embedded.probe(ctx, l.js, &caughtUp)
+		} else if !l.embedded.unlessLocked(func() { trouble = l.embedded.probe(ctx, l.js, &caughtUp) }) {
+			return
 		}
 		l.trouble.Store(&trouble)
 		pause := healthyPoll
@@ -73,9 +91,12 @@ func (l *Link) Probe(ctx context.Context) client.Trouble {
 
 // catchUp is a replica's way to what its peers have.
 type catchUp struct {
+	// of is the run of the server that this is about.
+	of *instance
 	// target holds the positions that the streams' leaders gave when the replica was first seen to be well.
 	target map[string]uint64
-	done   bool
+	comparison
+	done bool
 }
 
 var catchingUp = client.Trouble{Kind: client.TroubleCatchingUp, Detail: "the node's replica is catching up with its peers"}
@@ -87,14 +108,18 @@ func (e *embedded) probe(ctx context.Context, js jetstream.JetStream, state *cat
 	streams, clusterSize, ok := s.describe()
 	if ok {
 		e.witness.update(positionsOf(streams))
+		e.witness.noteLayout(e.store, false)
 	}
 	if !e.Config.Clustered() {
 		return client.Trouble{}
 	}
 	trouble := s.replicaTrouble(streams, clusterSize)
+	if state.of != s {
+		*state = catchUp{of: s, comparison: comparison{sound: map[string]bool{}}}
+	}
 	switch {
 	case trouble.Kind != "":
-		*state = catchUp{}
+		state.target, state.done = nil, false
 		return trouble
 	case state.done:
 		return trouble
@@ -104,7 +129,7 @@ func (e *embedded) probe(ctx context.Context, js jetstream.JetStream, state *cat
 		}
 	}
 	positions := s.positions()
-	if state.done = reached(positions, state.target); !state.done {
+	if state.done = reached(positions, state.target) && e.compareWithLeaders(ctx, js, &state.comparison); !state.done {
 		if len(positions) < len(state.target) {
 			state.target = nil // a stream may have been deleted since
 		}

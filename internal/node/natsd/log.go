@@ -16,7 +16,7 @@ var writeFailure = regexp.MustCompile(`(?i)critical write error|will be disabled
 type serverLog struct {
 	logger      *slog.Logger
 	fatal       chan string
-	writeFailed chan string
+	writeFailed chan struct{}
 	// broken stays set from the first failed write.
 	broken atomic.Bool
 	// ending quiets the complaints of a server that is being shut down.
@@ -24,7 +24,7 @@ type serverLog struct {
 }
 
 func newServerLog(logger *slog.Logger) *serverLog {
-	return &serverLog{logger: logger.With("component", "nats"), fatal: make(chan string, 1), writeFailed: make(chan string, 1)}
+	return &serverLog{logger: logger.With("component", "nats"), fatal: make(chan string, 1), writeFailed: make(chan struct{})}
 }
 
 // Noticef is for the server's banner and routine, which are not the node's news.
@@ -38,8 +38,13 @@ func (l *serverLog) Warnf(format string, v ...any) { l.log(slog.LevelWarn, forma
 
 func (l *serverLog) Errorf(format string, v ...any) {
 	if line := l.log(errorLevel(fmt.Sprintf(format, v...)), format, v); writeFailure.MatchString(line) {
-		l.broken.Store(true)
-		sendIfRoom(l.writeFailed, line)
+		l.failWrites()
+	}
+}
+
+func (l *serverLog) failWrites() {
+	if !l.broken.Swap(true) {
+		close(l.writeFailed)
 	}
 }
 
@@ -60,7 +65,10 @@ func errorLevel(line string) slog.Level {
 }
 
 func (l *serverLog) Fatalf(format string, v ...any) {
-	sendIfRoom(l.fatal, l.log(slog.LevelError, format, v))
+	select {
+	case l.fatal <- l.log(slog.LevelError, format, v):
+	default:
+	}
 }
 
 // routine matches warnings that an operator need not act on. The passwords are derived, and
@@ -75,11 +83,4 @@ func (l *serverLog) log(level slog.Level, format string, v []any) string {
 	}
 	l.logger.Log(context.Background(), level, line)
 	return line
-}
-
-func sendIfRoom(to chan<- string, line string) {
-	select {
-	case to <- line:
-	default:
-	}
 }

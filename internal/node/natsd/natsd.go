@@ -33,6 +33,9 @@ type Options struct {
 	// MakeRoom, if set, is called when the disk is too full for an embedded server to start.
 	MakeRoom func()
 	Logger   *slog.Logger
+
+	// lockStep lets a test shorten the wait for a server that has locked up.
+	lockStep time.Duration
 }
 
 // Link is a connection that reconnects for ever, and the embedded server behind it, if any.
@@ -114,6 +117,17 @@ func (l *Link) StepDown(ctx context.Context) error {
 // refusal. It starts again by itself once its disk has room.
 func (l *Link) Full() bool { return l.Broken() && l.embedded.Config.Alone() }
 
+// StopReplica has a server in a cluster stop storing, as a failed write would, until its disk has room.
+// It is for a disk that is about to fail a write: a purge from another node could lock the server up.
+func (l *Link) StopReplica() {
+	if l.embedded == nil || !l.embedded.Config.Clustered() || l.Broken() {
+		return
+	}
+	s := l.embedded.current.Load()
+	s.log.failWrites()
+	go s.ShutdownJetStream() //nolint:errcheck // it gives no error
+}
+
 // Acknowledged tells a lone node's witness, at once, of a message that its server has stored.
 func (l *Link) Acknowledged(stream string, position uint64) {
 	if l.embedded != nil && l.embedded.Config.Alone() {
@@ -133,10 +147,9 @@ func (l *Link) Close() {
 		}
 		l.Conn.Close()
 	}
-	if l.embedded != nil {
-		l.embedded.close()
+	if l.embedded == nil || l.embedded.close() {
+		_ = l.lock.Unlock() // the lock ends with the process in any case
 	}
-	_ = l.lock.Unlock() // the lock ends with the process in any case
 }
 
 // reconnectOptions are the options of a connection that outlives any outage, and logs it.

@@ -3,6 +3,7 @@ package natsd
 import (
 	"cmp"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"math"
 	"net"
@@ -34,11 +35,9 @@ func (e *embedded) serverOptions() (*server.Options, error) {
 	o.JetStream, o.JetStreamMaxStore, o.JetStreamMaxMemory = true, maxStore, maxMemoryStore
 	o.SyncAlways = e.SyncAlways
 	o.AuthTimeout, o.TLSTimeout = handshakeSeconds, handshakeSeconds
+	o.StoreDir = filepath.Dir(e.store)
 
 	var err error
-	if o.StoreDir, err = storeDir(e.Dir, c.Clustered()); err != nil {
-		return nil, err
-	}
 	if c.Listen != "" {
 		o.Host, o.Port, _ = splitAddress(c.Listen) // Validate has seen every address
 		if o.TLSConfig, err = c.TLS.serverConfig(false); err != nil {
@@ -100,7 +99,20 @@ func replicaName(c Config, dir string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("nats.cluster_advertise: must be set: %w", err)
 	}
-	return readOrCreate(filepath.Join(dir, "name"), net.JoinHostPort(host, strconv.Itoa(port)))
+	// The name is kept twice. If the two differ, one is damaged, and the present address has to tell which.
+	address, files := net.JoinHostPort(host, strconv.Itoa(port)), []string{filepath.Join(dir, "name"), filepath.Join(dir, "name.copy")}
+	name, err := readOrCreate(files[0], address)
+	if err != nil {
+		return "", err
+	}
+	again, err := readOrCreate(files[1], name)
+	switch {
+	case err != nil || name == again:
+		return name, err
+	case name == address || again == address:
+		return address, errors.Join(os.Remove(files[0]), os.Remove(files[1]))
+	}
+	return "", fmt.Errorf("session_dir: %s and %s differ; remove the one that is damaged", files[0], files[1])
 }
 
 // serverConfig is nil without a certificate. Routes are mutual: each end shows one.

@@ -2,9 +2,15 @@ package natsd
 
 import (
 	"encoding/binary"
+	"encoding/json"
+	"hash/crc32"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
+
+	"harness-node/internal/node/natsd/scrub"
 )
 
 const (
@@ -12,10 +18,12 @@ const (
 	// validFile says when a replica's positions can be believed: see trust.
 	validFile      = ".valid"
 	stoppedCleanly = "stopped"
+	// layoutFile holds a scrub.Layout in JSON, behind its checksum.
+	layoutFile = ".layout"
 )
 
-// witness keeps, apart from the server's files, the position that each stream has reached.
-// Without it a file that was cut short would look like one that was never longer.
+// witness keeps, apart from the server's files, the position that each stream has reached,
+// and which files there are. Without it a file that was cut short would look like one that was never longer.
 //
 // A position is written after its message and is never synced, so it costs little and
 // may lag, but it does not run ahead. A failure to write one only makes it lag.
@@ -24,6 +32,10 @@ type witness struct {
 
 	mu      sync.Mutex
 	streams map[string]*witnessed
+
+	surveying sync.Mutex
+	layout    scrub.Layout
+	surveyed  time.Time
 }
 
 type witnessed struct {
@@ -107,6 +119,43 @@ func (w *witness) close() {
 		_ = s.file.Close()
 	}
 	clear(w.streams)
+}
+
+// readLayout returns an empty layout in place of one that is damaged.
+func (w *witness) readLayout() (layout scrub.Layout) {
+	data, _ := os.ReadFile(filepath.Join(w.dir, layoutFile))
+	if len(data) < 4 || binary.BigEndian.Uint32(data) != crc32.ChecksumIEEE(data[4:]) || json.Unmarshal(data[4:], &layout) != nil {
+		return scrub.Layout{}
+	}
+	return layout
+}
+
+// noteLayout records the store's files. exact says that the server has stopped.
+func (w *witness) noteLayout(store string, exact bool) {
+	w.surveying.Lock()
+	defer w.surveying.Unlock()
+	began, since := time.Now(), w.surveyed.Add(-2*time.Second) // some file systems round their times
+	if exact || w.layout.Exact {
+		since = time.Time{}
+	}
+	layout := scrub.Survey(store, w.layout, since)
+	if layout.Exact = exact; w.surveyed.IsZero() || exact != w.layout.Exact || !maps.Equal(layout.Sizes, w.layout.Sizes) {
+		// An exact layout must not come back after a power cut, once the server has run again.
+		w.writeLayout(layout, w.surveyed.IsZero() || w.layout.Exact)
+	}
+	w.layout, w.surveyed = layout, began
+}
+
+// writeLayout leaves no earlier layout if it fails.
+func (w *witness) writeLayout(layout scrub.Layout, sync bool) {
+	data, _ := json.Marshal(layout) // the names of its files are ASCII
+	if f, err := os.Create(filepath.Join(w.dir, layoutFile)); err == nil {
+		defer f.Close()
+		_, _ = f.Write(append(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data)), data...))
+		if sync {
+			_ = f.Sync()
+		}
+	}
 }
 
 // trust says for how long the positions of a replica hold. A replica syncs its Raft log

@@ -43,14 +43,36 @@ func (s *Service) Run(ctx context.Context, report scrub.Report) error {
 	if err != nil {
 		return err
 	}
+	found := false
 	for id, loss := range affected {
-		if err := s.repair(ctx, id, loss, report); errors.Is(err, errUnreadable) {
+		if report.Unsure && s.restsWhole(ctx, id, loss) {
+			continue
+		}
+		damaged, err := s.repair(ctx, id, loss, report)
+		if found = found || damaged; errors.Is(err, errUnreadable) {
 			s.Log.Error("a session cannot be repaired", "session", id, "error", err)
 		} else if err != nil {
 			return fmt.Errorf("repairing session %s: %w", id, err)
 		}
 	}
+	if report.Unsure && !found {
+		return report.Dismiss()
+	}
+	if err := report.Confirm(); err != nil {
+		return err
+	}
 	return report.Settle()
+}
+
+// restsWhole reports whether a session has nothing to do, and cannot have lost events. After a kill that
+// is enough to know, and spares the start a reading of the whole store. verify finds any object that it lacks.
+func (s *Service) restsWhole(ctx context.Context, id string, loss journal.Loss) bool {
+	entry, _, err := s.Store.GetEntry(ctx, id)
+	if err != nil || loss.EventsBefore > 0 || entry.Owner != "" || entry.Session.Status().Unfinished() {
+		return false
+	}
+	last, err := s.Store.Last(ctx, id, journal.ByReference)
+	return err == nil && last.Seq == entry.Session.Seq
 }
 
 // remains is what the store has left of a session.
@@ -65,35 +87,46 @@ type remains struct {
 	entry *journal.Entry
 }
 
-func (s *Service) repair(ctx context.Context, id string, loss journal.Loss, report scrub.Report) error {
+// repair reports whether it has found the session to be damaged.
+func (s *Service) repair(ctx context.Context, id string, loss journal.Loss, report scrub.Report) (damaged bool, err error) {
+	if loss.Held {
+		if err := s.Store.DropHold(ctx, id); err != nil {
+			return false, err
+		}
+	}
 	r, err := s.read(ctx, id)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if r.state.Seq == 0 && len(r.stranded) == 0 && (r.entry == nil || loss.EventsBefore == 0) {
-		return s.Store.DeleteEntry(ctx, id) // it was deleted, or never came to be
+		return false, s.Store.DeleteEntry(ctx, id) // it was deleted, or never came to be
 	}
-	damage := r.lostEvents(loss)
+	lostEvents := r.lostEvents(loss)
+	damage := lostEvents
 	if damage == "" && loss.Objects {
 		if damage, err = s.lostObject(ctx, id); err != nil {
-			return err
+			return false, err
 		}
 	}
 	if damage != "" || loss.Objects {
 		if err := s.Store.DeleteSnapshot(ctx, id); err != nil {
-			return err
+			return false, err
 		}
-	}
-	if damage != "" && (r.state.Damage == nil || len(r.stranded) > 0) {
-		if err := s.markDamaged(ctx, r, damage, report); err != nil {
-			return err
-		}
-	} else if r.entry != nil && !loss.Index && r.state.Damage == nil {
-		return nil
 	}
 	s.World.Now = time.Now().UTC()
+	if damaged = damage != "" && (r.state.Damage == nil || len(r.stranded) > 0); damaged {
+		var spent events.UsageAdded
+		if lostEvents != "" {
+			spent = r.lostSpend(s.World)
+		}
+		if err := s.markDamaged(ctx, r, damage, spent, report); err != nil {
+			return true, err
+		}
+	} else if r.entry != nil && !loss.Index && r.state.Damage == nil {
+		return false, nil
+	}
 	_, err = s.Store.PutEntry(ctx, actors.EntryAtRest(r.state, s.World), 0)
-	return err
+	return damaged, err
 }
 
 func (s *Service) read(ctx context.Context, id string) (*remains, error) {
@@ -134,6 +167,8 @@ func (r *remains) lostEvents(loss journal.Loss) string {
 	switch {
 	case len(r.stranded) > 0, r.entry != nil && r.entry.Session.Seq >= next && loss.EventsBefore > 0:
 		return fmt.Sprintf("the store lost its event %d, so it was cut back to the one before; it may have done more than it shows", next)
+	case loss.Held:
+		return "the store lost whether its import or its deletion was completed, so it may lack its last events"
 	case r.position >= loss.EventsBefore:
 		return ""
 	case r.entry == nil, r.entry.Owner != "", loss.Index && r.state.Unfinished():
@@ -151,8 +186,9 @@ func (s *Service) lostObject(ctx context.Context, id string) (string, error) {
 	return "the store lost some of its files or tool outputs: " + err.Error(), nil
 }
 
-// markDamaged keeps the stranded events beside the damaged files, cuts them off, and appends session.damaged.
-func (s *Service) markDamaged(ctx context.Context, r *remains, damage string, report scrub.Report) error {
+// markDamaged keeps the stranded events beside the damaged files, cuts them off,
+// and appends what was spent in them and then session.damaged.
+func (s *Service) markDamaged(ctx context.Context, r *remains, damage string, spent events.UsageAdded, report scrub.Report) error {
 	if len(r.stranded) > 0 {
 		var lines bytes.Buffer
 		for _, record := range r.stranded {
@@ -174,6 +210,11 @@ func (s *Service) markDamaged(ctx context.Context, r *remains, damage string, re
 	}
 	if opening != nil {
 		if err := s.append(ctx, r, opening); err != nil {
+			return err
+		}
+	}
+	if spent.Usage.Total() > 0 {
+		if err := s.append(ctx, r, &spent); err != nil {
 			return err
 		}
 	}

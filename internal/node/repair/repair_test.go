@@ -16,6 +16,7 @@ import (
 	"harness-node/internal/node/storetest"
 	"harness-node/internal/util/must"
 	"harness-node/providers/providertest"
+	"harness-node/providers/registry"
 )
 
 const steps = 3
@@ -44,6 +45,7 @@ func newLab(t *testing.T) *lab {
 		l.waiting.Add(1)
 		return providertest.Reply{Text: "done", Hang: !l.open.Load()}
 	})
+	l.Config.Models = map[string]registry.ModelConfig{l.Config.Model: {Price: &registry.PriceConfig{Input: new(1.0), Output: new(1.0)}}}
 	l.Start()
 	return l
 }
@@ -56,7 +58,7 @@ func (l *lab) submit(name string) string {
 // crash stops the node, and leaves its store as a kill would have: a copy from while it ran.
 func (l *lab) crash() {
 	image := l.TempDir()
-	for _, folder := range []string{"jetstream", "positions"} {
+	for _, folder := range []string{"positions", "rows", "jetstream"} {
 		l.OK(os.CopyFS(filepath.Join(image, folder), os.DirFS(filepath.Join(l.Config.SessionDir, folder))))
 	}
 	l.Stop()

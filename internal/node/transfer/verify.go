@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"harness-node/actors"
 	"harness-node/client"
@@ -24,7 +25,7 @@ func (s *Service) Verify(ctx context.Context, _ request.Target, v client.Verify)
 		if errors.Is(err, journal.ErrUnavailable) {
 			return err
 		}
-		if err != nil && !s.Store.Gone(ctx, ids[i]) {
+		if err != nil && !s.deleted(ctx, ids[i]) {
 			damage[i] = err
 		}
 		return nil
@@ -47,18 +48,35 @@ func (s *Service) Verify(ctx context.Context, _ request.Target, v client.Verify)
 
 func (s *Service) toVerify(ctx context.Context, id string) ([]string, error) {
 	if id == "" {
-		return s.Store.Sessions(ctx)
+		ids, err := s.Store.Sessions(ctx)
+		if err != nil {
+			return nil, err
+		}
+		listed, err := s.Store.Listed(ctx)
+		return slices.Compact(slices.Sorted(slices.Values(append(ids, listed...)))), err
 	}
-	if request.CheckID(id) != nil || s.Store.Gone(ctx, id) {
+	if request.CheckID(id) != nil || s.deleted(ctx, id) {
 		return nil, request.NoSession(id)
 	}
 	return []string{id}, nil
 }
 
+// deleted reports whether a session has no events, and no entry that says it had some.
+// One that is being made has an entry first, with an owner.
+func (s *Service) deleted(ctx context.Context, id string) bool {
+	if !s.Store.Gone(ctx, id) {
+		return false
+	}
+	entry, _, err := s.Store.GetEntry(ctx, id)
+	return err != nil || entry.Owner != "" || entry.Session.Seq == 0 || !s.Store.Gone(ctx, id)
+}
+
 func (s *Service) verify(ctx context.Context, id string) error {
 	// The entry is read first, so that a sound journal is at least as far.
 	entry, _, entryErr := s.Store.GetEntry(ctx, id)
-	if err := actors.Verify(ctx, s.Store, id); err != nil {
+	if err := actors.Verify(ctx, s.Store, id); errors.Is(err, journal.ErrNotFound) && s.Store.Gone(ctx, id) {
+		return fmt.Errorf("it had %d events, and has none", entry.Session.Seq)
+	} else if err != nil {
 		return err
 	}
 	inv, err := takeInventory(id, s.Store.Events(ctx, id, 0))

@@ -49,6 +49,8 @@ type DiskGuard struct {
 	// released and steppedDown say what has been done since the disk became short.
 	released, steppedDown   bool
 	nextSearch, nextReserve time.Time
+	// since is the time from which a session's writes count against it.
+	since time.Time
 }
 
 // Start begins to watch the disk.
@@ -56,6 +58,7 @@ func (g *DiskGuard) Start(jobs *background.Jobs) { jobs.Every(diskPoll, "guardin
 
 func (g *DiskGuard) check(ctx context.Context) error {
 	usage := g.Space.Usage()
+	g.since = g.Space.DecliningSince(usage)
 	if usage.Short(g.Supervisor.Suspended()) || g.Link.Broken() {
 		return g.shed(ctx, usage)
 	}
@@ -91,6 +94,9 @@ func (g *DiskGuard) shed(ctx context.Context, usage disk.Usage) error {
 	if !g.released && g.Needed() && g.Space.Usage().Exhausted() {
 		g.released = true
 		g.Space.ReleaseSpare()
+	}
+	if !g.Needed() && g.Space.Usage().Gone() {
+		g.Link.StopReplica()
 	}
 	if found {
 		return errors.Join(err, g.pause(ctx, filler))
@@ -130,7 +136,7 @@ func (g *DiskGuard) findFiller(ctx context.Context, active []string, usage disk.
 	}
 	blame := usage.Margin() / 2
 	for _, id := range active {
-		own := disk.WrittenLately(filepath.Join(g.WorkspacesDir, id))
+		own := disk.WrittenSince(filepath.Join(g.WorkspacesDir, id), g.since)
 		if bytes := own + g.Space.StoredLately(id) + g.writtenInWorkdir(ctx, id, usage); bytes > worst.bytes {
 			worst = filler{id, bytes, own >= blame}
 		}
@@ -150,7 +156,7 @@ func (g *DiskGuard) writtenInWorkdir(ctx context.Context, id string, usage disk.
 	if theirs, err := disk.Measure(entry.Session.Workdir); err != nil || theirs.Total != usage.Total {
 		return 0
 	}
-	return disk.WrittenLately(entry.Session.Workdir)
+	return disk.WrittenSince(entry.Session.Workdir, g.since)
 }
 
 // halt ends a session's commands and jobs, and frees what it holds on this node. It writes nothing.
@@ -163,7 +169,7 @@ func (g *DiskGuard) halt(ctx context.Context, f filler) error {
 }
 
 func (g *DiskGuard) pause(ctx context.Context, f filler) error {
-	stop := session.StopForDisk{Detail: fmt.Sprintf("it was filling the node's disk, with %d MiB in its last minute or two", f.bytes>>20)}
+	stop := session.StopForDisk{Detail: fmt.Sprintf("it was filling the node's disk, with %d MiB", f.bytes>>20)}
 	if f.discard {
 		stop.Detail += "; what it had on the node and in no checkpoint was deleted"
 	}

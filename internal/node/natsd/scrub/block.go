@@ -90,9 +90,10 @@ func placeholder(position uint64, sum hash.Hash64) []byte {
 
 // salvage is what could be saved of a block.
 type salvage struct {
-	// records are the sound ones, in order, and last is the highest position among them.
-	records [][]byte
-	last    uint64
+	// records are the sound ones, in order. first is the position of the first that is
+	// no tombstone, or zero, and last is the highest position among them.
+	records     [][]byte
+	first, last uint64
 	// corrected counts the records that are sound again because one bit was flipped back.
 	corrected int
 	// lostBefore is a position that every lost record came before, or zero if none was lost between sound ones.
@@ -122,6 +123,9 @@ func salvageBlock(data []byte, sum hash.Hash64) (s salvage) {
 		}
 		if s.lostBefore == unbounded && positionOf(data) > s.last && !isTombstone(data) {
 			s.lostBefore = positionOf(data)
+		}
+		if s.first == 0 && !isTombstone(data) {
+			s.first = positionOf(data)
 		}
 		s.records, s.last, data = append(s.records, data[:length]), max(s.last, positionOf(data)), data[length:]
 	}

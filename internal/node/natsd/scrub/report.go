@@ -1,6 +1,7 @@
 package scrub
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -36,6 +37,9 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Last holds the last position that was left of each stream.
 	Last map[string]uint64 `json:"last"`
+	// Unsure says that the server itself may have removed what is missing, just before it was
+	// killed. Such a report is pending until it is confirmed or dismissed.
+	Unsure bool `json:"unsure,omitzero"`
 	// Dir holds the report and the copies of the damaged files.
 	Dir string `json:"-"`
 	// Pending is true until Settle, so that a crash during a repair does not end it.
@@ -82,6 +86,15 @@ func (r Report) Settle() error {
 	return os.Rename(filepath.Join(r.Dir, pendingFile), filepath.Join(r.Dir, settledFile))
 }
 
+// Confirm records that an unsure report's losses are real. It stays pending.
+func (r Report) Confirm() error {
+	r.Unsure = false
+	return r.write()
+}
+
+// Dismiss removes an unsure report, once nothing has been found to be lost.
+func (r Report) Dismiss() error { return os.RemoveAll(r.Dir) }
+
 // Keep stores data beside the report. It leaves alone what an interrupted repair kept under that name.
 func (r Report) Keep(name string, data []byte) error {
 	file := filepath.Join(r.Dir, name)
@@ -95,9 +108,25 @@ func (r Report) Keep(name string, data []byte) error {
 }
 
 func (r *Report) save(store, keep string) error {
-	r.Dir, r.Pending = filepath.Join(keep, time.Now().UTC().Format("2006-01-02T15.04.05.000Z")), true
-	err := r.keepFiles(store)
+	if len(r.Findings) == 0 {
+		return nil
+	}
+	// A run that was cut short, as by a full disk, has kept the same files already.
+	earlier, err := Reports(keep)
+	for _, e := range earlier {
+		if e.Pending && e.Unsure == r.Unsure && !slices.ContainsFunc(r.Findings, func(f Finding) bool { return !slices.Contains(e.Findings, f) }) {
+			*r = e
+			return nil
+		}
+	}
 	if err != nil {
+		return err
+	}
+	r.Dir, r.Pending = filepath.Join(keep, time.Now().UTC().Format("2006-01-02T15.04.05.000Z")), true
+	if r.Unsure {
+		r.Dir += "-missing"
+	}
+	if err = r.keepFiles(store); err != nil {
 		_ = os.RemoveAll(r.Dir) // nothing has been mended yet, so the next run finds the same
 	}
 	return err
@@ -105,18 +134,22 @@ func (r *Report) save(store, keep string) error {
 
 func (r Report) keepFiles(store string) error {
 	for _, f := range r.Findings {
-		// A stream that has lost all its blocks has no file to keep.
+		// The file may be gone.
 		if data, err := os.ReadFile(filepath.Join(store, f.File)); err == nil {
 			if err := r.Keep(f.File, data); err != nil {
 				return err
 			}
 		}
 	}
+	return r.write()
+}
+
+func (r Report) write() error {
 	data, err := json.Marshal(r, jsontext.Multiline(true), json.Deterministic(true))
 	if err != nil {
 		return err
 	}
-	return r.Keep(pendingFile, data)
+	return cmp.Or(os.MkdirAll(r.Dir, 0o700), writeSynced(filepath.Join(r.Dir, pendingFile), data))
 }
 
 // Reports returns the reports under keep, from the oldest.

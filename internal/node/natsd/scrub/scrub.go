@@ -10,7 +10,6 @@ package scrub
 import (
 	"bytes"
 	"cmp"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"hash"
@@ -21,18 +20,20 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 )
 
 const (
+	// Account is the one that has streams.
+	Account       = "NODE"
 	streamsFolder = "streams"
 	raftFolder    = "_js_"
+	blocksFolder  = "msgs"
+	// ConsumersFolder, in a stream's, has a folder for each consumer.
+	ConsumersFolder = "obs"
 	// stateFile is the server's summary of the blocks. Without it, the server reads them anew.
-	stateFile  = "msgs/index.db"
-	configFile = "meta.inf"
-	configSum  = "meta.sum"
+	stateFile = blocksFolder + "/index.db"
 	// compressed begins a block that the server has compressed, which is left unchecked. No record is that long.
 	compressed = "cmp"
 )
@@ -42,8 +43,8 @@ type log struct {
 	// dir lies below the store, with slashes.
 	dir    string
 	blocks []*block
-	// badConfig says that the stream's configuration fails its checksum.
-	badConfig bool
+	// badFiles are the damaged files other than blocks.
+	badFiles []string
 	// acknowledged is a position that the stream is known to have reached.
 	acknowledged uint64
 }
@@ -58,7 +59,9 @@ type block struct {
 func (l *log) name() string   { return path.Base(l.dir) }
 func (l *log) isStream() bool { return path.Base(path.Dir(l.dir)) == streamsFolder }
 
-func (l *log) file(b *block) string { return fmt.Sprintf("%s/msgs/%d.blk", l.dir, b.number) }
+func (l *log) file(b *block) string {
+	return fmt.Sprintf("%s/%s/%d.blk", l.dir, blocksFolder, b.number)
+}
 
 func (l *log) checksum(b *block) hash.Hash64 {
 	return newChecksum(l.name() + "-" + strconv.Itoa(b.number))
@@ -79,31 +82,45 @@ type Result struct {
 	Report Report
 }
 
+// Known is what was noted of a store apart from its files, while it was sound.
+type Known struct {
+	// Positions holds, by stream, a position that the stream is known to have reached.
+	Positions map[string]uint64
+	Layout    Layout
+}
+
 // Run checks every stream in a server's jetstream folder, and mends the files. If any is
 // damaged, its copy and a report go into a new folder under keep, before anything is
-// changed. acknowledged holds, by stream, a position that the stream is known to have reached.
-func Run(store, keep string, acknowledged map[string]uint64) (Result, error) {
-	logs, err := check(store, acknowledged)
+// changed. What may or may not be damage gets a report of its own, which is Unsure.
+func Run(store, keep string, known Known) (Result, error) {
+	logs, err := check(store, known.Positions)
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Last: map[string]uint64{}}
+	last := map[string]uint64{}
+	sure, unsure := Report{Last: last}, Report{Last: last, Unsure: true}
 	for _, l := range logs {
-		result.Report.Findings = append(result.Report.Findings, l.findings()...)
+		sure.Findings = append(sure.Findings, l.findings()...)
 		if l.isStream() {
-			result.Last[l.name()] = l.last()
+			last[l.name()] = l.last()
 		}
 	}
-	if len(result.Report.Findings) > 0 {
-		result.Report.Last = result.Last
-		if err := result.Report.save(store, keep); err != nil {
-			return Result{}, err
+	for _, f := range known.Layout.shortfalls(store, logs) {
+		switch {
+		case sure.Losses()[f.Stream] >= f.LostBefore:
+		case known.Layout.Exact:
+			sure.Findings = append(sure.Findings, f)
+		default:
+			unsure.Findings = append(unsure.Findings, f)
 		}
+	}
+	if err := errors.Join(sure.save(store, keep), unsure.save(store, keep)); err != nil {
+		return Result{}, err
 	}
 	for _, l := range logs {
 		err = errors.Join(err, l.mend(store))
 	}
-	return result, err
+	return Result{last, sure}, err
 }
 
 func check(store string, acknowledged map[string]uint64) ([]*log, error) {
@@ -114,7 +131,7 @@ func check(store string, acknowledged map[string]uint64) ([]*log, error) {
 	var reading errgroup.Group
 	reading.SetLimit(min(runtime.GOMAXPROCS(0), 4))
 	for _, l := range logs {
-		l.badConfig = l.isStream() && badConfig(filepath.Join(store, l.dir))
+		l.badFiles = l.badMetadata(store)
 		for _, b := range l.blocks {
 			reading.Go(func() (err error) {
 				b.salvage, err = l.read(store, b)
@@ -133,13 +150,12 @@ func list(store string, acknowledged map[string]uint64) (logs []*log, err error)
 	groups, _ := fs.Glob(files, "*/"+raftFolder+"/*")
 	for _, dir := range slices.Concat(streams, groups) {
 		l := &log{dir: dir, acknowledged: acknowledged[path.Base(dir)]}
-		entries, err := fs.ReadDir(files, dir+"/msgs")
+		entries, err := fs.ReadDir(files, dir+"/"+blocksFolder)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 		for _, entry := range entries {
-			digits, isBlock := strings.CutSuffix(entry.Name(), ".blk")
-			if number, err := strconv.Atoi(digits); isBlock && err == nil {
+			if number := blockNumber(entry.Name()); number > 0 {
 				l.blocks = append(l.blocks, &block{number: number})
 			}
 		}
@@ -148,7 +164,7 @@ func list(store string, acknowledged map[string]uint64) (logs []*log, err error)
 	}
 	for name, position := range acknowledged {
 		if !present[name] {
-			logs = append(logs, &log{dir: path.Join(streamsFolder, name), acknowledged: position})
+			logs = append(logs, &log{dir: path.Join(Account, streamsFolder, name), acknowledged: position})
 		}
 	}
 	return logs, nil
@@ -162,20 +178,11 @@ func (l *log) read(store string, b *block) (salvage, error) {
 	return salvageBlock(data, l.checksum(b)), err
 }
 
-// badConfig is false for a stream without a configuration, which a crash at its creation leaves.
-func badConfig(dir string) bool {
-	config, configErr := os.ReadFile(filepath.Join(dir, configFile))
-	stored, sumErr := os.ReadFile(filepath.Join(dir, configSum))
-	sum := newChecksum(filepath.Base(dir))
-	sum.Write(config)
-	return configErr == nil && sumErr == nil && hex.EncodeToString(sum.Sum(nil)) != string(stored)
-}
-
 // findings tells damage from the traces of a crash. A crash can tear the last write of the
 // last block, but that write was never acknowledged.
 func (l *log) findings() (found []Finding) {
-	if l.badConfig {
-		found = append(found, Finding{Stream: l.name(), File: l.dir + "/" + configFile})
+	for _, file := range l.badFiles {
+		found = append(found, Finding{Stream: l.name(), File: file})
 	}
 	cutShort := l.acknowledged > l.last()
 	for i, b := range l.blocks {
@@ -195,13 +202,20 @@ func (l *log) findings() (found []Finding) {
 
 // mend leaves only sound records. A stream that was cut short gets a placeholder at its
 // acknowledged end, so that no position, and so no reader's cursor, comes to mean another message.
-// A bad configuration is removed: whoever uses the stream makes it again, over the same blocks.
+// A bad configuration is removed: whoever uses the stream or the consumer makes it again, over the same files.
 func (l *log) mend(store string) error {
 	dir := filepath.Join(store, l.dir)
-	if l.badConfig {
-		if err := errors.Join(os.Remove(filepath.Join(dir, configFile)), os.Remove(filepath.Join(dir, configSum))); err != nil {
+	for _, file := range l.badFiles {
+		if err := os.Remove(filepath.Join(store, file)); err != nil {
 			return err
 		}
+	}
+	if len(l.blocks) == 0 && l.acknowledged > 0 {
+		first := &block{number: 1}
+		if err := os.MkdirAll(filepath.Join(dir, blocksFolder), 0o700); err != nil {
+			return err
+		}
+		return errors.Join(os.RemoveAll(filepath.Join(dir, stateFile)), writeSynced(filepath.Join(store, l.file(first)), placeholder(l.acknowledged, l.checksum(first))))
 	}
 	for i, b := range l.blocks {
 		final := i == len(l.blocks)-1
