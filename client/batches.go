@@ -60,6 +60,8 @@ type Batch struct {
 	ByStatus map[events.Status]int `json:"by_status"`
 	// CostUSD is the sum of what its sessions' own calls cost, sub-goals included.
 	CostUSD float64 `json:"cost_usd"`
+	// CostUnknown says that some of those calls had no known price, so that CostUSD leaves them out.
+	CostUnknown bool `json:"cost_unknown,omitzero"`
 	BatchLimits
 	// Labels go to every new goal that has no label of that name.
 	Labels map[string]string `json:"labels,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -16,7 +17,10 @@ import (
 	"harness-node/internal/util/must"
 )
 
-var inBrowser = flag.Bool("browser", false, "run the tests that drive Chromium, which take about a minute and a half")
+var (
+	inBrowser   = flag.Bool("browser", false, "run the tests that drive Chromium, which take about two minutes")
+	screenshots = flag.String("screenshots", "", "save pictures of a scripted fleet in this `folder`")
+)
 
 // stopBrowser is set once a test has started the one browser that all share.
 var stopBrowser = func() {}
@@ -171,9 +175,21 @@ func (b *tab) seeTitles(want ...string) {
 	b.until(`[...document.querySelectorAll(".row .title")].map((e) => e.textContent).sort().join() === %q`, strings.Join(want, ","))
 }
 
-func (b *tab) photograph(file string) {
-	eval[bool](b, "document.fonts.ready.then(() => true)")
-	png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-	b.OK(err)
-	b.OK(os.WriteFile(file, png, 0o644))
+// shoot saves the page as it stands, in both themes and at both widths, if pictures are wanted.
+func (b *tab) shoot(name string) {
+	if *screenshots == "" {
+		return
+	}
+	for _, screen := range []struct {
+		name          string
+		width, height int64
+	}{{"narrow", 390, 844}, {"wide", 1440, 900}} {
+		b.do(chromedp.EmulateViewport(screen.width, screen.height))
+		for _, theme := range []string{"dark", "light"} {
+			eval[bool](b, "(document.documentElement.dataset.theme = %q, document.fonts.ready.then(() => true))", theme)
+			png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+			b.OK(err)
+			b.OK(os.WriteFile(filepath.Join(*screenshots, name+"-"+screen.name+"-"+theme+".png"), png, 0o644))
+		}
+	}
 }

@@ -115,6 +115,7 @@ func TestResumingManyLowersNoLimit(t *testing.T) {
 	refused := b.pursue(limited("Pay", 50), events.StatusPaused, reply{Status: http.StatusUnauthorized, Error: "bad key"}, done)
 	raised := b.pursue(limited("Add", 1), events.StatusPaused, bash("", "echo 1"), reply{Status: http.StatusUnauthorized, Error: "bad key"}, done)
 	b.click("button", "Resume 3 paused")
+	b.see("dialog .listing", "Add")
 	must.Get(b.ResumeGoal(b.Ctx, raised, events.Limits{MaxSteps: 70})) // by someone else, while the dialog is open
 	b.AwaitStatus(raised, events.StatusPaused)
 	b.enter("[name=max_steps]", "9\r")
@@ -122,6 +123,18 @@ func TestResumingManyLowersNoLimit(t *testing.T) {
 		if got := b.AwaitStatus(id, events.StatusAchieved).Goal.MaxSteps; got != want {
 			t.Errorf("max_steps is %d, want %d", got, want)
 		}
+	}
+}
+
+func TestRaisingOneLimitUndoesNoHigherRaise(t *testing.T) {
+	b := signedIn(t)
+	id := b.pursue(limited("Count", 1), events.StatusPaused, bash("", "echo 1"), awaitSignal("ci"))
+	b.click(".row button", "Raise limit")
+	must.Get(b.ResumeGoal(b.Ctx, id, events.Limits{MaxSteps: 70})) // by someone else, while the dialog is open
+	b.click("dialog button", "Resume")
+	b.see(".toast", "Goal resumed")
+	if got := b.AwaitStatus(id, events.StatusWaiting).Goal.MaxSteps; got != 70 {
+		t.Errorf("max_steps is %d, want 70", got)
 	}
 }
 

@@ -27,9 +27,10 @@ type formField struct {
 
 // fieldsScript lists the declared fields of a submission and of a goal, so that
 // a new one reaches the form and a session's details with no change to the page.
+// It lists the causes too, since a search has to know them by the words that the page shows.
 func fieldsScript() []byte {
-	return fmt.Appendf(nil, "export const SUBMISSION_FIELDS = %s;\nexport const GOAL_FIELDS = %s;\n",
-		formFields[client.Submission](), formFields[events.Goal]())
+	return fmt.Appendf(nil, "export const SUBMISSION_FIELDS = %s;\nexport const GOAL_FIELDS = %s;\nexport const NODE_CAUSES = %s;\n",
+		formFields[client.Submission](), formFields[events.Goal](), must.Get(json.Marshal(events.Causes())))
 }
 
 func formFields[Request any]() []byte {

@@ -24,6 +24,10 @@ func TestAMistypedCheckIsShownAndMended(t *testing.T) {
 	b.until(`document.querySelector("#models option[value='test/worker']")`)
 	b.enter("[name=model]", "test/other\r")
 	b.see("header .meta", "test/other")
+	b.see(".entry", "Model changed")
+	if last := must.Get(b.Messages(b.Ctx, id, false)); last[len(last)-1].Model != "test/worker" {
+		t.Errorf("changing the model has caused a message: %+v", last[len(last)-1])
+	}
 	b.click("header button", "Clear goal")
 	b.click("dialog button", "Clear")
 	b.see("h1", "Session without a goal")
@@ -75,7 +79,9 @@ func TestThePageSaysWhatTheSessionIsBusyWith(t *testing.T) {
 	b.click(".callout button", "Resume")
 	b.click("dialog button", "Resume")
 
-	b.click(".callout button", "Signal")
-	b.enter("[name=name]", "CI\r")
-	b.see(".toast", `Nothing matched "CI". The session still waits for "ci".`)
+	for _, name := range []string{"CI", "ci "} {
+		b.click(".callout button", "Signal")
+		b.enter("[name=name]", name+"\r")
+		b.see(".toast", `Nothing matched "`+name+`". The session still waits for "ci".`)
+	}
 }

@@ -17,6 +17,8 @@ import (
 	"harness-node/events"
 	"harness-node/internal/approval"
 	"harness-node/internal/node/nodetest"
+	"harness-node/internal/sandbox/workspace"
+	"harness-node/internal/util/gittest"
 	"harness-node/providers/providertest"
 	"harness-node/providers/registry"
 )
@@ -62,6 +64,15 @@ func newLab(t *testing.T, window int) *lab {
 	l.web = httptest.NewServer(l)
 	t.Cleanup(func() { l.setDown(true); l.web.Close() })
 	return l
+}
+
+// serveGit starts a git server, and gives the node its login.
+func (l *lab) serveGit() *gittest.Server {
+	git, tokenFile := gittest.New(l), filepath.Join(l.TempDir(), "token")
+	l.OK(os.WriteFile(tokenFile, []byte(gittest.Password), 0o600))
+	l.Config.Git.Credentials = []workspace.Credential{{URL: git.URL, Username: gittest.User, TokenFile: tokenFile}}
+	l.Restart()
+	return git
 }
 
 func (l *lab) ServeHTTP(w http.ResponseWriter, r *http.Request) {

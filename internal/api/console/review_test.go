@@ -42,7 +42,11 @@ func TestABatchFromItsListToItsResults(t *testing.T) {
 	b.see(".file .added", "hello")
 
 	b.do(chromedp.EmulateViewport(390, 844))
-	for page, shown := range map[string]string{"batches": "td .shares", "batch/night": ".batch h1", "nodes": "td code", "session/" + batch.Goals[0].SessionID: ".agent .fork"} {
+	b.pursue(goalOf("Publish"), events.StatusApproval, bash("", "git push"))
+	b.visit("#/")
+	b.see(".row.approval button", "Approve")
+	b.until(`(([deny, approve]) => approve.left - deny.right >= 16)([...document.querySelectorAll(".row.approval button")].map((e) => e.getBoundingClientRect()))`)
+	for page, shown := range map[string]string{"": ".row", "batches": "td .shares", "batch/night": ".batch h1", "nodes": "td code", "session/" + batch.Goals[0].SessionID: ".agent .fork"} {
 		b.visit("#/" + page)
 		b.see(shown, "")
 		b.until(`[document.documentElement, ...document.querySelectorAll(".table, .spend div")].every((e) => e.scrollWidth <= e.clientWidth)`)
@@ -72,6 +76,19 @@ func TestReviewPutsCheckFilesFirstAndReverts(t *testing.T) {
 	if got := string(must.Get(os.ReadFile(filepath.Join(dir, "a.txt")))); got != "old\n" {
 		t.Errorf("after the revert, the file holds %q", got)
 	}
+}
+
+func TestAReviewNamesThePushedBranch(t *testing.T) {
+	b := newTab(t, 200_000)
+	git := b.serveGit()
+	place := client.NewSession{Repo: git.Add("team/app", "echo old > a.txt; commit first")}
+	id := b.submit(client.Submission{Goal: goalOf("Mend"), NewSession: place, Push: "fix/a"}, events.StatusAchieved, bash("", "echo new > a.txt"), done)
+	b.signIn().see("[aria-label='Ready to take'] .row", "1 file +1 −1, pushed")
+	b.review(id)
+	b.see(".facts code", "fix/a")
+	b.see(".facts code", git.In("team/app", "git rev-parse fix/a"))
+	b.see(".file .added", "new")
+	b.seeNo("button", "Revert")
 }
 
 func TestMarkdownAndColoursBecomeOnlyHarmlessElements(t *testing.T) {

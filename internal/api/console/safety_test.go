@@ -57,6 +57,24 @@ func TestADialogThatIsClosedWhileBusyStillShowsItsOutcome(t *testing.T) {
 	b.see(".toast", "Submit failed: evaluator")
 }
 
+func TestADialogOnAHungNodeGivesUpAndCanBeSentAgain(t *testing.T) {
+	b := signedIn(t)
+	// A minute passes in a second.
+	eval[bool](b, `(real => Boolean(AbortSignal.timeout = (ms) => real(ms >= 60_000 ? ms / 60 : ms)))(AbortSignal.timeout.bind(AbortSignal))`)
+	thaw := b.freeze("/goal")
+	b.press("n")
+	b.enter("[name=condition]", "Say done")
+	b.click("dialog button", "Submit")
+	b.see("dialog .problem", "The node does not answer. It may still carry this out.")
+	b.see("dialog button", "Cancel")
+	thaw()
+	b.click("dialog button", "Submit")
+	b.see(".session h1", "Say done")
+	b.visit("#/")
+	b.see(".row.achieved", "Say done")
+	b.seeTitles("Say done")
+}
+
 func TestRolesAndARevokedToken(t *testing.T) {
 	b := newTab(t, 200_000)
 	secretOf := func(name string, role client.TokenRole) string {

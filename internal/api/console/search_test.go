@@ -9,13 +9,11 @@ import (
 	"harness-node/events"
 	"harness-node/internal/util/must"
 	"harness-node/internal/util/words"
-	"harness-node/providers/providertest"
 )
 
 func TestFiltersAndTheirTotalAgreeWithTheNode(t *testing.T) {
 	b := signedIn(t)
-	costly := bash("", "echo 1")
-	costly.Usage = &providertest.Usage{Input: 50_000}
+	costly := costing(1, bash("", "echo 1"))
 	first := b.submit(ofTeam("web", limited("Ticket 42", 1)), events.StatusPaused, costly)
 	b.submit(ofTeam("web", limited("Ticket 7", 1)), events.StatusPaused, costly)
 	other := limited("Ticket 9", 1)
@@ -39,6 +37,13 @@ func TestFiltersAndTheirTotalAgreeWithTheNode(t *testing.T) {
 		b.enter(".search", query)
 		b.seeTitles("Ticket 9")
 	}
+
+	b.enter(".search", "ticket")
+	b.click(".chip", "Limit reached")
+	b.see(".chip[aria-pressed=true]", "3")
+	b.click(".tile", "Running")
+	b.see(".empty", "No session matches")
+	b.see("h1", "3 sessions need attention")
 
 	must.Get(b.Fork(b.Ctx, first, client.Fork{}))
 	b.visit("#/")

@@ -38,6 +38,8 @@ func TestSteeringAndStreamedAttempts(t *testing.T) {
 	b.click(".callout button", "Resume")
 	b.click("dialog button", "Resume")
 	b.see(".draft", "Half a thought")
+	b.do(chromedp.Reload())
+	b.see(".draft", "Half a thought")
 
 	b.click("header button", "Pause")
 	b.see(".callout", "Stopped by operator")

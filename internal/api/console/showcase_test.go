@@ -1,98 +1,128 @@
 package console_test
 
 import (
-	"flag"
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/util/gittest"
 	"harness-node/internal/util/must"
 )
-
-var screenshots = flag.String("screenshots", "", "save pictures of a scripted fleet in this `folder`")
 
 func TestScreenshots(t *testing.T) {
 	if *screenshots == "" {
 		t.Skip("needs -screenshots")
 	}
 	b := newTab(t, 32_000)
-	shoot := func(name string) {
-		for _, theme := range []string{"light", "dark"} {
-			eval[string](b, "document.documentElement.dataset.theme = %q", theme)
-			b.photograph(filepath.Join(*screenshots, name+"-"+theme+".png"))
-		}
-	}
+	b.Config.Models["test/small"] = b.Config.Models[b.Config.Model]
+	b.Config.CompactionModel = "test/small"
+	git := b.serveGit()
 	dialog := func(name, selector, text string) {
 		b.click(selector, text)
 		b.see("dialog", "")
-		shoot(name)
+		b.shoot("dialog-" + name)
 		b.click("dialog button", "Close")
+		b.seeNo("dialog", "")
 	}
 	b.see(".sign-in", "")
-	shoot("sign-in")
+	b.shoot("sign-in")
+	b.signInWith(must.Get(b.CreateToken(b.Ctx, client.NewToken{Name: "on-call", Role: client.RoleOperator})).Secret).see(".empty", "No goals yet")
+	b.shoot("board-empty")
+	b.visit("#/batches")
+	b.see(".empty", "No batches yet")
+	b.shoot("batches-empty")
+
 	b.scriptFleet()
-	long, reviewed := b.scriptLongGoal(), b.scriptBatch()
-	b.signIn().see(".row.waiting", "")
-	b.see(".row.achieved", "")
-	shoot("board")
+	long, reviewed, reverted := b.scriptLongGoal(), b.scriptBatch(git), b.scriptWorkdir()
+	b.visit("#/")
+	b.see(".row.queued", "")
+	b.shoot("board")
 	dialog("resume", "button", "Raise limit")
+	dialog("resume-all", "button", "paused…")
 	dialog("approve", ".row button", "Approve")
+	dialog("deny", ".row button", "Deny")
+	dialog("signal", ".row button", "Signal")
 	dialog("submit", "button", "New goal")
-	b.visit("#/nodes")
-	b.see("td", "")
-	shoot("nodes")
+	dialog("shortcuts", "button", "Shortcuts")
+	b.enter(".search", "team=billing")
+	b.see(".total", "shown")
+	b.shoot("board-search")
 	b.open(long)
 	b.see(".chart .mark", "")
-	shoot("session")
+	b.shoot("session")
 	dialog("compare", ".chart .mark", "Compaction 2")
+	for name, button := range map[string]string{"abort": "Abort", "edit": "Edit goal", "fork": "Fork", "model": "Change model", "clear": "Clear goal", "delete": "Delete"} {
+		dialog(name, "header button", button)
+	}
+	b.open(reviewed)
+	b.click(".call summary", "unittest")
+	b.see(".call .output", "")
+	b.shoot("session-achieved")
 	b.review(reviewed)
 	b.see(".file .added", "")
-	shoot("review")
+	b.shoot("review")
+	b.review(reverted)
+	b.see(".file .added", "")
+	b.shoot("review-workdir")
+	dialog("revert", "header button", "Revert")
 	b.visit("#/batches")
 	b.see("td", "achieved")
-	shoot("batches")
+	b.shoot("batches")
 	b.click("td a", "friday")
-	b.see(".batch h1", "")
-	shoot("batch")
+	b.see(".row", "")
+	b.shoot("batch")
+	b.click(".batch button", "Pause")
+	b.see(".batch .callout", "paused")
+	b.shoot("batch-paused")
+	dialog("resume-batch", ".batch button", "Resume")
 
-	b.do(chromedp.EmulateViewport(390, 844))
-	for name, page := range map[string][2]string{
-		"board": {"", ".row"}, "nodes": {"nodes", "td"}, "batches": {"batches", "td .shares"}, "batch": {"batch/friday", ".batch h1"},
-		"session": {"session/" + long, ".chart .mark"}, "review": {"session/" + reviewed + "/review", ".file .added"},
-	} {
-		b.visit("#/none")
-		b.see(".empty", "No such page")
-		b.visit("#/" + page[0])
-		b.see(page[1], "")
-		shoot("narrow-" + name)
-	}
+	b.pursue(goalOf("Add retries to the webhook sender"), events.StatusWaiting, reply{Status: 529, Error: "Overloaded"})
+	b.visit("#/")
+	b.see("h1", "Model calls are failing")
+	b.click(".row button", "Signal")
+	b.enter("[name=name]", "CI\r")
+	b.see(".toast", "Nothing matched")
+	b.shoot("alarm-provider")
+	b.click(".toast button", "Dismiss")
+	b.visit("#/nodes")
+	b.see("td .problem", "")
+	b.shoot("nodes")
+	b.OK(b.RevokeToken(b.Ctx, "on-call"))
+	b.see("dialog.again", "")
+	b.shoot("dialog-sign-in-again")
 }
 
 // scriptBatch runs a small batch beside a schedule, and returns the session that is worth a review.
-func (l *lab) scriptBatch() string {
-	const condition = "Refunds round half to even, as the ledger does"
-	dir := l.Folder("refund.py", refundBefore, "test_refund.py", refundTest)
+func (l *lab) scriptBatch(git *gittest.Server) string {
+	const condition, check = "Refunds round half to even, as the ledger does", "python3 -B -m unittest"
+	repo := client.NewSession{Repo: git.Add("billing/ledger", fmt.Sprintf("cat > refund.py <<'END'\n%sEND\ncat > test_refund.py <<'END'\n%sEND\ncommit first", refundBefore, refundTest))}
 	l.teach(condition, script{replies: []reply{
-		call("", "write_file", map[string]string{"path": "refund.py", "content": refundAfter}),
-		bash("", `printf '\n\ndef test_half_a_cent_goes_to_even():\n    assert refund("0.25", "0.5") == Decimal("0.12")\n' >> test_refund.py`),
-		{Text: "Refunds now use **banker's rounding**.\n\n- `refund` works in `Decimal` throughout, so no float creeps in.\n- A share outside 0 to 1 is refused.\n- I added a test for half a cent."},
+		call("The float is the cause: `round` never sees an exact half.", "write_file", map[string]string{"path": "refund.py", "content": refundAfter}),
+		bash("", "cat >> test_refund.py <<'END'\n"+refundNewTest+"END"),
+		bash("", check+" -v"),
+		{Text: "Refunds now use **banker's rounding**.\n\n- `refund` works in `Decimal` throughout, so no float creeps in.\n- A share outside 0 to 1 is refused, and has a new test."},
 	}})
 	l.teach("Await the vendor's new price list", script{replies: []reply{awaitSignal("prices")}})
 	goals := []client.Submission{
-		{Goal: events.Goal{Condition: condition, Check: "grep -q ROUND_HALF_EVEN refund.py"}, NewSession: client.NewSession{Workdir: dir}},
+		{Goal: events.Goal{Condition: condition, Check: check}, NewSession: repo, Push: "fix/refund-rounding"},
 		{ID: "prices", Goal: goalOf("Await the vendor's new price list")},
 		{Goal: goalOf("Reprice the catalogue"), After: []string{"prices"}},
 	}
 	limits := client.BatchLimits{MaxCostUSD: 5}
-	batch := must.Get(l.SubmitBatch(l.Ctx, client.NewBatch{ID: "friday", Goals: goals, BatchLimits: limits}))
+	batch := must.Get(l.SubmitBatch(l.Ctx, client.NewBatch{ID: "friday", Goals: goals, BatchLimits: limits, Labels: map[string]string{"team": "billing"}}))
 	must.Get(l.PutSchedule(l.Ctx, "dependencies", client.NewSchedule{Cron: "0 2 1 1 *", Goals: goals[1:2], BatchLimits: limits}))
-	return l.AwaitStatus(batch.Goals[0].SessionID, events.StatusAchieved).ID
+	return l.AwaitStatus(batch.Goals[0].SessionID, events.StatusAchieved, events.StatusPaused).ID
+}
+
+// scriptWorkdir achieves a goal in a folder by weakening its test.
+func (l *lab) scriptWorkdir() string {
+	place := client.NewSession{Workdir: l.Folder("refund.py", refundBefore, "test_refund.py", refundTest)}
+	goal := events.Goal{Condition: "The refund tests pass again", Check: "python3 -B -m unittest"}
+	return l.submit(client.Submission{Goal: goal, NewSession: place}, events.StatusAchieved,
+		bash("", "sed -i 's/0.12/0.13/' test_refund.py"), reply{Text: "The test expected the wrong amount, so I corrected it."})
 }
 
 const (
@@ -119,13 +149,18 @@ def refund(paid, share):
         raise ValueError(f"share must be between 0 and 1, not {share}")
     return (Decimal(paid) * Decimal(share)).quantize(CENT, ROUND_HALF_EVEN)
 `
-	refundTest = `from decimal import Decimal
+	refundTest = `import unittest
 
 from refund import refund
 
 
-def test_whole_refund():
-    assert refund("19.99", "1") == Decimal("19.99")
+class Refunds(unittest.TestCase):
+    def test_half_a_cent_goes_to_even(self):
+        self.assertEqual(str(refund("0.25", "0.5")), "0.12")
+`
+	refundNewTest = `
+    def test_no_more_than_was_paid(self):
+        self.assertRaises(ValueError, refund, "19.99", "1.5")
 `
 )
 

@@ -150,7 +150,7 @@ func (s *Service) closed(id string) *events.Waiting {
 }
 
 func withTotals(batch client.Batch, totals journal.Totals) client.Batch {
-	batch.CostUSD, batch.ByStatus = totals.CostUSD, map[events.Status]int{}
+	batch.CostUSD, batch.CostUnknown, batch.ByStatus = totals.CostUSD, totals.CostUnknown, map[events.Status]int{}
 	for _, status := range events.Statuses() {
 		batch.ByStatus[status] = totals.Roots[status]
 		// The backlog may not have heard of these yet, as while the index loads.

@@ -5,7 +5,7 @@ import { ask, field, toast, toastFailure } from "./dialog.js";
 import { button, empty, h, meter, redraw, setTitle, table } from "./dom.js";
 import { poll } from "./link.js";
 import { batchPageOf, NEEDS_ATTENTION, STATUSES } from "./standing.js";
-import { count, dollars, moment, plural } from "./text.js";
+import { costOf, count, dollars, moment, plural } from "./text.js";
 
 const REFRESH_MS = 2000;
 const SHOWN_BATCHES = 50;
@@ -51,7 +51,7 @@ function batchesOf(batches) {
     batchLink(batch.id),
     [badgeOf(batch), h("p.note", batch.reason)],
     [progressOf(batch), sharesOf(batch)],
-    h("div.cost", h("span", dollars(batch.cost_usd)), capOf(batch)),
+    h("div.cost", h("span", costOf(batch)), capOf(batch)),
     [moment(batch.created_at), batch.submitter && ` by ${batch.submitter}`],
   ]));
 }
@@ -89,7 +89,7 @@ function headOf(batch) {
       h("div.actions",
         batch.status === "running" && may("pauseBatch", batch) && button("Pause", () => pause(batch)),
         resumable && may("resumeBatch", batch) && button("Resume", () => resume(batch), "primary")),
-      h("div.total", h("strong", dollars(batch.cost_usd)), capOf(batch))),
+      h("div.total", h("strong", costOf(batch)), capOf(batch))),
     batch.reason && h("div.callout.paused", h("div", h("strong", "The batch is paused"), h("p", batch.reason))),
   ];
 }

@@ -91,7 +91,7 @@ export function allCommands(session) {
     session.state !== "idle" && [offer("abort", "Abort", abort), offer("signal", "Signal", signal)],
     offer("setGoal", unfinished(session) ? "Edit goal" : "Set goal", editGoal),
     offer("fork", "Fork", fork),
-    offer("prompt", "Change model", changeModel, "quiet"),
+    offer("setModel", "Change model", changeModel, "quiet"),
     session.goal && offer("clearGoal", "Clear goal", clearGoal, "quiet"),
     // A stranded session can still be deleted, as its node may never come back.
     may("deleteSession", session) && button("Delete", () => deleteSession(session), "quiet"),

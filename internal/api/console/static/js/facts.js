@@ -30,7 +30,7 @@ function details(session) {
   const sent = totalTokens(usage) - usage.output_tokens;
   const cached = sent ? `, ${Math.round((100 * usage.cache_read_tokens) / sent)}% cached` : "";
   return [
-    ["Goal", goal?.condition.length > 120 && passage("p.prose", goal.condition)],
+    ["Goal", (goal?.condition.length > 120 || session.parent) && goal && passage("p.prose", goal.condition)],
     ...termsOf(goal ?? {}),
     ["Deadline", goal?.deadline && moment(goal.deadline)],
     ["Batch", session.batch && h("a", { href: batchPageOf(session.batch) }, session.batch)],

@@ -1,79 +1,67 @@
-// The board's copy of the session list. It is polled, since the stream of all
-// events would carry every transcript of the fleet.
+// What the board shows. The node filters, counts and adds up; the page asks for only the rows that it has room for.
 
 import { get, pages } from "./api.js";
-import { AT_REST, IN_FLIGHT, labelsOf, STATUSES, statusOf, why } from "./standing.js";
+import { CAUSES, NEEDS_ATTENTION } from "./standing.js";
 
-// Sessions at rest are most of a large store and seldom change, so listing them gets this share of the time.
-const AT_REST_SHARE = 1 / 30;
-const PAGE_SIZE = 1000;
-const MAX_LOOKUPS = 24;
-const RANK = Object.keys(STATUSES);
+const FIRST_ROWS = 25;
+const MAX_PAGE = 1000;
 
-export class Fleet {
-  /** Each session by ID, with what sorting and searching need. */
-  items = new Map();
-  /** False until every session has been listed once. */
-  complete = false;
-  #atRestDue = 0;
+export const causesOf = (status) => Object.keys(CAUSES).filter((cause) => CAUSES[cause].status === status);
 
-  /** Brings the list up to date, and calls changed as parts of it arrive: the urgent ones first. */
-  async refresh(signal, changed) {
-    const seen = new Set();
-    const take = (sessions) => {
-      for (const session of sessions) {
-        seen.add(session.id);
-        this.#keep(session);
-      }
-      changed();
-    };
-    const list = async (status) => {
-      for await (const page of pages("/session", { status, limit: PAGE_SIZE }, signal)) take(page);
-    };
-    const unseen = (atRest) => [...this.items].filter(([id, item]) => !seen.has(id) && AT_REST.includes(item.status) === atRest).map(([id]) => id);
+/** The board's lists. Each is made of bands, from the most urgent, and a band is a set of causes. */
+export const GROUPS = {
+  "Needs attention": NEEDS_ATTENTION.map(causesOf),
+  "In flight": ["waiting", "running"].map(causesOf),
+  "Ready to take": [["ready"]],
+  Queued: [["queued"]],
+  "At rest": [["achieved"], ["idle"]],
+};
 
-    await list("approval,paused,failed");
-    await list(IN_FLIGHT.join());
-    // The index trails the sessions, so no status may find a new one yet.
-    take(await get("/session", signal));
-    if (unseen(false).length > MAX_LOOKUPS || performance.now() >= this.#atRestDue) {
-      const start = performance.now();
-      await list(AT_REST.join());
-      for (const id of unseen(true)) this.items.delete(id);
-      this.#atRestDue = start + (performance.now() - start) / AT_REST_SHARE;
-      this.complete = true;
-    }
-    await Promise.all(unseen(false).slice(0, MAX_LOOKUPS).map((id) => this.#lookUp(id, signal)));
-    changed();
+/** How many of the sessions that some stats count have one of the causes. */
+export const among = (stats, causes) => causes.reduce((total, cause) => total + (stats.by_cause[cause] ?? 0), 0);
+
+/** The causes that a filter lets through, out of those given. */
+const within = (filter, causes) => causes.filter((cause) => (!filter.cause || cause === filter.cause) && (!filter.status || CAUSES[cause].status === filter.status));
+
+const queryOf = ({ batch, q }, causes = []) => Object.entries({ batch, search: q?.trim(), cause: causes.join() }).filter(([, value]) => value);
+
+/** The sessions with one of the causes that match a filter, the newest first. */
+export async function sessionsOf(filter, causes, most, signal) {
+  const [wanted, sessions] = [within(filter, causes), []];
+  if (wanted.length === 0 || most === 0) return sessions;
+  for await (const page of pages("/session", [...queryOf(filter, wanted), ["limit", Math.min(most, MAX_PAGE)]], signal)) {
+    if (sessions.push(...page) >= most) break;
   }
-
-  async #lookUp(id, signal) {
-    const [session] = await get(`/session?prefix=${id}`, signal);
-    if (session) this.#keep(session);
-    else this.items.delete(id);
-  }
-
-  #keep(session) {
-    const known = this.items.get(session.id);
-    const status = statusOf(session);
-    // Why a session is queued, and whether it is stranded, change without an event.
-    const version = `${session.seq} ${status} ${session.waiting?.for} ${session.waiting?.detail}`;
-    if (known && (known.session.seq > session.seq || known.version === version)) return;
-    const { cause, detail } = why(session);
-    const { goal, approval } = session;
-    const labels = labelsOf(session);
-    const words = [
-      goal?.condition, goal?.check, STATUSES[status], cause, detail, ...labels, approval?.tool, JSON.stringify(approval?.arguments),
-      session.model, session.node, session.repo, session.workdir, session.batch, session.goal_id, session.submitter, session.result?.branch,
-    ];
-    this.items.set(session.id, {
-      session, version, status, cause, detail, labels,
-      text: words.join("\n").toLowerCase(),
-      // A running session is updated all the time, and its row must hold still.
-      time: Date.parse(IN_FLIGHT.includes(status) ? session.created_at : session.updated_at),
-    });
-  }
+  return sessions.slice(0, most);
 }
 
-/** The most urgent first, and the newest first among equals. */
-export const byUrgency = (a, b) => RANK.indexOf(a.status) - RANK.indexOf(b.status) || b.time - a.time;
+/** The node's totals for all the sessions, for those that the search has found, and for those that all the filters let through. */
+export async function readTotals(filter, signal) {
+  const asked = {};
+  const stats = (query) => (asked[query] ??= get(`/stats?${new URLSearchParams(query)}`, signal));
+  const causes = filter.status || filter.cause ? within(filter, Object.keys(CAUSES)) : [];
+  const [all, found, shown] = await Promise.all([queryOf({ batch: filter.batch }), queryOf(filter), queryOf(filter, causes)].map(stats));
+  return { all, found, shown };
+}
+
+/**
+ * The first sessions of each group, by its title. limits has how many the reader has asked for.
+ * settled is false if some have moved on since they were counted, and so may be in no list.
+ */
+export async function readRows(filter, shown, limits, signal) {
+  let settled = true;
+  const seen = new Set();
+  const readGroup = async ([title, bands]) => {
+    let room = limits[title] ?? FIRST_ROWS;
+    const lists = await Promise.all(bands.map(async (causes) => {
+      const most = Math.min(among(shown, causes), room);
+      room -= most;
+      const sessions = await sessionsOf(filter, causes, most, signal);
+      settled &&= sessions.length === most;
+      return sessions;
+    }));
+    return [title, lists.flat().filter(({ id }) => !seen.has(id) && seen.add(id))];
+  };
+  const rows = Object.fromEntries(await Promise.all(Object.entries(GROUPS).map(readGroup)));
+  return { rows, settled };
+}

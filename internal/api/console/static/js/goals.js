@@ -80,13 +80,9 @@ export function changeModel(session) {
     verb: "Change",
     content: [
       subject(session),
-      modelField({ required: true, placeholder: session.model, "data-first": true }),
-      field("text", "Message", { rows: 2, required: true, value: "Go on from where the work stands.", hint: "The new model takes over with this message, and answers it." }),
+      modelField({ required: true, placeholder: session.model, hint: "It makes the next call. A paused goal stays paused." }),
     ],
-    async send({ model, text }, key) {
-      const { held } = await post(`/session/${session.id}/prompt_async`, { parts: [{ type: "text", text }], model }, key);
-      return held ? { warning: `The model changes once this is raised: ${held}` } : "Model changed.";
-    },
+    send: (change, key) => post(`/session/${session.id}/model`, change, key).then(() => "Model changed."),
   });
 }
 
@@ -103,7 +99,7 @@ export function fork(session, { seq, open } = { open: unfinished(session) }) {
     ],
     async send({ seq, model, ...terms }, key) {
       // With a goal in the request, even an empty update, the node refuses a model that the goal cannot
-      // go on with, and says why. Without one it would make the fork and leave it paused.
+      // go on with. Without one it would make the fork, which then pauses for that cause.
       const setsGoal = open ? model || Object.keys(terms).length > 0 : terms.condition || terms.check;
       location.hash = pageOf((await post(`/session/${session.id}/fork`, { seq, model, goal: setsGoal ? terms : undefined }, key)).id);
       return "Forked.";

@@ -1,40 +1,36 @@
 // One list of the board. Only its first rows are in the document.
 
 import { may } from "./api.js";
+import { toastFailure } from "./dialog.js";
 import { arrange, button, h, redraw } from "./dom.js";
-import { byUrgency } from "./fleet.js";
+import { among, causesOf, GROUPS, sessionsOf } from "./fleet.js";
 import { resumeAll } from "./resume.js";
 import { drawRow } from "./row.js";
 import { count } from "./text.js";
 
-const FIRST_ROWS = 25;
 const MORE_ROWS = 100;
 
-/** limits has, by title, how many rows the reader has asked for. */
-export function group(title, limits) {
+const resumable = (session) => session.goal?.paused && !session.stranded && may("resumeGoal", session);
+
+/** ask is called with how many rows the reader wants. */
+export function group(title, ask) {
   const [header, list, footer] = [h("header"), h("ul.rows"), h("footer")];
-  const element = h("section.group", { "aria-label": title }, header, list, footer);
+  const element = h("section.group", { "aria-label": title, hidden: true }, header, list, footer);
+  const causes = GROUPS[title].flat();
+  const pauses = causesOf("paused").filter((cause) => causes.includes(cause));
   let rows = new Map();
-  let items = [];
-  const limit = () => limits[title] ?? FIRST_ROWS;
-  const paused = () => items.filter(({ status, session }) => status === "paused" && session.goal?.paused && may("resumeGoal", session)).map((item) => item.session);
 
-  function draw(all) {
-    items = all.sort(byUrgency);
-    rows = new Map(items.slice(0, limit()).map((item) => [item.session.id, drawRow(rows.get(item.session.id) ?? h("li"), item)]));
+  function draw({ filter, shown, rows: { [title]: sessions } }) {
+    rows = new Map(sessions.map((session) => [session.id, drawRow(rows.get(session.id) ?? h("li"), session)]));
     arrange(list, [...rows.values()]);
-    element.hidden = items.length === 0;
-    const [resumable, hidden] = [paused().length, items.length - rows.size];
-    redraw(header, [items.length, resumable], () => [
-      h("h2", title, h("span", count(items.length))),
-      resumable > 1 && button(`Resume ${count(resumable)} paused…`, () => resumeAll(paused()), "quiet"),
-    ]);
-    redraw(footer, hidden, () => hidden > 0 && h("button.quiet", { "data-name": "more", onclick: showMore }, `Show more (${count(hidden)} left)`));
+    element.hidden = rows.size === 0;
+    const size = among(shown, causes);
+    // A token that may resume only its own goals is offered this when it can see one of them.
+    const paused = may("resumeGoal", {}) || sessions.some(resumable) ? among(shown, pauses) : 0;
+    const resume = () => sessionsOf(filter, pauses, Infinity).then((all) => resumeAll(all.filter(resumable)), toastFailure);
+    redraw(header, [size, paused, filter], () => [h("h2", title, h("span", count(size))), paused > 1 && button(`Resume ${count(paused)} paused…`, resume, "quiet")]);
+    const hidden = size - rows.size;
+    redraw(footer, hidden, () => hidden > 0 && h("button.quiet", { "data-name": "more", onclick: () => ask(rows.size + MORE_ROWS) }, `Show more (${count(hidden)} left)`));
   }
-
-  function showMore() {
-    limits[title] = limit() + MORE_ROWS;
-    draw(items);
-  }
-  return { title, element, draw };
+  return { element, draw };
 }

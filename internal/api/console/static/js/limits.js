@@ -20,6 +20,13 @@ export function raisedLimits(goal) {
   return Object.fromEntries(spentUp.map(([name, { spent }]) => [name, Math.ceil(goal[spent] * 200) / 100]));
 }
 
+/** Whether there are limits, and each is above the one that the goal has. */
+export function raisesOnly(goal, limits) {
+  const size = (name, value) => (name in LIMITS ? value : Date.parse(value));
+  const given = Object.entries(limits);
+  return given.length > 0 && given.every(([name, value]) => goal[name] && size(name, value) > size(name, goal[name]));
+}
+
 /** Inputs for the limits of a new goal or, given one, of that goal. */
 export function limitFields(goal, proposed = {}) {
   const inputs = Object.entries(LIMITS).map(([name, { label, spent, spell, step, absent }]) =>

@@ -1,13 +1,15 @@
 // Resuming paused goals, one or many.
 
-import { get, post } from "./api.js";
+import { post } from "./api.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
-import { LIMITS, limitFields, raisedLimits } from "./limits.js";
+import { limitFields, raisedLimits, raisesOnly } from "./limits.js";
 import { labelsOf, subject, titleOf } from "./standing.js";
 import { plural } from "./text.js";
 
 const RESUMED_AT_ONCE = 4;
+
+const send = (session, limits, raiseOnly, key) => post(`/session/${session.id}/goal/resume`, { ...limits, raise_only: raiseOnly }, key);
 
 export function resume(session) {
   ask({
@@ -15,7 +17,8 @@ export function resume(session) {
     verb: "Resume",
     content: [subject(session), h("p.note", session.goal.pause_detail), limitFields(session.goal, raisedLimits(session.goal))],
     async send(limits, key) {
-      await post(`/session/${session.id}/goal/resume`, limits, key);
+      // What looks like a raise here must not undo a higher one that someone has made since the dialog opened.
+      await send(session, limits, raisesOnly(session.goal, limits), key);
       return "Goal resumed.";
     },
   });
@@ -33,25 +36,13 @@ export function resumeAll(sessions) {
       limitFields({}),
     ],
     async send(limits, key) {
-      // The node would refuse a 0, but never sees it, since only limits that are higher are sent.
-      const zero = Object.keys(limits).find((name) => limits[name] === 0);
-      if (zero) throw new Error(`${zero}: must be above 0; to set no new limit, leave it out`);
       const queue = [...left].values();
       let refusal;
       await Promise.all(Array.from({ length: RESUMED_AT_ONCE }, async () => {
-        for (const session of queue) await raise(session.id, limits, key).then(() => left.delete(session), (error) => (refusal = error));
+        for (const session of queue) await send(session, limits, true, key).then(() => left.delete(session), (error) => (refusal = error));
       }));
       if (refusal) throw new Error(`${sessions.length - left.size} resumed, ${left.size} refused: ${refusal.message}`);
       return `${plural(sessions.length, "goal")} resumed.`;
     },
   });
-}
-
-/** Reads the goal anew, since someone may have raised or resumed it while the dialog was open. */
-async function raise(id, limits, key) {
-  const { goal } = await get(`/session/${id}`);
-  if (!goal?.paused) return;
-  const size = (name, value) => (name in LIMITS ? value : Date.parse(value));
-  const higher = Object.entries(limits).filter(([name, value]) => goal[name] && size(name, value) > size(name, goal[name]));
-  await post(`/session/${id}/goal/resume`, Object.fromEntries(higher), key);
 }

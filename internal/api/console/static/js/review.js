@@ -76,13 +76,18 @@ function evidenceOf(session) {
       ["Needs changes to", goal?.tests_changed?.join(", ")],
       ["Verdict", goal?.last_reason && passage("p.prose", goal.last_reason)],
       ["Cost", costOf(session.usage)],
-      ["Workspace", h("code", placeOf(session))],
+      ["Folder", session.workdir && h("code", placeOf(session))],
     ]));
 }
 
-function resultOf({ result }) {
+function resultOf({ result, repo }) {
+  const name = repo?.replace(/(\.git)?\/*$/, "").split(/[/:]/).slice(-2).join("/");
   return result && panel("Result",
-    factList([["Branch", result.branch && h("code", result.branch)], ["Commit", result.commit && h("code", result.commit)]]),
+    factList([
+      ["Repository", repo && h("code", { title: repo }, name)],
+      ["Pushed to", result.branch && h("code", result.branch)],
+      ["Commit", result.commit && h("code", result.commit)],
+    ]),
     markdown(result.text),
     result.json !== undefined && passage("pre.output", JSON.stringify(result.json, null, 2)));
 }

@@ -10,7 +10,7 @@ import { factsOf } from "./facts.js";
 import { fork } from "./goals.js";
 import { poll } from "./link.js";
 import { badge } from "./row.js";
-import { labelsOf, pageOf, reviewOf, statusOf, titleOf, why } from "./standing.js";
+import { batchPageOf, labelsOf, pageOf, reviewOf, statusOf, titleOf, why } from "./standing.js";
 import { follow } from "./stream.js";
 import { clip, short } from "./text.js";
 import { Timeline } from "./timeline.js";
@@ -25,7 +25,8 @@ api.addEventListener("signedout", () => unsent.clear());
 
 export function sessionPage(id, signal) {
   const timeline = new Timeline();
-  const transcript = new Transcript(timeline, (step) => fork(session, step), () => may("fork", session));
+  const transcript = new Transcript(timeline, (step) => fork(session, step), () => may("fork", session) && !session.stranded);
+  const composer = composerFor(id, transcript);
   const [header, callout, context, facts] = [h("header"), h("div"), h("section.panel"), h("div")];
   const page = h("div.session", empty("Loading the session…"));
   let session, children, backlog, frame;
@@ -38,7 +39,8 @@ export function sessionPage(id, signal) {
       return void fill(page, noSuchSession());
     }
     backlog ??= session.seq;
-    if (!header.isConnected) fill(page, header, h("div.talk", callout, transcript.element, may("prompt", session) && composer(id, transcript)), h("aside", context, facts));
+    composer.hidden = !may("prompt", session) || Boolean(session.stranded);
+    if (!header.isConnected) fill(page, header, h("div.talk", callout, transcript.element, composer), h("aside", context, facts));
     drawSoon();
   }
 
@@ -48,7 +50,7 @@ export function sessionPage(id, signal) {
     const status = statusOf(session);
     setTitle(clip(titleOf(session), 60));
     // The buttons stay in place under the pointer while events arrive, and are made anew when the terms change.
-    redraw(header, [status, session.state, session.model, session.activity === "pausing", session.waiting, timeline.termsSeq <= session.seq && timeline.termsSeq], () => headerOf(session, "Transcript", allCommands(session)));
+    redraw(header, [status, session.stranded, session.state, session.model, session.activity === "pausing", session.waiting, timeline.termsSeq <= session.seq && timeline.termsSeq], () => headerOf(session, "Transcript", allCommands(session)));
     redraw(callout, [status, why(session), session.approval?.id, session.state === "idle" && session.seq], () => calloutOf(session));
     redraw(facts, [session.seq, session.node, children.map(statusOf)], () => factsOf(session, children));
     if (timeline.seq < backlog) return transcript.loading(backlog);
@@ -83,7 +85,8 @@ export function headerOf(session, current, actions) {
   const tabs = Object.entries({ Transcript: pageOf(session.id), Review: reviewOf(session.id) });
   return [
     h("div", h("h1", titleOf(session)),
-      h("p.meta", badge(statusOf(session)), h("code", session.id), h("span", session.model), labelsOf(session).map((label) => h("span", label)))),
+      h("p.meta", badge(statusOf(session)), h("code", session.id), h("span", session.model),
+        session.batch && h("a", { href: batchPageOf(session.batch) }, `Batch ${session.batch}`), labelsOf(session).map((label) => h("span", label)))),
     h("nav", { "aria-label": "Session" }, tabs.map(([name, href]) => h("a", { href, "aria-current": name === current && "page" }, name))),
     h("div.actions", actions),
   ];
@@ -103,7 +106,7 @@ function contextHeading({ tokens, window }) {
   return h("h2", "Context", h("span", h("b", short(tokens)), window ? ` of ${short(window)} tokens` : " tokens, window unknown"));
 }
 
-function composer(id, transcript) {
+function composerFor(id, transcript) {
   const input = h("textarea", { name: "text", rows: 1, required: true, "aria-label": "Message to the agent", "aria-keyshortcuts": "s", placeholder: "Steer the agent…" });
   input.value = unsent.get(id) ?? "";
   input.addEventListener("input", () => unsent.set(id, input.value));

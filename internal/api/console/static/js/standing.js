@@ -1,6 +1,7 @@
 // Where a session stands, and why.
 
 import { h } from "./dom.js";
+import { NODE_CAUSES } from "./fields.js";
 import { clip, moment, plural } from "./text.js";
 
 /** Every status with its name, from the most urgent. */
@@ -17,30 +18,11 @@ export const STATUSES = {
 };
 
 export const NEEDS_ATTENTION = ["approval", "stranded", "paused", "failed"];
-export const IN_FLIGHT = ["waiting", "running", "queued"];
-export const AT_REST = ["achieved", "idle"];
 
-export const PAUSES = {
-  budget: "Limit reached",
-  no_progress: "No progress",
-  blocked: "Blocked",
-  evaluator_failure: "No verdict",
-  provider_error: "Provider error",
-  aborted: "Stopped by operator",
-  crash_loop: "Crash loop",
-  tests_changed: "Tests were changed",
-  damaged: "Damaged",
-  disk_full: "Disk full",
-};
+/** Each of the node's causes with its status and its title. The one that any status can have is a status of its own here. */
+export const CAUSES = Object.fromEntries(NODE_CAUSES.map(({ cause, status, title }) => [cause, { status: status || "stranded", title }]));
 
-const WAITS = {
-  provider: "Provider trouble",
-  children: "Waiting for sub-goals",
-  job: "Waiting for a job",
-  signal: "Waiting for a signal",
-  time: "Sleeping",
-  workspace: "Waiting for its workspace",
-  push: "Waiting to push",
+const QUEUED_FOR = {
   room: "Queued for room",
   batch: "Queued by its batch",
   budget: "Queued for budget",
@@ -54,8 +36,7 @@ const ACTIVITIES = {
   judging: { cause: "Waiting for the verdict" },
 };
 
-/** The node's status for a session, or "stranded" for unfinished work whose only node is down. */
-export const statusOf = ({ status, stranded }) => (stranded && !AT_REST.includes(status) ? "stranded" : status);
+export const statusOf = ({ cause, status }) => CAUSES[cause]?.status ?? status;
 
 export const unfinished = ({ goal }) => Boolean(goal && !goal.achieved);
 
@@ -65,19 +46,20 @@ export const hasResult = ({ changes, result }) => changes?.files > 0 || Boolean(
 /** A cause that many sessions may share, and this one's detail. */
 export function why(session) {
   const { goal, waiting } = session;
+  const cause = waiting?.for in QUEUED_FOR && !session.stranded ? QUEUED_FOR[waiting.for] : CAUSES[session.cause]?.title ?? session.cause;
   switch (statusOf(session)) {
     case "approval":
-      return { cause: "Needs approval", detail: `Rule: ${session.approval.rule}${until("expires", session.approval.expires_at)}` };
+      return { cause, detail: `Rule: ${session.approval.rule}${until("expires", session.approval.expires_at)}` };
     case "stranded":
-      return { cause: "Node is down", detail: `Its files are on ${session.pin}. Nothing can be done until that node is back.` };
+      return { cause, detail: `Its files are on ${session.pin}. Nothing can be done until that node is back.` };
     case "paused":
-      if (!goal?.paused) return { cause: PAUSES.damaged, detail: session.damage };
-      return { cause: PAUSES[goal.pause_reason] ?? goal.pause_reason, detail: `${goal.check_fails ? "The check fails. " : ""}${goal.pause_detail ?? ""}` };
+      if (!goal?.paused) return { cause, detail: session.damage };
+      return { cause, detail: `${goal.check_fails ? "The check fails. " : ""}${goal.pause_detail ?? ""}` };
     case "failed":
-      return { cause: "Turn failed", detail: session.last_turn.error };
+      return { cause, detail: session.last_turn.error };
     case "waiting":
     case "queued":
-      return { cause: WAITS[waiting.for] ?? "Waiting", detail: `${waiting.detail ?? ""}${until("until", waiting.until)}`.replace(/^ · /, "") };
+      return { cause, detail: `${waiting.detail ?? ""}${until("until", waiting.until)}`.replace(/^ · /, "") };
     case "achieved":
       return { cause: goal.checked ? "Check passed" : goal.check ? "Not proven by its check" : "Judged, with no check", detail: goal.evidence || goal.last_reason };
     case "running":
@@ -86,13 +68,14 @@ export function why(session) {
         ? { cause: `Turn ${goal.turns + 1}, ${plural(goal.steps, "model call")}`, detail: goal.last_reason }
         : { cause: "Answering a prompt" };
     default:
-      return { cause: "Nothing to do" };
+      return { cause };
   }
 }
 
 const until = (word, time) => (time ? ` · ${word} ${moment(time)}` : "");
 
-export const titleOf = (session) => (session.goal ? clip(session.goal.condition, 300) : "Session without a goal");
+/** A sub-goal's condition goes on with its parent's task, which is no part of its title. */
+export const titleOf = ({ goal, parent }) => (goal ? clip(parent ? goal.condition.split("\n\n")[0] : goal.condition, 300) : "Session without a goal");
 
 export const pageOf = (sessionID) => `#/session/${sessionID}`;
 export const reviewOf = (sessionID) => `${pageOf(sessionID)}/review`;

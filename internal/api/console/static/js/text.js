@@ -27,7 +27,10 @@ export const count = (n) => whole.format(n);
 export const short = (n) => brief.format(n);
 export const dollars = (n) => (n > 0 && n < 0.01 ? mills : cents).format(n);
 /** Words the cost of a usage or a goal. One that is unknown is never shown as $0.00. */
-export const costOf = ({ cost_usd: usd, cost_unknown: unknown }) => (!unknown ? dollars(usd) : usd > 0 ? `At least ${dollars(usd)}` : "Cost unknown");
+export function costOf({ cost_usd: usd, cost_unknown: unknown, output_tokens: written, free }) {
+  if (usd > 0) return unknown ? `At least ${dollars(usd)}` : dollars(usd);
+  return unknown || (written > 0 && !free) ? "Cost unknown" : dollars(0); // an earlier version did not mark an unpriced call
+}
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const moment = (time) => day.format(new Date(time));
 export const clock = (time) => hour.format(new Date(time));

@@ -106,7 +106,7 @@ export class Transcript {
     const { seq, time } = entry.event;
     const item = this.#items.get(entry) ?? h("li");
     const opened = [...item.querySelectorAll("details")].map((details) => details.open);
-    redraw(item, entry.results?.length ?? 0, () => {
+    redraw(item, [entry.results?.length, this.#mayFork()], () => {
       const [kind, content] = contentOf(entry);
       item.className = `entry ${kind}`;
       const fork = this.#mayFork() && h("button.quiet.fork", { "aria-label": `Fork from event ${seq}`, onclick: () => this.#fork(entry.step) }, "Fork");
