@@ -81,7 +81,7 @@ func (j *Journal) purge(ctx context.Context, s session) error {
 	if err := s.events.purge(ctx, s.eventFilter()); err != nil {
 		return err
 	}
-	return j.objects.purge(ctx, j.objectFilter(s))
+	return j.purgeObjects(ctx, s)
 }
 
 // erase removes a session in three steps: it takes a hold, purges the events and objects,

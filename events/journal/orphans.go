@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
+
+// OrphanAge is the least time between the position that RemoveOrphans is given, and the call.
+const OrphanAge = 30 * time.Minute
 
 // ObjectsEnd returns the position of the last object that is stored.
 func (j *Journal) ObjectsEnd(ctx context.Context) (Position, error) {
@@ -57,8 +61,8 @@ func (j *Journal) orphaned(ctx context.Context, s session, upTo Position) (bool,
 		return false, err
 	}
 	_, needed, err := j.lookUp(ctx, s)
-	if !needed && err == nil {
-		needed, err = j.isUsed(ctx, s.id)
+	if needed || err != nil {
+		return false, err
 	}
-	return !needed && err == nil, err
+	return j.closeUnused(ctx, s.id)
 }

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -79,9 +78,7 @@ func (s *Sandbox) enter(c Command) (*box, error) {
 // fits is false once the workspace has been replaced, or the jail's first process killed. A jail
 // would also go on writing in a cache that has been moved, and others may be sharing that by now.
 func (b *box) fits(c Command) bool {
-	sameLayers := func(a, b jail.Overlay) bool { return slices.Equal(a.Layers(), b.Layers()) }
-	return isStill(c.Dir, b.dir) && (b.jail == nil ||
-		b.jail.Alive() && isStill(foldersOf(c).cache, b.cache) && slices.EqualFunc(c.Overlays, b.view.overlays, sameLayers))
+	return isStill(c.Dir, b.dir) && (b.jail == nil || b.jail.Alive() && isStill(foldersOf(c).cache, b.cache))
 }
 
 func isStill(path string, was os.FileInfo) bool {
@@ -96,7 +93,7 @@ func (s *Sandbox) build(b *box, c Command) (err error) {
 	if b.cache, err = os.Stat(foldersOf(c).cache); err != nil {
 		return fmt.Errorf("private folder: %w", err)
 	}
-	if err := furnish(HomeDir(c.Private), s.host().homeFiles); err != nil {
+	if err := s.furnish(c.Private); err != nil {
 		return fmt.Errorf("private folder: %w", err)
 	}
 	b.group = s.keeper.NewGroup()
@@ -104,14 +101,14 @@ func (s *Sandbox) build(b *box, c Command) (err error) {
 	if b.view = s.View(c); s.config.Mode != ModeOn {
 		return nil
 	}
-	plan := jail.Plan{Mounts: b.view.mounts, Overlays: c.Overlays, Rules: b.view.rules}
+	plan := jail.Plan{Mounts: b.view.mounts, Rules: b.view.rules}
 	if c.Workdir {
 		if err := s.guardGit(b, c); err != nil {
 			return err
 		}
 		plan.Pins = b.git.Fixed()
 	}
-	if b.jail, err = s.newJail(plan); err != nil {
+	if err := s.buildJail(b, plan); err != nil {
 		return err
 	}
 	b.onClose(b.jail.Close)
@@ -135,7 +132,7 @@ func (bs *boxes) join(c Command) (b *box, isNew bool, err error) {
 	bs.mu.Lock()
 	defer bs.mu.Unlock()
 	if bs.closed {
-		return nil, false, errors.New("the node is shutting down")
+		return nil, false, errShuttingDown
 	}
 	if b = bs.open[c.Private]; b == nil {
 		b, isNew = &box{set: bs, private: c.Private, ready: make(chan struct{})}, true
@@ -154,6 +151,13 @@ func (s *Sandbox) Release(private string) {
 		b.change(func() { b.kept = false })
 	} else {
 		s.Recover(private)
+	}
+}
+
+// End kills the commands of a Private folder, and returns once their box is gone.
+func (s *Sandbox) End(private string) {
+	if b := s.boxes.find(private); b != nil {
+		b.close()
 	}
 }
 

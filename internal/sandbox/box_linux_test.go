@@ -111,18 +111,18 @@ func TestALinkInThePrivateFoldersMovesNoMount(t *testing.T) {
 func TestAnOverlayLeavesItsBaseAlone(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, Config{})
-	o := jail.Overlay{Path: l.dir, Lower: t.TempDir(), Upper: t.TempDir(), Work: t.TempDir()}
+	o := jail.Overlay{Dir: l.dir, Lower: []string{t.TempDir()}, Upper: t.TempDir(), Work: t.TempDir()}
 	defer func() { _ = os.Chmod(o.Work+"/work", 0o700) }() // so that it can be removed
-	write(t, o.Lower+"/f", "base ")
+	write(t, o.Lower[0]+"/f", "base ")
 	command, _ := l.command("printf changed >> f")
-	command.Overlays = []jail.Overlay{o}
+	l.SetOverlays(l.private, []jail.Overlay{o})
 	if _, err := l.Run(t.Context(), command); err != nil {
 		if strings.Contains(err.Error(), syscall.EINVAL.Error()) || strings.Contains(err.Error(), syscall.ENODEV.Error()) {
 			t.Skip("the kernel has no overlays, or the temp folder's file system cannot hold one:", err)
 		}
 		t.Fatal(err)
 	}
-	base, _ := os.ReadFile(o.Lower + "/f")
+	base, _ := os.ReadFile(o.Lower[0] + "/f")
 	if layer, err := os.ReadFile(o.Upper + "/f"); string(base) != "base " || string(layer) != "base changed" {
 		t.Errorf("got %q and %q, %v", base, layer, err)
 	}

@@ -44,6 +44,7 @@ func (v *View) Explain(output string) string {
 
 func (v *View) explainPath(path string, writing bool) string {
 	m, name, err := v.locate(path)
+	own, _ := v.onHost(m, name) // then it counts as absent
 	switch real := filepath.Join(m.Path, name); {
 	case err != nil:
 		return ""
@@ -53,7 +54,7 @@ func (v *View) explainPath(path string, writing bool) string {
 		return absent
 	case writing && m.Kind == jail.ReadOnly:
 		return readOnly
-	case !writing && exists(real) && (m.Kind == jail.Empty || m.Path == v.Temp && !exists(filepath.Join(m.Source, name))):
+	case !writing && exists(real) && (m.Kind == jail.Empty || m.Path == v.Temp && !exists(own)):
 		return absent
 	}
 	return ""

@@ -7,8 +7,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-
-	"harness-node/internal/sandbox/jail"
 )
 
 // folders are a command's own. It can write in them, but cannot replace them.
@@ -20,11 +18,6 @@ var inJail = folders{home: "/home/agent", tmp: "/tmp", cache: "/home/agent/.cach
 
 // ManagedPath is where a managed workspace appears.
 const ManagedPath = "/workspace"
-
-// CacheOverlay lays the cache of a Private folder over read-only layers, given from the top down.
-func CacheOverlay(private string, layers []string) jail.Overlay {
-	return jail.Overlay{Path: inJail.cache, Upper: CacheDir(private), Work: CacheDir(private) + "-work", Lower: layers[0], Below: layers[1:]}
-}
 
 // HomeDir is the home folder of commands whose Private folder is private.
 func HomeDir(private string) string { return filepath.Join(private, "home") }
@@ -55,13 +48,18 @@ func makeFolders(c Command) error {
 
 // furnish writes those of the user's settings that a home folder lacks. The folder is the agent's,
 // so the root and O_EXCL follow no link out of it, and whatever stands in a file's way is left there.
-func furnish(home string, files map[string]string) error {
+func (s *Sandbox) furnish(private string) error {
+	defer s.Hold(private)()
+	home, err := s.Reach(private, HomeDir(private))
+	if err != nil {
+		return err
+	}
 	root, err := os.OpenRoot(home)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	for name, text := range files {
+	for name, text := range s.host().homeFiles {
 		_ = root.MkdirAll(path.Dir(name), 0o700) // then the file cannot be made either
 		file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {

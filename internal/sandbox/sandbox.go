@@ -29,6 +29,7 @@ type Sandbox struct {
 	reaper   *reaper
 	keeper   *resources.Keeper
 	boxes    boxes
+	overlays overlays
 }
 
 // New returns a sandbox. No folder that it opens to commands by default exposes
@@ -45,6 +46,7 @@ func New(config Config, protected ...string) (*Sandbox, error) {
 		reaper:   newReaper(),
 		keeper:   resources.New(resources.Limits{MemoryMB: config.MemoryMB, Processes: config.Processes}),
 		boxes:    boxes{open: map[string]*box{}},
+		overlays: overlays{stacks: map[string]*stack{}},
 	}
 	s.protect(protected)
 	return s, nil
@@ -53,6 +55,7 @@ func New(config Config, protected ...string) (*Sandbox, error) {
 // Close kills whatever is still running.
 func (s *Sandbox) Close() {
 	s.boxes.closeAll()
+	s.overlays.close()
 	s.reaper.close()
 }
 
@@ -91,11 +94,10 @@ type Command struct {
 	// NodeNetwork is for the node's own commands, which the operator's list of hosts does not bind.
 	NodeNetwork bool
 	// Sealed keeps what the command sees from other commands. Of the list of hosts it reaches only those
-	// that the operator named, and the paths of sandbox.write are read-only unless they are among its Overlays.
+	// that the operator named, and the paths of sandbox.write are read-only unless they are overlays.
 	Sealed bool
 	// ServersOf, if set, is the Private folder of other commands, whose servers this one can reach.
 	ServersOf string
-	Overlays  []jail.Overlay
 	// Cache, if set, is a writable folder for build caches, in place of one under Private.
 	Cache string
 	// Read and Write are further paths.

@@ -31,7 +31,7 @@ func (s *Sandbox) Status() Status {
 	err := s.usable()
 	if err == nil && s.config.Mode == ModeOn {
 		var trial *jail.Jail
-		if trial, err = s.newJail(jail.Plan{Mounts: kernelMounts, Rules: jail.Rules{Network: !s.config.ownNetwork()}}); err == nil {
+		if trial, err = s.newJail(jail.Plan{Mounts: kernelMounts, Rules: jail.Rules{Network: !s.config.ownNetwork()}}, nil); err == nil {
 			trial.Close()
 		}
 	}
@@ -75,8 +75,8 @@ func (s *Sandbox) usable() error {
 }
 
 // newJail adds the remedy when the host refuses.
-func (s *Sandbox) newJail(plan jail.Plan) (*jail.Jail, error) {
-	j, err := jail.New(plan)
+func (s *Sandbox) newJail(plan jail.Plan, mounter *jail.Mounter) (*jail.Jail, error) {
+	j, err := jail.New(plan, mounter)
 	if !errors.Is(err, jail.ErrDenied) {
 		return j, err
 	}

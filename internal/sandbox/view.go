@@ -24,8 +24,8 @@ type View struct {
 	own    folders
 	mounts []jail.Mount
 	rules  jail.Rules
-	// overlays take the place of some of the mounts.
-	overlays []jail.Overlay
+	// reach is Sandbox.Reach, for the source of a writable mount.
+	reach func(dir string) (string, error)
 	// confined is false in mode off.
 	confined bool
 	// workdir says that the workspace is the user's folder, and repo is the repository that it belongs to.
@@ -43,13 +43,14 @@ func (s *Sandbox) View(c Command) *View {
 	repo, checkout := repositoryOf(c, host)
 	v := &View{Workspace: s.WorkspacePath(c.Dir, c.At), own: source, confined: s.config.Mode != ModeOff, workdir: c.Workdir, repo: repo, home: host.home}
 	v.jailRoot = func() string { return s.boxes.busyRoot(c.Private) }
+	v.reach = func(dir string) (string, error) { return s.Reach(c.Private, dir) }
 	v.rules = jail.Rules{Read: slices.Concat(host.read, c.Read, []string{"/proc"}), Network: s.config.network()}
 	if repo.Common != "" {
 		v.rules.Read = slices.Concat(v.rules.Read, around([]string{repo.Checkout}, host.hidden), []string{repo.Common})
 	}
 	var own []jail.Mount
 	if s.config.Mode == ModeOn {
-		v.own, v.overlays = inJail, c.Overlays
+		v.own = inJail
 		own = append(slices.Clone(kernelMounts), jail.Mount{Kind: jail.Writable, Path: "/var/tmp", Source: source.tmp})
 		v.rules.Read, v.rules.Write = append(v.rules.Read, "/etc/passwd"), []string{"/dev", "/proc"}
 		v.rules.Network = !s.config.ownNetwork() || c.NodeNetwork && s.config.network()
@@ -65,7 +66,7 @@ func (s *Sandbox) View(c Command) *View {
 	}
 	shared := binds(jail.Writable, host.write...)
 	for i, m := range shared {
-		if c.Sealed && !slices.ContainsFunc(c.Overlays, func(o jail.Overlay) bool { return o.Path == m.Path }) {
+		if c.Sealed && len(s.Layers(c.Private, m.Source)) == 1 {
 			shared[i].Kind, v.rules.Read = jail.ReadOnly, append(v.rules.Read, m.Path)
 		}
 	}
@@ -83,29 +84,19 @@ func (s *Sandbox) View(c Command) *View {
 func (v *View) mountOf(path string) (jail.Mount, string) {
 	for _, m := range slices.Backward(v.mounts) {
 		if realpath.Within(path, m.Path) {
-			name := realpath.Rel(m.Path, path)
-			return v.layerOf(m, name), name
+			return m, realpath.Rel(m.Path, path)
 		}
 	}
 	return jail.Mount{Kind: jail.Empty}, path
 }
 
-// layerOf shows an overlay as the highest of its layers that has a word to say on name.
-func (v *View) layerOf(m jail.Mount, name string) jail.Mount {
-	for _, layer := range v.layersAt(m) {
-		if _, err := os.Lstat(filepath.Join(layer, name)); !errors.Is(err, fs.ErrNotExist) {
-			m.Source = layer
-			break
-		}
+// onHost returns the path at which the node sees what is at a name in a mount.
+func (v *View) onHost(m jail.Mount, name string) (string, error) {
+	if m.Kind != jail.Writable {
+		return filepath.Join(m.Source, name), nil
 	}
-	return m
-}
-
-func (v *View) layersAt(m jail.Mount) []string {
-	if i := slices.IndexFunc(v.overlays, func(o jail.Overlay) bool { return o.Path == m.Path }); i >= 0 {
-		return v.overlays[i].Layers()
-	}
-	return nil
+	dir, err := v.reach(m.Source)
+	return filepath.Join(dir, name), err
 }
 
 func (v *View) readLink(path string) (string, bool) {
@@ -116,7 +107,11 @@ func (v *View) readLink(path string) (string, bool) {
 	case jail.Link:
 		return m.Source, true
 	case jail.ReadOnly, jail.Writable:
-		target, err := os.Readlink(filepath.Join(m.Source, name))
+		path, err := v.onHost(m, name)
+		if err != nil {
+			return "", false
+		}
+		target, err := os.Readlink(path)
 		return target, err == nil
 	default:
 		return "", false
@@ -163,19 +158,23 @@ func (v *View) Open(path string, write bool) (root *os.Root, name string, err er
 			return root, name, nil
 		}
 	}
-	dir := m.Source
+	dir, err := v.onHost(m, ".")
+	if err != nil {
+		return nil, "", fmt.Errorf("%s: %w", path, err)
+	}
+	overlay := m.Kind == jail.Writable && dir != m.Source // whose path is the sandbox's own, and begins with a link
 	if m.Kind == jail.Text {
 		dir = m.Path // the host's own file, which differs in no way that matters to a reader
 	}
 	if info, err := os.Lstat(dir); err == nil && !info.IsDir() {
 		dir, name = filepath.Split(filepath.Join(dir, name))
-	} else if errors.Is(err, fs.ErrNotExist) && write && m.Path != v.Workspace {
+	} else if errors.Is(err, fs.ErrNotExist) && write && !overlay && m.Path != v.Workspace {
 		_ = os.MkdirAll(dir, 0o700) // opening it says what is wrong
 	}
 	if root, err = os.OpenRoot(dir); err != nil {
 		return nil, "", fmt.Errorf("%s: %w", path, errors.Unwrap(err))
 	}
-	if !isAt(root, filepath.Clean(dir)) {
+	if !overlay && !isAt(root, filepath.Clean(dir)) {
 		root.Close()
 		return nil, "", fmt.Errorf("%s %s", path, absent)
 	}
@@ -197,7 +196,6 @@ const (
 	absent   = "is outside the workspace and all that the sandbox shows; the operator can add it to sandbox.read or sandbox.write"
 	readOnly = "is outside the workspace, and read-only in the sandbox; the operator can add it to sandbox.write"
 	usersGit = "is protected, because it decides what the user's git runs; commits, branches and stashes work, and git config changes a setting for this session"
-	layered  = "lies over files that other sessions share, so only a command can change it; use bash"
 )
 
 // whyClosed is empty for a path that can be used.
@@ -205,8 +203,6 @@ func (v *View) whyClosed(m jail.Mount, name string, write bool) string {
 	switch {
 	case m.Kind == jail.Writable && write && v.decidesForGit(m, name):
 		return usersGit
-	case write && v.layersAt(m) != nil:
-		return layered
 	case m.Kind == jail.Writable:
 		return ""
 	case m.Kind == jail.Empty:

@@ -98,16 +98,19 @@ func (s *Service) chooseModel(setup *events.SessionCreated, dir, asked string) (
 
 // readWorkspace reads, once, what the workspace has to say about its session.
 func (s *Service) readWorkspace(ctx context.Context, id string, setup *events.SessionCreated, model string) error {
-	dir := ""
-	if setup.Workdir != "" || setup.Base != "" || setup.Repo != "" {
-		dir = s.Workspaces.Dir(id, setup.Place)
-	}
-	if err := s.chooseModel(setup, dir, model); err != nil {
-		return err
-	}
-	system, specs, err := s.Toolbox.Describe(ctx, dir)
+	var system string
+	var specs []events.ToolSpec
+	err := s.Workspaces.Read(id, setup.Place, func(dir string) (err error) {
+		if err := s.chooseModel(setup, dir, model); err != nil {
+			return err
+		}
+		if system, specs, err = s.Toolbox.Describe(ctx, dir); err != nil {
+			return cmp.Or(ctx.Err(), request.Invalid("%v", err))
+		}
+		return nil
+	})
 	if err != nil {
-		return cmp.Or(ctx.Err(), request.Invalid("%v", err))
+		return err
 	}
 	if system, err = s.Workspaces.WithWhere(ctx, system, id, setup.Place); err != nil {
 		return err

@@ -104,7 +104,9 @@ func TestThePushHoldsWhatACommandWroteBeforeItWasAborted(t *testing.T) {
 	l := startWithGit(t)
 	id := l.submit("echo half >half; sleep 100", client.Submission{Push: "fix"})
 	must.Eventually(l, "the file is written", func() bool {
-		return nodetest.ErrOf(os.Stat(filepath.Join(l.Node.Sessions.Workspaces.Dir(id, events.Place{}), "half"))) == nil
+		return l.Node.Sessions.Workspaces.Read(id, events.Place{Repo: "any"}, func(dir string) error {
+			return nodetest.ErrOf(os.Stat(filepath.Join(dir, "half")))
+		}) == nil
 	})
 	l.OK(l.Abort(l.Ctx, id))
 	l.AwaitStatus(id, events.StatusPaused)

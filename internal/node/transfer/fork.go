@@ -13,7 +13,6 @@ import (
 	"harness-node/events/journal"
 	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
-	"harness-node/internal/sandbox/workspace"
 )
 
 // Fork makes a new session from a step of another, and lets its goal go on.
@@ -120,7 +119,7 @@ func (s *Service) copyObjects(ctx context.Context, source *inventory, to string,
 	place := source.Setup.Place
 	names, err := source.needs(ctx, s.Store)
 	if err == nil {
-		err = workspace.CopyObjects(ctx, s.Store, source.ID, s.Store, to, names)
+		err = s.Store.ShareObjects(ctx, source.ID, to, names)
 	}
 	if err != nil {
 		return place, err

@@ -74,22 +74,29 @@ func (f *first) handle(socket exchange, files []int) {
 		}
 		_ = socket.encoder.Encode(r) // fails if the node no longer cares
 	}
+	give := func(fd int, err error) {
+		if err == nil {
+			_ = sendFiles(socket.File, fd)
+			unix.Close(fd)
+		}
+	}
 	var r request
 	switch err := socket.decoder.Decode(&r); {
 	case err != nil:
 		closeAll(files)
 	case r.Build != nil:
-		respond(reply{}, f.build(*r.Build))
+		respond(reply{}, f.build(*r.Build, files))
 	case r.Start != nil:
 		pid, ended, err := f.start(*r.Start, files)
 		if respond(reply{PID: pid}, err); err == nil {
 			respond(reply{Status: uint32(<-ended)}, nil)
 		}
 	case r.Socket != 0:
-		if fd, err := unix.Socket(r.Socket, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err == nil {
-			_ = sendFiles(socket.File, fd)
-			unix.Close(fd)
-		}
+		give(unix.Socket(r.Socket, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
+	case r.Mount != nil:
+		respond(reply{}, mountOverlay(*r.Mount))
+	case r.Copy != nil:
+		give(copyMount(unix.AT_FDCWD, r.Copy.mountPoint(), false))
 	case r.Pin != nil:
 		respond(reply{}, pin(r.Pin))
 	case r.Show != nil:
@@ -112,13 +119,18 @@ func onHost(step string, err error) error {
 	return err
 }
 
-func (f *first) build(plan Plan) error {
+func (f *first) build(plan Plan, overlays []int) error {
+	var devices []uint64
+	for _, fd := range overlays {
+		stat, _ := place{fd, "."}.stat() // a mount that is broken fails below
+		devices = append(devices, stat.Dev)
+	}
 	if !plan.Rules.Network {
 		if err := onHost("starting the loopback", startLoopback()); err != nil {
 			return err
 		}
 	}
-	if err := buildRoot(plan); err != nil {
+	if err := buildRoot(plan, overlays); err != nil {
 		return err
 	}
 	if err := errors.Join(anchor(plan), pin(plan.Pins)); err != nil {
@@ -127,7 +139,11 @@ func (f *first) build(plan Plan) error {
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		done <- confineInJail(plan.Rules)
+		err := confineInJail(plan.Rules)
+		if len(devices) > 0 {
+			helpRenames(devices)
+		}
+		done <- err
 		for run := range f.confined {
 			run()
 		}

@@ -17,8 +17,32 @@ type Jail struct {
 	control *os.File
 }
 
-// New makes a jail. It ends with Close, or when this process does.
-func New(plan Plan) (*Jail, error) {
+// New makes a jail. It ends with Close, or when this process does. A plan without overlays needs no mounter.
+func New(plan Plan, mounter *Mounter) (*Jail, error) {
+	var overlays []int
+	defer func() { closeAll(overlays) }()
+	for _, m := range plan.Mounts {
+		if o, layered := plan.overlayOf(m); layered {
+			fd, err := mounter.copyOf(o)
+			if err != nil {
+				return nil, err
+			}
+			overlays = append(overlays, fd)
+		}
+	}
+	j, err := startFirst(plan.Rules.Network)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := j.call(request{Build: &plan}, overlays...); err != nil {
+		j.Close()
+		return nil, err
+	}
+	return j, nil
+}
+
+// startFirst starts a first process in new namespaces.
+func startFirst(nodeNetwork bool) (*Jail, error) {
 	ends, err := socketPair(unix.SOCK_SEQPACKET | unix.SOCK_NONBLOCK)
 	if err != nil {
 		return nil, err
@@ -28,7 +52,7 @@ func New(plan Plan) (*Jail, error) {
 		Dir:   "/",
 		Env:   []string{"GOMAXPROCS=1", "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH")},
 		Files: []*os.File{controlFD: theirs},
-		Sys:   namespaces(plan.Rules.Network),
+		Sys:   namespaces(nodeNetwork),
 	})
 	theirs.Close()
 	if err != nil {
@@ -38,10 +62,6 @@ func New(plan Plan) (*Jail, error) {
 		} else if denied(err) {
 			err = fmt.Errorf("%w (%w)", ErrDenied, errors.Unwrap(err))
 		}
-		return nil, err
-	}
-	if _, err := j.call(request{Build: &plan}); err != nil {
-		j.Close()
 		return nil, err
 	}
 	return j, nil
@@ -59,7 +79,7 @@ func namespaces(nodeNetwork bool) *syscall.SysProcAttr {
 		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}},
-		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_CHOWN},
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_CHOWN, unix.CAP_SYS_PTRACE},
 	}
 	if !nodeNetwork {
 		attr.Cloneflags |= unix.CLONE_NEWNET
@@ -183,20 +203,15 @@ func (j *Jail) socket(ip []byte, port int, prepare func(fd int, address unix.Soc
 	if len(ip) == 16 {
 		family, address = unix.AF_INET6, &unix.SockaddrInet6{Port: port, Addr: [16]byte(ip)}
 	}
-	socket, err := j.send(request{Socket: family})
+	fd, err := j.askForFile(request{Socket: family})
 	if err != nil {
 		return nil, err
 	}
-	defer socket.Close()
-	fds, err := receiveFiles(socket.File)
-	if err != nil {
-		return nil, fmt.Errorf("the sandbox gave no socket: %w", err)
-	}
-	if err := prepare(fds[0], address); err != nil {
-		closeAll(fds)
+	if err := prepare(fd, address); err != nil {
+		unix.Close(fd)
 		return nil, err
 	}
-	return os.NewFile(uintptr(fds[0]), "socket"), nil
+	return os.NewFile(uintptr(fd), "socket"), nil
 }
 
 // addToLoopback gives an IPv4 address to the loopback of a socket's network. The node may do
@@ -209,8 +224,22 @@ func addToLoopback(socket int, ip []byte) error {
 	return errors.Join(set(unix.SIOCSIFADDR, ip), set(unix.SIOCSIFNETMASK, []byte{255, 255, 255, 255}))
 }
 
-func (j *Jail) call(r request) (reply, error) {
+// askForFile makes a request whose answer is a descriptor.
+func (j *Jail) askForFile(r request) (int, error) {
 	socket, err := j.send(r)
+	if err != nil {
+		return none, err
+	}
+	defer socket.Close()
+	fds, err := receiveFiles(socket.File)
+	if err != nil {
+		return none, fmt.Errorf("the sandbox gave no descriptor: %w", err)
+	}
+	return fds[0], nil
+}
+
+func (j *Jail) call(r request, fds ...int) (reply, error) {
+	socket, err := j.send(r, fds...)
 	if err != nil {
 		return reply{}, err
 	}

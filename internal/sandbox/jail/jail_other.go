@@ -33,7 +33,20 @@ type Jail struct{}
 type Process struct{}
 
 // New fails.
-func New(Plan) (*Jail, error) { return nil, errors.ErrUnsupported }
+func New(Plan, *Mounter) (*Jail, error) { return nil, errors.ErrUnsupported }
+
+// Mounter holds overlays, of which there are none here.
+type Mounter struct{}
+
+// NewMounter fails.
+func NewMounter() (*Mounter, error) { return nil, errors.ErrUnsupported }
+
+// Unmount does nothing.
+func Unmount(Overlay) {}
+
+func (*Mounter) Alive() bool                   { return false }
+func (*Mounter) Close()                        {}
+func (*Mounter) Mount(Overlay) (string, error) { return "", errors.ErrUnsupported }
 
 func (*Jail) PID() int                                     { return 0 }
 func (*Jail) Alive() bool                                  { return false }

@@ -25,8 +25,9 @@ type builder struct {
 	scaffolds []int
 }
 
-// buildRoot replaces this namespace's mounts with those of the plan.
-func buildRoot(plan Plan) (err error) {
+// buildRoot replaces this namespace's mounts with those of the plan. It is given
+// a detached mount for each of them that shows an overlay, in their order.
+func buildRoot(plan Plan, overlays []int) (err error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return onHost("making mounts private", err)
 	}
@@ -42,7 +43,9 @@ func buildRoot(plan Plan) (err error) {
 	// Sources are opened first, because the stage covers some of them.
 	sources := make([]int, len(plan.Mounts))
 	for i, m := range plan.Mounts {
-		if sources[i], err = openSource(m, plan.Overlays); err != nil {
+		if _, layered := plan.overlayOf(m); layered {
+			sources[i], overlays = overlays[0], overlays[1:]
+		} else if sources[i], err = openSource(m); err != nil {
 			return fmt.Errorf("%s: %w", m.Path, err)
 		}
 	}
@@ -70,7 +73,7 @@ func buildRoot(plan Plan) (err error) {
 const none = -1
 
 // openSource returns the detached mount that m shows.
-func openSource(m Mount, overlays []Overlay) (int, error) {
+func openSource(m Mount) (int, error) {
 	switch m.Kind {
 	case Memory:
 		return newFileSystem("tmpfs", "mode=1777")
@@ -81,9 +84,6 @@ func openSource(m Mount, overlays []Overlay) (int, error) {
 	case Link, Text, Empty:
 		return none, nil
 	}
-	if i := slices.IndexFunc(overlays, func(o Overlay) bool { return o.Path == m.Path }); i >= 0 {
-		return newOverlay(overlays[i])
-	}
 	fd, err := openReal(unix.AT_FDCWD, m.Source)
 	if leftOut(err) && !m.Required {
 		return none, nil
@@ -92,27 +92,6 @@ func openSource(m Mount, overlays []Overlay) (int, error) {
 	}
 	defer unix.Close(fd)
 	return copyMount(fd, "", m.Kind == ReadOnly)
-}
-
-// newOverlay names the folders by descriptors, since an option holds only 255 bytes.
-//
-// An overlay that is not volatile syncs the whole disk when it ends. One that is leaves a mark
-// in its work folder, which would stop the next.
-func newOverlay(o Overlay) (int, error) {
-	_ = os.Chmod(filepath.Join(o.Work, "work"), 0o700) // a new folder has none
-	if err := errors.Join(os.RemoveAll(filepath.Join(o.Work, "work", "incompat")), os.MkdirAll(o.Work, 0o700)); err != nil {
-		return none, err
-	}
-	var names []string
-	for _, folder := range append([]string{o.Work}, o.Layers()...) {
-		fd, err := unix.Open(folder, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-		if err != nil {
-			return none, fmt.Errorf("%s: %w", folder, err)
-		}
-		defer unix.Close(fd)
-		names = append(names, "/proc/self/fd/"+strconv.Itoa(fd))
-	}
-	return newFileSystem("overlay", "userxattr", "volatile", "workdir="+names[0], "upperdir="+names[1], "lowerdir="+strings.Join(names[2:], ":"))
 }
 
 // openReal opens a path that leads through no link.

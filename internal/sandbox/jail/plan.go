@@ -40,16 +40,18 @@ type Mount struct {
 	Required bool
 }
 
-// Overlay is a copy-on-write folder, which takes the place of the writable mount at Path.
-// Nothing in it is synced to disk.
+// Overlay is a copy-on-write folder. Nothing in it is synced to disk.
 type Overlay struct {
-	Path, Lower, Upper, Work string
-	// Below are further layers under Lower, from the top down. The kernel has room for a dozen.
-	Below []string
+	// Dir is the host's folder that it stands for: it takes the place of each writable mount with that Source.
+	Dir string
+	// Upper takes the changes, and Work is a folder for the kernel on the same file system.
+	Upper, Work string
+	// Lower are the layers that stay as they are, from the top down. The kernel has room for a dozen.
+	Lower []string
 }
 
 // Layers are all of an overlay's folders that show, from the top down.
-func (o Overlay) Layers() []string { return append([]string{o.Upper, o.Lower}, o.Below...) }
+func (o Overlay) Layers() []string { return append([]string{o.Upper}, o.Lower...) }
 
 // Rules are what Landlock and seccomp allow.
 type Rules struct {
@@ -61,7 +63,8 @@ type Rules struct {
 // Plan is all that a jail is made from.
 type Plan struct {
 	// Mounts come after the mounts that they lie in.
-	Mounts   []Mount
+	Mounts []Mount
+	// Overlays have been mounted by the Mounter that the jail is made with.
 	Overlays []Overlay
 	// Pins lie in writable mounts. They are read-only, and stay where they are.
 	Pins []string

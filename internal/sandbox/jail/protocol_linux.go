@@ -15,6 +15,7 @@ import (
 
 // request has one field set.
 type request struct {
+	// Build comes with a mount for each place that shows an overlay.
 	Build *Plan
 	// Start comes with stdin, stdout and stderr. Its second reply has the Status.
 	Start *Program
@@ -24,6 +25,8 @@ type request struct {
 	Show []string
 	// Socket asks for a TCP socket of this address family, which comes back in place of a reply.
 	Socket int
+	// Mount and Copy are for a mounter. The copy comes back in place of a reply.
+	Mount, Copy *Overlay
 }
 
 // target is a command and all that it started.
@@ -46,8 +49,8 @@ type reply struct {
 // controlFD is where the first process finds the control socket.
 const controlFD = 3
 
-// maxFiles is the most that one message carries.
-const maxFiles = 4
+// maxFiles is the most that the kernel lets one message carry.
+const maxFiles = 253
 
 // exchange is one request's socket.
 type exchange struct {

@@ -14,6 +14,8 @@ var auditArch = map[string]uint32{
 	"riscv64": unix.AUDIT_ARCH_RISCV64,
 }
 
+const numberOffset, archOffset, firstArgOffset = 0, 4, 16 // in struct seccomp_data
+
 // Supported reports whether commands can be confined on this kind of machine.
 func Supported() bool { return auditArch[runtime.GOARCH] != 0 }
 
@@ -22,9 +24,8 @@ func Supported() bool { return auditArch[runtime.GOARCH] != 0 }
 // mounts, with which a nested namespace could get around the read-only ones.
 func filterSyscalls(unixSockets, network bool) error {
 	const (
-		numberOffset, archOffset, firstArgOffset = 0, 4, 16 // in struct seccomp_data
-		x32Calls                                 = 0x40000000
-		absent                                   = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
+		x32Calls = 0x40000000
+		absent   = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
 	)
 	verdict := map[bool]uint32{true: unix.SECCOMP_RET_ALLOW, false: unix.SECCOMP_RET_ERRNO | uint32(unix.EACCES)}
 	program := []unix.SockFilter{
@@ -44,11 +45,18 @@ func filterSyscalls(unixSockets, network bool) error {
 		when(unix.BPF_JEQ, unix.AF_VSOCK), answer(verdict[false]),
 		answer(verdict[network]),
 	)
+	_, err := install(program, 0)
+	return err
+}
+
+// install adds a filter to this thread. It returns the listener, if flags ask for one.
+func install(program []unix.SockFilter, flags uintptr) (int, error) {
 	filter := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&filter))); errno != 0 {
-		return fmt.Errorf("seccomp: %w", errno)
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&filter)))
+	if errno != 0 {
+		return none, fmt.Errorf("seccomp: %w", errno)
 	}
-	return nil
+	return int(fd), nil
 }
 
 func load(offset uint32) unix.SockFilter {

@@ -5,7 +5,6 @@ import (
 	"path"
 
 	"harness-node/internal/sandbox"
-	"harness-node/internal/sandbox/jail"
 )
 
 // OnlyReads reports whether a call of the named tool can change nothing.
@@ -14,14 +13,19 @@ func (r *Runner) OnlyReads(name string) bool {
 	return found != nil && found.Spec().ReadOnly
 }
 
-// Layers pairs each folder that the session can write in with that of a copy of the session:
-// the workspace, the home folder, the temp folder and the cache, in that order.
-func (r *Runner) Layers(copied Session) []jail.Overlay {
+// Folder is one that a session can write in.
+type Folder struct {
+	// Path is what its commands know it by, and Dir what the sandbox does.
+	Path, Dir string
+}
+
+// Folders returns the workspace, the home folder, the temp folder and the cache, in that order.
+func (r *Runner) Folders() []Folder {
 	view, own := r.view(), r.session.Private
-	return []jail.Overlay{
-		{Path: view.Workspace, Lower: r.session.Dir, Upper: copied.Dir},
-		{Path: view.Home, Lower: sandbox.HomeDir(own), Upper: sandbox.HomeDir(copied.Private)},
-		{Path: view.Temp, Lower: sandbox.TempDir(own), Upper: sandbox.TempDir(copied.Private)},
-		{Path: path.Join(view.Home, ".cache"), Lower: cmp.Or(r.command().Cache, sandbox.CacheDir(own)), Upper: sandbox.CacheDir(copied.Private), Below: r.session.cacheLayers()},
+	return []Folder{
+		{view.Workspace, r.session.Dir},
+		{view.Home, sandbox.HomeDir(own)},
+		{view.Temp, sandbox.TempDir(own)},
+		{path.Join(view.Home, ".cache"), cmp.Or(r.command().Cache, sandbox.CacheDir(own))},
 	}
 }

@@ -15,14 +15,14 @@ const (
 
 // checkoutOf returns the folder of which a session can read all: the root of
 // the repository that a workdir lies in, or else the workspace.
-func checkoutOf(s Session) string {
+func checkoutOf(workspace string, isWorkdir bool) string {
 	home, _ := os.UserHomeDir() // without one, the search goes on to the root
-	for dir := s.Dir; s.Workdir && dir != home && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for dir := workspace; isWorkdir && dir != home && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if isCheckout(dir) {
 			return dir
 		}
 	}
-	return s.Dir
+	return workspace
 }
 
 func isCheckout(dir string) bool {
@@ -33,7 +33,7 @@ func isCheckout(dir string) bool {
 // git reads the workspace's repository. It runs in the session's sandbox, writes nothing, and
 // starts no program that the repository names: no monitor, no hook, and no fetch of a missing object.
 func (r *Runner) git(ctx context.Context, args ...string) (output string, ok bool) {
-	if !isCheckout(checkoutOf(r.session)) {
+	if !isCheckout(checkoutOf(r.reached(), r.session.Workdir)) {
 		return "", false
 	}
 	var printed firstBytes

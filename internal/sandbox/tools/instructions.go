@@ -83,8 +83,12 @@ func (r *Runner) withNotes(call tool.Call, result tool.Result) tool.Result {
 		return result
 	}
 	result.Notes = append(result.Notes, r.box.jobs.news(r.session.ID)...)
-	for _, dir := range r.foldersOf(call) {
-		if found, _ := r.box.readInstructions(r.workspace, dir); strings.TrimSpace(found.text) != "" {
+	workspace, err := r.Root()
+	if err != nil {
+		return result
+	}
+	for _, dir := range r.foldersOf(workspace, call) {
+		if found, _ := r.box.readInstructions(workspace, dir); strings.TrimSpace(found.text) != "" {
 			result.Notes = append(result.Notes, "Follow these instructions when you work in their folder. They are from "+
 				excerpt.Disarm(strings.Join(strings.Fields(found.title), " ")+":\n"+strings.TrimSpace(found.text)))
 		}
@@ -93,9 +97,9 @@ func (r *Runner) withNotes(call tool.Call, result tool.Result) tool.Result {
 }
 
 // foldersOf lists the folders below the workspace's top that lie on the paths which a call names.
-func (r *Runner) foldersOf(call tool.Call) (folders []string) {
+func (r *Runner) foldersOf(workspace *os.Root, call tool.Call) (folders []string) {
 	for _, named := range pathsOf(call) {
-		name, found := r.inWorkspace(named)
+		name, found := r.inWorkspace(workspace, named)
 		if !found { // a path elsewhere has no instructions
 			continue
 		}
@@ -103,7 +107,7 @@ func (r *Runner) foldersOf(call tool.Call) (folders []string) {
 		for part := range strings.SplitSeq(filepath.ToSlash(filepath.Clean(name)), "/") {
 			if dir = path.Join(dir, part); dir == "." || slices.Contains(foreignFolders, part) {
 				break
-			} else if info, err := r.workspace.Lstat(dir); err != nil || !info.IsDir() {
+			} else if info, err := workspace.Lstat(dir); err != nil || !info.IsDir() {
 				break
 			}
 			if !slices.Contains(folders, dir) {

@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"harness-node/internal/sandbox"
-	"harness-node/internal/sandbox/jail"
 	"harness-node/internal/sandbox/realpath"
 	"harness-node/tool"
 )
@@ -28,36 +28,78 @@ type Session struct {
 	Private string
 	// Workdir says that Dir is the operator's folder, whose build cache outlives the session.
 	Workdir bool
-	// Overlays, if set, take the place of the writable folders. Only commands see them.
-	Overlays []jail.Overlay
 	// Sealed and ServersOf are as in a sandbox.Command.
 	Sealed    bool
 	ServersOf string
-	// CacheLayers, if set, gives the shared folders that lie under the session's cache, from the top down.
-	CacheLayers func() []string
 }
 
 // Runner runs one session's tools.
 type Runner struct {
-	box       *Toolbox
-	session   Session
-	workspace *os.Root
-	secrets   *sessionSecrets
+	box     *Toolbox
+	session Session
+	secrets *sessionSecrets
+	// release ends the hold on the session's overlays.
+	release func()
+
+	mu sync.Mutex
+	// opened is the workspace as Root last found it.
+	opened *os.Root
+	closed bool
 }
 
 // Open returns a session's runner, at the cost of one file descriptor.
 func (t *Toolbox) Open(s Session) (*Runner, error) {
-	root, err := os.OpenRoot(s.Dir)
+	r := &Runner{box: t, session: s, secrets: t.newSecrets(), release: t.sandbox.Hold(s.Private)}
+	if _, err := r.Root(); err != nil {
+		r.release()
+		return nil, err
+	}
+	return r, nil
+}
+
+// Root returns the workspace as its commands see it. It stays the runner's, and its name is a
+// path that leads there. Ask again for each use, since an overlay may have been mounted anew.
+func (r *Runner) Root() (*os.Root, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return nil, fmt.Errorf("workspace: %w", os.ErrClosed)
+	}
+	dir, err := r.box.sandbox.Reach(r.session.Private, r.session.Dir)
+	if err == nil && r.opened != nil && r.opened.Name() == dir {
+		return r.opened, nil
+	} else if r.closeRoot(); err == nil {
+		r.opened, err = os.OpenRoot(dir)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("workspace: %w", err)
 	}
-	return &Runner{box: t, session: s, workspace: root, secrets: t.secretsOf(s)}, nil
+	return r.opened, nil
+}
+
+// reached is the path that leads to the workspace. An overlay that cannot be mounted shows only what the session has changed.
+func (r *Runner) reached() string {
+	if dir, err := r.box.sandbox.Reach(r.session.Private, r.session.Dir); err == nil {
+		return dir
+	}
+	return r.session.Dir
+}
+
+func (r *Runner) closeRoot() {
+	if r.opened != nil {
+		r.opened.Close()
+		r.opened = nil
+	}
 }
 
 // Close frees the runner. The session's background jobs go on, and its sandbox ends with the last.
 func (r *Runner) Close() {
 	r.box.sandbox.Release(r.session.Private)
-	r.workspace.Close()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closeRoot()
+	r.closed = true
+	r.release()
 }
 
 // Run runs a call. A failure is a result with IsError set. Read-only calls may overlap.
@@ -72,7 +114,12 @@ func (r *Runner) Run(ctx context.Context, call tool.Call) tool.Result {
 	if err := r.refuseMasks(ctx, call); err != nil {
 		return tool.Failure(call, err)
 	}
-	call.SessionID, call.Dir = r.session.ID, r.session.Dir
+	defer r.box.sandbox.Hold(r.session.Private)() // a call that was cancelled may outlast Close
+	workspace, err := r.Root()
+	if err != nil {
+		return tool.Failure(call, fmt.Errorf("not started: %w", err))
+	}
+	call.SessionID, call.Dir = r.session.ID, workspace.Name()
 	return r.MaskResult(ctx, r.withNotes(call, tool.Run(context.WithValue(ctx, runnerKey{}, r), found, call)))
 }
 
@@ -95,9 +142,13 @@ func (r *Runner) inRoot(path string, p purpose, use func(root *os.Root, name str
 	if path == "" {
 		return errors.New("path is required")
 	}
+	workspace, err := r.Root()
+	if err != nil {
+		return err
+	}
 	if p == forReading {
-		if name, found := r.inWorkspace(path); found {
-			return use(r.workspace, name)
+		if name, found := r.inWorkspace(workspace, path); found {
+			return use(workspace, name)
 		}
 	}
 	root, name, err := r.view().Open(path, p == forWriting)
@@ -105,15 +156,15 @@ func (r *Runner) inRoot(path string, p purpose, use func(root *os.Root, name str
 		return err
 	}
 	defer root.Close()
-	if root.Name() == r.workspace.Name() {
-		return use(r.workspace, name)
+	if root.Name() == workspace.Name() {
+		return use(workspace, name)
 	}
 	return use(root, name)
 }
 
 // inWorkspace resolves a path that stays in the workspace all the way, as most do. Such a
 // path means the same whatever else is mounted, so it needs no view.
-func (r *Runner) inWorkspace(path string) (name string, found bool) {
+func (r *Runner) inWorkspace(workspace *os.Root, path string) (name string, found bool) {
 	if strings.HasPrefix(path, "~/") || strings.HasPrefix(path, "$TMPDIR/") {
 		return "", false
 	}
@@ -127,7 +178,7 @@ func (r *Runner) inWorkspace(path string) (name string, found bool) {
 		} else if left = left || !realpath.Within(at, top); left {
 			return "", false
 		}
-		target, err := r.workspace.Readlink(realpath.Rel(top, at))
+		target, err := workspace.Readlink(realpath.Rel(top, at))
 		return target, err == nil
 	})
 	if err != nil || left || !realpath.Within(resolved, top) {
@@ -142,7 +193,7 @@ func (r *Runner) inWorkspace(path string) (name string, found bool) {
 // command returns a command of this session, still without a program.
 func (r *Runner) command() sandbox.Command {
 	s := r.session
-	c := sandbox.Command{Dir: s.Dir, At: s.At, Workdir: s.Workdir, Original: s.Original, Private: s.Private, Overlays: s.Overlays, Keep: true}
+	c := sandbox.Command{Dir: s.Dir, At: s.At, Workdir: s.Workdir, Original: s.Original, Private: s.Private, Keep: true}
 	c.Sealed, c.ServersOf = s.Sealed, s.ServersOf
 	for _, root := range r.box.skillRoots {
 		c.Read = append(c.Read, root.Name())
@@ -150,17 +201,7 @@ func (r *Runner) command() sandbox.Command {
 	if s.Workdir {
 		c.Cache = r.box.caches.of(s.Dir)
 	}
-	if layers := s.cacheLayers(); len(layers) > 0 {
-		c.Overlays = []jail.Overlay{sandbox.CacheOverlay(s.Private, layers)}
-	}
 	return c
-}
-
-func (s Session) cacheLayers() []string {
-	if s.CacheLayers == nil {
-		return nil
-	}
-	return s.CacheLayers()
 }
 
 func (r *Runner) view() *sandbox.View { return r.box.sandbox.View(r.command()) }

@@ -13,15 +13,29 @@ import (
 // sessionSecrets are the node's secrets, those of sandbox.env, and those of a workspace's .env files.
 type sessionSecrets struct {
 	*secrets.Set
-	files *secrets.Files
 	// first reads the files before any command can move them.
 	first sync.Once
+
+	mu    sync.Mutex
+	dir   string
+	files *secrets.Files
 }
 
-func (t *Toolbox) secretsOf(s Session) *sessionSecrets {
+func (t *Toolbox) newSecrets() *sessionSecrets {
 	set := t.secrets.ForSession()
 	set.AddEnvironment(t.sandbox.PassedEnv())
-	return &sessionSecrets{Set: set, files: set.Follow(checkoutOf(s))}
+	return &sessionSecrets{Set: set}
+}
+
+// envFiles are those of the workspace, at the path by which it is reached at present.
+func (r *Runner) envFiles() *secrets.Files {
+	s := r.secrets
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if dir := r.reached(); s.files == nil || dir != s.dir {
+		s.dir, s.files = dir, s.Follow(checkoutOf(dir, r.session.Workdir))
+	}
+	return s.files
 }
 
 // Mask hides the secrets in text that is on its way to a model or the journal.
@@ -34,7 +48,7 @@ func (r *Runner) Mask(ctx context.Context, text string) string {
 }
 
 func (r *Runner) findSecrets(ctx context.Context) {
-	r.secrets.files.Refresh(func() []byte {
+	r.envFiles().Refresh(func() []byte {
 		// If git fails, nothing counts as committed, and all is masked.
 		text, _ := r.git(context.WithoutCancel(ctx), append([]string{
 			"grep", "-h", "--text", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules", "-e", ".", "HEAD", "--",

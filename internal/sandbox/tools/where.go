@@ -31,20 +31,14 @@ func WithWhere(system, where string) string {
 
 const systemLabel = "System: "
 
-// Where tells the model where it works, for a managed workspace that is still empty.
-func (t *Toolbox) Where() string { return t.where("") }
-
-// Where tells the model where it works.
-func (r *Runner) Where(ctx context.Context) string {
-	workdir := ""
-	if r.session.Workdir {
-		workdir = r.session.Dir
-	}
+// GitState is the line that follows Where, or "" if git has nothing to say of the workspace.
+func (r *Runner) GitState(ctx context.Context) string {
 	status, _ := r.gitStatus(ctx)
-	return r.box.where(workdir) + describeGit(status)
+	return describeGit(status)
 }
 
-func (t *Toolbox) where(workdir string) string {
+// Where tells the model where it works. workdir is empty for a managed workspace.
+func (t *Toolbox) Where(workdir string) string {
 	dir := fmt.Sprintf("%q", workdir)
 	switch {
 	case workdir != "":

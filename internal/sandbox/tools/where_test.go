@@ -11,12 +11,12 @@ import (
 
 func TestWhereRunsNothingOfTheRepositorys(t *testing.T) {
 	l := newLab(t, Config{})
-	if where := l.Where(t.Context()); where != l.box.Where() || !strings.Contains(where, time.Now().Format("Started: 2006-")) {
+	if where := l.box.Where(""); l.GitState(t.Context()) != "" || !strings.Contains(where, time.Now().Format("Started: 2006-")) {
 		t.Errorf("without a repository: %s", where)
 	}
 	ends := func(want string) {
 		t.Helper()
-		if where := l.Where(t.Context()); !strings.HasSuffix(where, "\nGit at the start: "+want) {
+		if where := l.GitState(t.Context()); !strings.HasSuffix(where, "\nGit at the start: "+want) {
 			t.Errorf("want %q in:\n%s", want, where)
 		}
 	}
@@ -34,7 +34,7 @@ func TestWhereRunsNothingOfTheRepositorys(t *testing.T) {
 
 func TestWhereCanBeReplaced(t *testing.T) {
 	const system = "Rules." + whereHeading + "This heading is the project's."
-	where := newLab(t, Config{}).box.Where()
+	where := newLab(t, Config{}).box.Where("")
 	if got := WithWhere(WithWhere(system, where+" at first"), where); got != system+whereHeading+where {
 		t.Errorf("got %q", got)
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	"harness-node/events"
 	"harness-node/goal/checkfiles"
 	"harness-node/internal/refusal"
-	"harness-node/internal/sandbox/tools"
 )
 
 var _ actors.Evidence = (*workspace)(nil)
@@ -25,10 +23,14 @@ func (w *workspace) Baseline(ctx context.Context, files []events.File) (string, 
 	if !w.managed {
 		return w.history.baseline(ctx, files)
 	}
-	if err := attach(w.dir, files); err != nil {
+	root, err := w.Root()
+	if err == nil {
+		err = attach(root.Name(), files)
+	}
+	if err != nil {
 		return "", err
 	}
-	_, id, err := w.present(ctx, nil)
+	id, err := w.present(ctx, nil, nil)
 	if errors.Is(err, errTooMany) {
 		return "", refusal.New(refusal.TooLarge, "the workspace has no baseline: %v", err)
 	}
@@ -72,16 +74,17 @@ func writeGiven(root *os.Root, file events.File) error {
 	return replace(root, file.Path, bytes.NewReader(file.Content()), mode)
 }
 
-// present saves a managed workspace, and returns its files and their checkpoint.
-func (w *workspace) present(ctx context.Context, reread func(string) bool) (tree, string, error) {
+// present saves a managed workspace, and returns its checkpoint. It also gives its files, if asked to.
+func (w *workspace) present(ctx context.Context, reread func(string) bool, files *tree) (string, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.local.withTracker(func(t *tracker) { t.distrust(reread) })
-	id, omissions, err := w.local.save(ctx, w.reported)
+	id, omissions, err := w.manager.save(ctx, w.local, w.reported)
 	w.omissions = append(w.omissions, omissions...)
-	var files tree
-	w.local.withTracker(func(t *tracker) { files = maps.Clone(t.saved.files) })
-	return files, id, err
+	if files != nil {
+		w.local.withTracker(func(t *tracker) { *files = t.saved.tree() })
+	}
+	return id, err
 }
 
 // unknownError says why a workspace cannot be compared with its baseline.
@@ -94,7 +97,8 @@ func (w *workspace) sides(ctx context.Context, baseline string, reread func(stri
 	if !w.managed {
 		return w.history.sides(ctx, baseline, reread)
 	}
-	after, id, err := w.present(ctx, reread)
+	var after tree
+	id, err := w.present(ctx, reread, &after)
 	if baseline == "" {
 		baseline = w.base
 	}
@@ -107,7 +111,7 @@ func (w *workspace) sides(ctx context.Context, baseline string, reread func(stri
 	}
 	before, err := w.manager.load(ctx, w.sessionID, baseline)
 	if err == nil {
-		s.before = before.files
+		s.before = before.tree()
 	}
 	return s, err
 }
@@ -118,6 +122,10 @@ func (w *workspace) Compare(ctx context.Context, baseline string, reread func(pa
 	if errors.Is(err, errTooMany) || errors.As(err, new(unknownError)) {
 		return actors.Comparison{Unknown: err.Error()}, nil
 	} else if err != nil {
+		return actors.Comparison{}, err
+	}
+	outside, err := w.outside()
+	if err != nil {
 		return actors.Comparison{}, err
 	}
 	changes, err := s.changes(ctx)
@@ -134,7 +142,7 @@ func (w *workspace) Compare(ctx context.Context, baseline string, reread func(pa
 		Files:   changes,
 		Before:  newTreeFS(ctx, s.blobs, s.before),
 		After:   newTreeFS(ctx, s.blobs, s.after),
-		Outside: w.outside(),
+		Outside: outside,
 		Diff: func(paths []string, limit int) (string, error) {
 			diff, err := s.excerpt(ctx, paths, limit)
 			return w.Mask(ctx, diff), err
@@ -144,15 +152,20 @@ func (w *workspace) Compare(ctx context.Context, baseline string, reread func(pa
 
 // outside has the home folder, and the folders above a workdir that lies where the session
 // sees a folder of its own, as under /tmp.
-func (w *workspace) outside() checkfiles.Outside {
-	layers := w.Layers(tools.Session{})
-	outside := checkfiles.Outside{Home: folderFS(layers[1].Lower), Above: map[string]fs.FS{}}
-	for dir := path.Dir(w.Path()); dir != path.Dir(dir); dir = path.Dir(dir) {
-		for _, own := range layers[1:3] {
+func (w *workspace) outside() (checkfiles.Outside, error) {
+	outside := checkfiles.Outside{Above: map[string]fs.FS{}}
+	for i, own := range w.Folders()[1:3] {
+		reached, err := w.manager.sandbox.Reach(privateIn(w.local.dir), own.Dir)
+		if err != nil {
+			return outside, err
+		} else if i == 0 {
+			outside.Home = folderFS(reached)
+		}
+		for dir := path.Dir(w.Path()); dir != path.Dir(dir); dir = path.Dir(dir) {
 			if inside, ok := strings.CutPrefix(dir+"/", own.Path+"/"); ok {
-				outside.Above[dir], _ = fs.Sub(folderFS(own.Lower), path.Clean(inside)) // the path is clean
+				outside.Above[dir], _ = fs.Sub(folderFS(reached), path.Clean(inside)) // the path is clean
 			}
 		}
 	}
-	return outside
+	return outside, nil
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -82,8 +83,8 @@ func (b base) add(kind, folder string, bytes int64) error {
 // bases are those of a node.
 type bases struct {
 	dir string
-	// overlays reports whether a cache can lie over a base's. If not, it is a copy.
-	overlays func() bool
+	// overlays says whether a session's folders can lie over a base's. If not, they are copies.
+	overlays func() overlaySupport
 
 	// mu is held to add to a base, to evict one, and to tie a session to one.
 	// It is taken after a local's lock, and before the Manager's.
@@ -106,13 +107,19 @@ type offer struct {
 	since time.Time
 
 	// building guards the fields below it, and is held by the session that builds the base.
-	// Once it is built, only pool changes.
+	// Once it is built, they stay as they are.
 	building *semaphore.Weighted
 	built    bool
 	made     Made
 	// refs are all of the repository's, as they were for the clone.
 	refs string
-	pool pool
+
+	// pool is replaced by a session that holds building.
+	pool atomic.Pointer[pool]
+
+	// gitState is what git says of the files, once a session has asked.
+	asking   sync.Mutex
+	gitState string
 
 	// firstCheck belongs to the lock of bases.
 	firstCheck *firstCheck
@@ -126,7 +133,7 @@ func (bs *bases) tie(l *local, key baseKey) *offer {
 	if bs.offered[key] == nil {
 		bs.offered[key] = &offer{base: base(filepath.Join(bs.dir, rand.Text())), since: time.Now(), building: semaphore.NewWeighted(1)}
 	}
-	l.cache = sharedCache{Base: bs.offered[key].base, Boot: bootID()}
+	l.share = share{Base: bs.offered[key].base, Boot: bootID()}
 	return bs.offered[key]
 }
 
@@ -152,35 +159,62 @@ func (m *Manager) sweepBases(now time.Time) (err error) {
 	slices.SortFunc(all, func(a, b found) int { return cmp.Compare(a.used.UnixNano(), b.used.UnixNano()) })
 	for _, b := range all {
 		if now.Sub(b.used) >= keepBase || total > maxBaseBytes || m.diskIsShort() {
-			evicted, failure := m.evict(b.base)
-			if err = errors.Join(err, failure); evicted {
-				total -= b.bytes
-			}
+			freed, failure := m.evict(b.base)
+			total, err = total-freed, errors.Join(err, failure)
 		}
 		b.keepYoung(now)
 	}
 	return err
 }
 
-// evict removes a base, unless a session is using it. It leaves its place in one step.
-func (m *Manager) evict(b base) (evicted bool, err error) {
+// evict removes a base, unless a session is using it, and returns the bytes that this frees. Its
+// startPart stays while any session's folders lie over that, which takes less room than their copies would.
+func (m *Manager) evict(b base) (freed int64, err error) {
 	scratch, discard, err := m.Scratch()
 	if err != nil {
-		return false, err
+		return 0, err
 	}
 	defer discard()
 	m.bases.mu.Lock()
 	defer m.bases.mu.Unlock()
+	if m.usesBase(b) {
+		return 0, nil
+	}
+	maps.DeleteFunc(m.bases.offered, func(_ baseKey, o *offer) bool { return o.base == b })
+	kept := false
+	for _, p := range b.parts() {
+		if p.kind == startPart && m.liesOver(p.path) {
+			kept = true
+		} else if err := os.Rename(p.path, filepath.Join(scratch, filepath.Base(p.path))); err != nil { // in one step
+			return freed, err
+		} else {
+			freed += p.bytes
+		}
+	}
+	if !kept {
+		err = os.Rename(string(b), filepath.Join(scratch, "base"))
+	}
+	return freed, err
+}
+
+func (m *Manager) usesBase(b base) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, l := range m.locals {
-		if l.cache.Base == b {
-			return false, nil
+		if l.share.Base == b || filepath.Dir(l.share.Start) == string(b) {
+			return true
 		}
 	}
-	maps.DeleteFunc(m.bases.offered, func(_ baseKey, o *offer) bool { return o.base == b })
-	err = os.Rename(string(b), filepath.Join(scratch, "base"))
-	return err == nil, err
+	return false
+}
+
+// liesOver reports whether the folders of any session on this node's disk lie over a startPart.
+func (m *Manager) liesOver(start string) bool {
+	folders, err := os.ReadDir(m.dir)
+	return err != nil || slices.ContainsFunc(folders, func(folder fs.DirEntry) bool {
+		s, _ := readShare(filepath.Join(m.dir, folder.Name()))
+		return s.Start == start
+	})
 }
 
 // keepYoung dates the files of Go's build cache anew before Go would. An overlay

@@ -62,8 +62,8 @@ func withAndWithoutOverlays(t *testing.T, test func(t *testing.T, c *cluster, m 
 			c := newCluster(t)
 			m := c.node()
 			if !overlays {
-				m.bases.overlays = func() bool { return false }
-			} else if !m.bases.overlays() {
+				m.bases.overlays = func() overlaySupport { return overlaySupport{} }
+			} else if !m.bases.overlays().work {
 				t.Skip("this machine allows no overlay")
 			}
 			test(t, c, m, Recipe{Repo: c.project(oneCommit)})
@@ -194,6 +194,7 @@ func TestBasesAreEvictedByAgeAndRoom(t *testing.T) {
 			t.Errorf("after a rest the session saw %q, not %q", got, word)
 		}
 		s.Close()
+		must.Do(m.Remove(s.id)) // or the base's files would stay under its own
 		sweep(2*keepInMemory, true, 0)
 		s.moveTo(m)
 		s.passing("cat file && " + build)
@@ -202,6 +203,6 @@ func TestBasesAreEvictedByAgeAndRoom(t *testing.T) {
 		fresh := makeSession(t, m, r)
 		fresh.passing("cat file && " + build)
 		fresh.Close()
-		sweep(keepBase+time.Minute, false, 0)
+		sweep(keepCopy+time.Minute, false, 0)
 	})
 }

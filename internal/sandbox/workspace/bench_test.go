@@ -46,9 +46,9 @@ func BenchmarkLargeWorkspace(b *testing.B) {
 
 	// A long history is made without walking the folder at each step.
 	tracked := s.Workspace.(*workspace).local.tracker
-	for _, p := range tracked.saved.files.paths()[:2000] {
-		if e := tracked.saved.files[p]; e.Kind == kindFile {
-			packer := newPacker(b.Context(), tracked.blobs, nil, byContent)
+	for _, p := range tracked.saved.tree().paths()[:2000] {
+		if e := tracked.saved.at(p); e.Kind == kindFile {
+			packer := newPacker(b.Context(), tracked.blobs, &checkpoint{})
 			e.Chunks = must.Get(packer.add(rand.Reader, 2000))
 			must.Do(packer.finish())
 			must.Do(tracked.saved.extend(b.Context(), tracked.blobs, tree{p: e}))

@@ -9,10 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"harness-node/internal/sandbox"
-	"harness-node/internal/sandbox/jail"
 	"harness-node/tool"
 )
 
@@ -22,77 +19,25 @@ const waitForOtherCheck = 2 * time.Minute
 // portableCaches are known to work at any path.
 var portableCaches = []string{"go-build", "go-mod", "npm", "pip"}
 
-// sharedCache says what a session's cache owes to a base.
-type sharedCache struct {
-	Base base `json:"base"`
-	// Layers lie under the cache, from the top down. What it holds makes sense only over these.
-	Layers []string `json:"layers,omitempty"`
-	// Copied is the cachePart that it began as.
-	Copied string `json:"copied,omitzero"`
-	// Boot ties it to one run of the machine, as a base is not synced.
-	Boot string `json:"boot"`
-}
-
-func sharedCacheIn(dir string) string { return filepath.Join(dir, "base.json") }
-
-func readSharedCache(dir string) (c sharedCache, ok bool) {
-	data, err := os.ReadFile(sharedCacheIn(dir))
-	return c, err == nil && json.Unmarshal(data, &c) == nil
-}
-
-// setCache is for a caller that holds l's lock.
-func (bs *bases) setCache(l *local, c sharedCache) error {
-	bs.pin(l, c)
-	return writeJSON(sharedCacheIn(l.dir), c)
-}
-
-func (bs *bases) pin(l *local, c sharedCache) {
-	bs.mu.Lock()
-	defer bs.mu.Unlock()
-	l.cache = c
-}
-
-func (bs *bases) layersOf(l *local) []string {
-	bs.mu.Lock()
-	defer bs.mu.Unlock()
-	return l.cache.Layers
-}
-
 // warm puts a session's cache on its base. Other layers end a sandbox and its jobs, so it acts
-// only on a session that is new to memory or untouched. A cache that has lost its layers is emptied.
+// only on a session that is new to memory or untouched.
 func (m *Manager) warm(ctx context.Context, l *local) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	untouched := l.untouched.Load() != nil
-	if l.warmed && !untouched {
+	c, own := l.share, sandbox.CacheDir(privateIn(l.dir))
+	if l.warmed && !untouched || c.Base == "" {
 		return nil
-	}
-	c, own := l.cache, sandbox.CacheDir(privateIn(l.dir))
-	if stored, ok := readSharedCache(l.dir); ok {
-		c = stored
-	}
-	if c.Base == "" {
-		return nil
-	}
-	m.bases.pin(l, sharedCache{Base: c.Base, Layers: l.cache.Layers})
-	gone := func(layer string) bool { return !exists(layer) }
-	if c.Boot != bootID() || len(c.Layers) > 0 && (!m.bases.overlays() || slices.ContainsFunc(c.Layers, gone)) {
-		if err := removeAll(own); err != nil {
-			return err
-		}
-		if c.Layers = nil; c.Boot != bootID() {
-			c = sharedCache{Boot: bootID()}
-		}
 	}
 	entries, _ := os.ReadDir(own) // one that is missing is empty
 	err := os.MkdirAll(own, 0o700)
-	if layers, _ := c.Base.find(layerPart); len(entries) == 0 && len(layers) > 0 && m.bases.overlays() {
+	if layers, _ := c.Base.find(layerPart); len(entries) == 0 && len(layers) > 0 && m.bases.overlays().work {
 		c.Layers = layers
 	} else if wholes, _ := c.Base.find(cachePart); len(wholes) > 0 && (len(entries) == 0 || untouched && c.Copied != wholes[0]) {
 		c.Copied, err = wholes[0], errors.Join(err, m.copyCache(ctx, wholes[0], own))
 	}
 	if err == nil {
-		err = m.bases.setCache(l, c)
+		err = m.setShare(l, c)
 	}
 	if l.warmed = err == nil; err != nil {
 		return fmt.Errorf("warming the cache: %w", err)
@@ -126,29 +71,42 @@ func (m *Manager) copyCache(ctx context.Context, from, to string) error {
 func (m *Manager) shareCache(ctx context.Context, l *local) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c, own := l.cache, sandbox.CacheDir(privateIn(l.dir))
+	c, own := l.share, sandbox.CacheDir(privateIn(l.dir))
 	bytes := sizeOf(own)
 	if bytes == 0 {
 		return nil
 	}
-	if !m.bases.overlays() {
+	if !m.bases.overlays().work {
 		parts := slices.DeleteFunc(c.Base.parts(), func(p part) bool { return p.kind != cachePart })
 		if len(parts) >= maxCacheLayers || len(parts) > 0 && (parts[0].path != c.Copied || bytes-parts[0].bytes <= parts[0].bytes/10) {
 			return nil
 		}
-		return m.addCopy(c.Base, cachePart, func(to string) error { return m.copyCache(ctx, own, to) })
+		return m.addPart(c.Base, cachePart, func(to string) error { return m.copyCache(ctx, own, to) })
 	}
-	m.sandbox.Release(privateIn(l.dir))
-	m.bases.mu.Lock()
-	layers, shared := c.Base.find(layerPart)
-	if !slices.Equal(layers, c.Layers) || len(layers) >= maxCacheLayers || bytes <= shared/10 {
-		m.bases.mu.Unlock()
+	worth := func() bool {
+		layers, shared := c.Base.find(layerPart)
+		return slices.Equal(layers, c.Layers) && len(layers) < maxCacheLayers && bytes > shared/10
+	}
+	if !worth() {
 		return nil
 	}
-	err := c.Base.add(layerPart, own, bytes)
-	c.Layers, _ = c.Base.find(layerPart)
+	// No command of this session may write in the folder once others share it.
+	m.sandbox.End(privateIn(l.dir))
+	m.bases.pin(l, c.withoutLayers())
+	m.layOverlays(l)
+	var err error
+	m.bases.mu.Lock()
+	if worth() {
+		err = c.Base.add(layerPart, own, bytes)
+		c.Layers, _ = c.Base.find(layerPart)
+	}
 	m.bases.mu.Unlock()
-	return errors.Join(err, os.MkdirAll(own, 0o700), m.bases.setCache(l, c))
+	return errors.Join(err, os.MkdirAll(own, 0o700), m.setShare(l, c))
+}
+
+func (s share) withoutLayers() share {
+	s.Layers = nil
+	return s
 }
 
 // firstCheck is the check that fills a base's cache.
@@ -193,22 +151,4 @@ func (c *firstCheck) await(ctx context.Context, command string) {
 	case <-patience:
 	case <-ctx.Done():
 	}
-}
-
-// tryOverlay reports whether the sandbox, the kernel and the file system allow one.
-func (m *Manager) tryOverlay() bool {
-	scratch, discard, err := m.gitScratch()
-	if err != nil {
-		return false
-	}
-	defer discard()
-	lower := filepath.Join(scratch, "lower")
-	if m.sandbox.Mode() != sandbox.ModeOn || os.MkdirAll(filepath.Join(lower, "folder"), 0o700) != nil {
-		return false
-	}
-	// To replace a folder takes all that an overlay needs of a file system.
-	return m.runGit(context.Background(), scratch, sandbox.Command{
-		Argv:     []string{"sh", "-c", `cd "$XDG_CACHE_HOME" && rmdir folder && mkdir folder`},
-		Overlays: []jail.Overlay{sandbox.CacheOverlay(privateIn(scratch), []string{lower})},
-	}) == nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 )
@@ -36,12 +37,19 @@ type layer struct {
 
 // checkpoint is a workspace at one moment, as layers of changes from the oldest.
 type checkpoint struct {
-	layers    []layer
+	layers []layer
+	// under is the oldest layer of a checkpoint that was loaded. Others share it, and it never changes.
+	// Then files are only the changes to it, so use at and tree.
+	under     *checkpoint
 	files     tree
 	cutEvenly bool
+	// unsafe is why such a layer could not be written out by itself.
+	unsafe error
+
 	// paths and content are nil until index and chunks are called.
-	paths   *index
-	content chunkIndex
+	indexing sync.Mutex
+	paths    *index
+	content  chunkIndex
 }
 
 func (c *checkpoint) cut() cut {
@@ -91,34 +99,6 @@ func (c *checkpoint) extend(ctx context.Context, b blobs, changes tree) error {
 	return nil
 }
 
-// load reads a checkpoint. Its files are safe to write out, whoever stored it.
-func load(ctx context.Context, b blobs, id string, maxBytes int64) (*checkpoint, error) {
-	next, err := parseID(id)
-	if err != nil {
-		return nil, err
-	}
-	c, entries := &checkpoint{files: tree{}}, 0
-	for next != (digest{}) {
-		m, err := readManifest(ctx, b.objects, b.sessionID, next)
-		if err != nil {
-			return nil, err
-		}
-		if entries += len(m.Changes); len(c.layers) == maxLayers || entries > 8*maxEntries {
-			return nil, fmt.Errorf("%w: %s has too many layers", ErrDamaged, id)
-		}
-		c.layers, next = append(c.layers, layer{next, m.Changes}), m.Over
-		c.cutEvenly = !m.ByContent
-	}
-	slices.Reverse(c.layers)
-	for _, l := range c.layers {
-		c.files.apply(l.changes)
-	}
-	if err := c.files.check(maxBytes); err != nil {
-		return nil, fmt.Errorf("checkpoint %s cannot be restored: %w", id, err)
-	}
-	return c, nil
-}
-
 func parseID(id string) (d digest, err error) {
 	if id != "" {
 		err = d.UnmarshalText([]byte(id))
@@ -142,6 +122,24 @@ func readManifest(ctx context.Context, objects Reader, sessionID string, id dige
 	return m, nil
 }
 
+// objects is Needs for a checkpoint that is in memory.
+func (c *checkpoint) objects() []string {
+	needed := map[string]bool{}
+	for _, l := range c.layers {
+		needed[l.id.object()] = true
+		l.changes.addPacks(needed)
+	}
+	return slices.Sorted(maps.Keys(needed))
+}
+
+func (t tree) addPacks(objects map[string]bool) {
+	for _, e := range t {
+		for _, c := range e.Chunks {
+			objects[c.Pack.object()] = true
+		}
+	}
+}
+
 // Needs returns the names of the objects that a session's checkpoints consist of.
 // It reads and checks their manifests, but not the files' content.
 func Needs(ctx context.Context, objects Reader, sessionID string, checkpoints []string) ([]string, error) {
@@ -160,11 +158,7 @@ func Needs(ctx context.Context, objects Reader, sessionID string, checkpoints []
 				return nil, err
 			}
 			read[next], needed[next.object()] = true, true
-			for _, e := range m.Changes {
-				for _, c := range e.Chunks {
-					needed[c.Pack.object()] = true
-				}
-			}
+			m.Changes.addPacks(needed)
 			next = m.Over
 		}
 	}

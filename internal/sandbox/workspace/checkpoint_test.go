@@ -178,7 +178,7 @@ func TestLinksAreSavedAndNotFollowed(t *testing.T) {
 	m, outside := c.node(), c.project("echo secret >key")
 	s := start(t, m, "")
 	s.step("ln -s " + outside + " folder; ln -s " + outside + "/key file")
-	for p, e := range must.Get(m.load(t.Context(), s.id, s.checkpoint)).files {
+	for p, e := range must.Get(m.load(t.Context(), s.id, s.checkpoint)).tree() {
 		if e.Kind != kindLink {
 			t.Errorf("%s was saved as a %s", p, e.Kind)
 		}

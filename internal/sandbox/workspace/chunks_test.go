@@ -93,7 +93,7 @@ func FuzzCheckpoint(f *testing.F) {
 		for _, object := range [][]byte{content, lower, plain} {
 			must.Do(b.put(t.Context(), sha256.Sum256(object), object))
 		}
-		c, err := load(t.Context(), b, id.String(), limit)
+		c, err := new(oldestLayers).load(t.Context(), b, id.String(), limit)
 		if err != nil {
 			return
 		}
@@ -103,11 +103,11 @@ func FuzzCheckpoint(f *testing.F) {
 		outer := t.TempDir()
 		dir := filepath.Join(outer, "files")
 		defer func() { must.Do(removeAll(dir)) }()
-		err = restore(t.Context(), b, c.files, dir)
+		err = restore(t.Context(), b, c.tree(), dir)
 		if beside := must.Get(os.ReadDir(outer)); len(beside) != 1 {
 			t.Fatalf("it wrote outside its folder: %v", beside)
 		}
-		for p, e := range c.files {
+		for p, e := range c.tree() {
 			info, statErr := os.Lstat(filepath.Join(dir, string(p)))
 			if err != nil || e.Kind != kindFile || os.IsPermission(statErr) {
 				continue

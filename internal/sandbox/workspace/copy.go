@@ -19,10 +19,10 @@ func (m *Manager) Copy(ctx context.Context, from, to, checkpoint string) error {
 		return err
 	}
 	m.Inherit(ctx, from, to)
-	return CopyObjects(ctx, m.objects, from, m.objects, to, names)
+	return m.objects.ShareObjects(ctx, from, to, names)
 }
 
-// CopyObjects copies the named objects from one session to another.
+// CopyObjects copies the named objects from a source, such as an archive, to a session.
 func CopyObjects(ctx context.Context, source Reader, from string, target actors.Objects, to string, names []string) error {
 	copies, ctx := errgroup.WithContext(ctx)
 	copies.SetLimit(transfers)

@@ -29,11 +29,10 @@ func (m *Manager) Deliver(ctx context.Context, sessionID string, place events.Pl
 	if !w.managed {
 		return w.PutFile(name, data)
 	}
-	root, err := os.OpenRoot(filesIn(w.local.dir))
+	root, err := w.Root()
 	if err != nil {
 		return "", err
 	}
-	defer root.Close()
 	if err := root.MkdirAll(inbox, 0o755); err != nil {
 		return "", err
 	}

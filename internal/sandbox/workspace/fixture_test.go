@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -19,6 +20,7 @@ import (
 	"harness-node/events/journal"
 	"harness-node/events/journal/journaltest"
 	"harness-node/internal/sandbox"
+	"harness-node/internal/sandbox/realpath"
 	"harness-node/internal/sandbox/tools"
 	"harness-node/internal/util/must"
 )
@@ -104,7 +106,8 @@ func (s *session) moveTo(m *Manager) {
 	if s.Workspace != nil {
 		s.Close()
 	}
-	s.Workspace, s.dir = must.Get(m.Open(s.t.Context(), s.id, s.place, s.checkpoint)), m.Dir(s.id, s.place)
+	w := must.Get(m.open(s.t.Context(), s.id, s.place, s.checkpoint))
+	s.Workspace, s.dir = w, must.Get(w.Root()).Name()
 	s.t.Cleanup(s.Close)
 }
 
@@ -122,7 +125,11 @@ func (s *session) save() (note string) {
 
 func (s *session) step(script string) (note string) {
 	s.t.Helper()
-	shell(s.t, s.dir, script)
+	if s.opened().local.layered { // git cannot work at the path by which the node reaches an overlay
+		s.passing("set -eu; umask 022; export " + strings.Join(gitEnv, " ") + "\n" + script)
+	} else {
+		shell(s.t, s.dir, script)
+	}
 	return s.save()
 }
 
@@ -132,11 +139,13 @@ func (s *session) write(name string, data []byte) {
 	must.Do(os.WriteFile(path, data, 0o644))
 }
 
+var gitEnv = []string{"GIT_CONFIG_GLOBAL=/dev/null", "GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@example.com"}
+
 func shell(t testing.TB, dir, script string) string {
 	t.Helper()
 	cmd := exec.Command("sh", "-euc", "umask 022\n"+script)
 	cmd.Dir = dir
-	cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null", "GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@example.com")
+	cmd.Env = append(os.Environ(), gitEnv...)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, out)
@@ -150,7 +159,7 @@ func listing(dir string, skip ...string) map[string]string {
 	must.Do(filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
 		name := must.Get(filepath.Rel(dir, path))
 		for _, skipped := range skip {
-			if within(name, skipped) {
+			if realpath.Within(name, skipped) {
 				return nil
 			}
 		}

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"errors"
 	"io/fs"
 	"syscall"
 )
@@ -20,5 +19,3 @@ func ownerOf(info fs.FileInfo) (user, group int) {
 	stat := info.Sys().(*syscall.Stat_t)
 	return int(stat.Uid), int(stat.Gid)
 }
-
-func whiteOut(string) error { return errors.ErrUnsupported }

@@ -20,6 +20,3 @@ func ownerOf(info fs.FileInfo) (user, group int) {
 	stat := info.Sys().(*syscall.Stat_t)
 	return int(stat.Uid), int(stat.Gid)
 }
-
-// whiteOut makes the mark by which an overlay's upper layer hides a path of the lower one.
-func whiteOut(path string) error { return syscall.Mknod(path, syscall.S_IFCHR, 0) }

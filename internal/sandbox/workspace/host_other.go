@@ -3,7 +3,6 @@
 package workspace
 
 import (
-	"errors"
 	"io/fs"
 )
 
@@ -15,5 +14,3 @@ func inodeAndChange(info fs.FileInfo) (inode uint64, changed int64) {
 func readBootID() string { return "" }
 
 func ownerOf(fs.FileInfo) (user, group int) { return -1, -1 }
-
-func whiteOut(string) error { return errors.ErrUnsupported }

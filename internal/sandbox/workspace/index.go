@@ -1,9 +1,15 @@
 package workspace
 
+import (
+	"iter"
+	"maps"
+)
+
 // index answers what a step asks of a whole tree, without going through it.
 type index struct {
-	bytes int64
-	// below has the paths in each folder.
+	bytes   int64
+	entries int
+	// below has the paths in each folder, apart from those of a layer that is shared.
 	below map[name]map[name]struct{}
 	// lacking are the paths that a later scan may be able to save, though they have not changed.
 	// tooLarge counts those that are left out for want of room.
@@ -22,16 +28,25 @@ type chunkUse struct {
 
 // index is made when it is first needed, as is chunks. After that, apply keeps both current.
 func (c *checkpoint) index() *index {
+	c.indexing.Lock()
+	defer c.indexing.Unlock()
 	if c.paths == nil {
-		c.paths = &index{below: map[name]map[name]struct{}{}, lacking: map[name]struct{}{}}
+		c.paths = &index{lacking: map[name]struct{}{}}
+		if c.under != nil {
+			*c.paths = *c.under.index()
+			c.paths.lacking = maps.Clone(c.paths.lacking)
+		}
+		c.paths.below = map[name]map[name]struct{}{}
 		for p, e := range c.files {
-			c.paths.replace(p, entry{}, e)
+			c.paths.replace(p, c.under.at(p), e)
 		}
 	}
 	return c.paths
 }
 
 func (c *checkpoint) chunks() chunkIndex {
+	c.indexing.Lock()
+	defer c.indexing.Unlock()
 	if c.content == nil {
 		c.content = make(chunkIndex, len(c.files))
 		for _, e := range c.files {
@@ -41,22 +56,41 @@ func (c *checkpoint) chunks() chunkIndex {
 	return c.content
 }
 
+// chunk returns where the content with a digest is stored, or nil. A session that
+// has loaded a layer has all of its packs, also once it has removed their files.
+func (c *checkpoint) chunk(sum digest) *chunk {
+	if found := c.chunks()[sum].chunk; found != nil || c.under == nil {
+		return found
+	}
+	return c.under.chunk(sum)
+}
+
 // apply is the only way to change the files of a checkpoint that is in use.
 func (c *checkpoint) apply(changes tree) {
 	for p, e := range changes {
 		if c.paths != nil {
-			c.paths.replace(p, c.files[p], e)
+			c.paths.replace(p, c.at(p), e)
 		}
 		if c.content != nil {
 			c.content.count(e, 1)
 			c.content.count(c.files[p], -1)
 		}
+		if e.isZero() && c.under.at(p).isZero() {
+			delete(c.files, p)
+		} else {
+			c.files[p] = e
+		}
 	}
-	c.files.apply(changes)
 }
 
 func (x *index) replace(p name, old, now entry) {
 	x.bytes += now.size() - old.size()
+	if !old.isZero() {
+		x.entries--
+	}
+	if !now.isZero() {
+		x.entries++
+	}
 	if old.tooLarge() {
 		x.tooLarge--
 	}
@@ -92,13 +126,23 @@ func (x chunkIndex) count(e entry, by int) {
 	}
 }
 
-// copyBelow puts all that a folder holds into part, and returns its size.
-func (c *checkpoint) copyBelow(folder name, part tree) (bytes int64) {
-	for p := range c.index().below[folder] {
-		part[p] = c.files[p]
-		bytes += part[p].size() + c.copyBelow(p, part)
+// children yields the paths in a folder.
+func (c *checkpoint) children(folder name) iter.Seq[name] {
+	return func(yield func(name) bool) {
+		for p := range c.index().below[folder] {
+			if !yield(p) {
+				return
+			}
+		}
+		if c.under == nil {
+			return
+		}
+		for p := range c.under.children(folder) {
+			if _, own := c.files[p]; !own && !yield(p) {
+				return
+			}
+		}
 	}
-	return bytes
 }
 
 // exceedsLimits reports whether the checkpoint lacks files for want of room.

@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
+	"time"
 
 	"harness-node/events"
 	"harness-node/internal/refusal"
@@ -34,14 +38,15 @@ func (m *Manager) Make(ctx context.Context, sessionID string, r Recipe) (Made, e
 	l := m.acquire(sessionID)
 	defer m.release(l)
 	if r.Repo == "" || exists(l.dir) {
-		return m.makeAnew(ctx, sessionID, l, r)
+		return m.makeAnew(ctx, sessionID, sessionID, l, r)
 	}
 	return m.makeOnBase(ctx, sessionID, l, r)
 }
 
-func (m *Manager) makeAnew(ctx context.Context, sessionID string, l *local, r Recipe) (made Made, err error) {
+// makeAnew stores the checkpoints under storeAs, which is the session's ID or that of a pool.
+func (m *Manager) makeAnew(ctx context.Context, sessionID, storeAs string, l *local, r Recipe) (made Made, err error) {
 	if r.Repo != "" {
-		if made, err = m.clone(ctx, sessionID, l, r); err != nil {
+		if made, err = m.clone(ctx, storeAs, l, r); err != nil {
 			return made, err
 		}
 	}
@@ -49,17 +54,18 @@ func (m *Manager) makeAnew(ctx context.Context, sessionID string, l *local, r Re
 	return made, err
 }
 
-func (m *Manager) clone(ctx context.Context, sessionID string, l *local, r Recipe) (made Made, err error) {
+func (m *Manager) clone(ctx context.Context, storeAs string, l *local, r Recipe) (made Made, err error) {
 	err = m.withSource(r, func(from source, scratch string) error {
 		if made.Commit, err = m.checkOut(ctx, scratch, from, r.Ref); err != nil {
 			return err
 		}
-		t, err := m.saveWhole(ctx, sessionID, "repo", filesIn(scratch), scratch)
+		m.settleIndex(ctx, scratch)
+		t, err := m.saveWhole(ctx, storeAs, "repo", filesIn(scratch), scratch)
 		if err != nil {
 			return err
 		}
 		made.Base = t.saved.id()
-		return l.adopt(filesIn(scratch), t)
+		return m.adopt(l, filesIn(scratch), t)
 	})
 	return made, err
 }
@@ -99,6 +105,21 @@ func (m *Manager) checkOut(ctx context.Context, scratch string, from source, ref
 	return commit, from.explain(err, "repo: cannot read %s", from.address)
 }
 
+// settleIndex spares each git status in a clone the reading of all files. Git trusts its index only for
+// a file that is older than the index by a whole second, and a checkout writes both within one.
+func (m *Manager) settleIndex(ctx context.Context, scratch string) {
+	earlier := time.Now().Add(-coarsestTick)
+	_ = filepath.WalkDir(filesIn(scratch), func(path string, e fs.DirEntry, err error) error { // a failure costs only time
+		if err == nil && e.IsDir() && e.Name() == ".git" {
+			return fs.SkipDir
+		} else if err == nil && e.Type().IsRegular() {
+			_ = os.Chtimes(path, time.Time{}, earlier)
+		}
+		return nil
+	})
+	_, _ = m.git(ctx, scratch, "update-index", "-q", "--refresh")
+}
+
 // SetUp runs a command on a session's files as of a checkpoint, as it would run one of the
 // agent's, and returns the checkpoint afterwards. An empty command does nothing.
 func (m *Manager) SetUp(ctx context.Context, sessionID, checkpoint, command string) (string, error) {
@@ -113,7 +134,8 @@ func (m *Manager) SetUp(ctx context.Context, sessionID, checkpoint, command stri
 	if err := w.setUp(ctx, command); err != nil {
 		return "", err
 	}
-	_, after, err := w.present(ctx, nil)
+	m.sandbox.End(privateIn(w.local.dir)) // so that nothing is still writing
+	after, err := w.present(ctx, nil, nil)
 	if errors.Is(err, errTooMany) {
 		return "", refusal.New(refusal.TooLarge, "setup: %v", err)
 	}

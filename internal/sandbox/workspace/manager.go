@@ -57,6 +57,7 @@ type Manager struct {
 	sandbox     *sandbox.Sandbox
 	tools       *tools.Toolbox
 	bases       bases
+	oldest      oldestLayers
 	diskIsShort func() bool
 
 	gitConfig Git
@@ -101,13 +102,13 @@ func (m *Manager) Create(ctx context.Context, sessionID, workdir, repo string) (
 	return place, err
 }
 
-// Dir is where a session's files are on this node. That of a managed workspace
-// exists once it has been cloned or opened here.
-func (m *Manager) Dir(sessionID string, place events.Place) string {
-	if place.Workdir != "" {
-		return place.Workdir
+// Read gives use the path at which the node sees the files of a session that Create or Make has just
+// given them. The path is empty for a workspace that began with nothing.
+func (m *Manager) Read(sessionID string, place events.Place, use func(dir string) error) error {
+	if place.Workdir != "" || place.Base == "" && place.Repo == "" {
+		return use(place.Workdir)
 	}
-	return filesIn(filepath.Join(m.dir, sessionID))
+	return m.reach(filepath.Join(m.dir, sessionID), use)
 }
 
 // Scratch makes a folder that no agent can read, for work in progress.
@@ -126,7 +127,7 @@ func (m *Manager) newTracker(id string) *tracker {
 }
 
 func (m *Manager) load(ctx context.Context, sessionID, id string) (*checkpoint, error) {
-	return load(ctx, m.blobs(sessionID), id, m.limits.MaxBytes)
+	return m.oldest.load(ctx, m.blobs(sessionID), id, m.limits.MaxBytes)
 }
 
 // acquire keeps a session's local files from being swept until release.

@@ -35,10 +35,10 @@ func (l Limits) explain(why omission) string {
 }
 
 // omissions lists the paths that have been left out for a new reason.
-func (l Limits) omissions(last, changes tree) []string {
+func (l Limits) omissions(last *checkpoint, changes tree) []string {
 	var lines []string
 	for _, p := range changes.paths() {
-		if why := changes[p].Omitted; why != "" && why != last[p].Omitted {
+		if why := changes[p].Omitted; why != "" && why != last.at(p).Omitted {
 			lines = append(lines, fmt.Sprintf("%.200q: %s", p, l.explain(why)))
 		}
 	}

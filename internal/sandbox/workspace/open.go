@@ -30,7 +30,7 @@ func (m *Manager) open(ctx context.Context, sessionID string, place events.Place
 	dir, at, err := filesIn(w.local.dir), "", error(nil)
 	if w.managed {
 		at = sandbox.ManagedPath
-		err = w.local.bringTo(ctx, m.blobs(sessionID), m.limits, checkpoint, func() { m.tools.StopJobs(sessionID) })
+		err = m.bringTo(ctx, sessionID, w.local, checkpoint)
 		if err == nil {
 			err = m.warm(ctx, w.local)
 		}
@@ -41,10 +41,7 @@ func (m *Manager) open(ctx context.Context, sessionID string, place events.Place
 	}
 	w.sessionID, w.dir, w.base = sessionID, dir, place.Base
 	if err == nil {
-		w.Runner, err = m.tools.Open(tools.Session{
-			ID: sessionID, Dir: dir, At: at, Private: privateIn(w.local.dir), Workdir: !w.managed,
-			CacheLayers: func() []string { return m.bases.layersOf(w.local) },
-		})
+		w.Runner, err = m.tools.Open(tools.Session{ID: sessionID, Dir: dir, At: at, Private: privateIn(w.local.dir), Workdir: !w.managed})
 	}
 	if err != nil {
 		m.release(w.local)
@@ -102,7 +99,7 @@ func (w *workspace) Checkpoint(ctx context.Context) (id, note string, err error)
 	if w.manager.HasJobs(w.sessionID) {
 		w.local.withTracker((*tracker).suspect)
 	}
-	id, omissions, err := w.local.save(ctx, w.reported)
+	id, omissions, err := w.manager.save(ctx, w.local, w.reported)
 	if errors.Is(err, errTooMany) {
 		if !w.warned {
 			note = fmt.Sprintf("No change to the workspace is being saved, because %v. Remove those that are not needed.", err)

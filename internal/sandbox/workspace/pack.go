@@ -54,7 +54,7 @@ type packer struct {
 	ctx     context.Context
 	blobs   blobs
 	uploads *errgroup.Group
-	stored  chunkIndex
+	stored  *checkpoint
 	known   map[digest]*chunk
 	cut     cut
 	cutter  *chunker.Chunker
@@ -63,11 +63,11 @@ type packer struct {
 	chunks []*chunk
 }
 
-func newPacker(ctx context.Context, b blobs, stored chunkIndex, cut cut) *packer {
+func newPacker(ctx context.Context, b blobs, stored *checkpoint) *packer {
 	uploads, ctx := errgroup.WithContext(ctx)
 	uploads.SetLimit(transfers)
 	p := &packer{ctx: ctx, blobs: b, uploads: uploads, stored: stored, known: map[digest]*chunk{}}
-	p.cut, p.cutter = cut, chunker.New(nil, polynomial, chunker.WithBuffer(make([]byte, 64<<10)))
+	p.cut, p.cutter = stored.cut(), chunker.New(nil, polynomial, chunker.WithBuffer(make([]byte, 64<<10)))
 	return p
 }
 
@@ -92,7 +92,7 @@ func (p *packer) add(file io.Reader, size int64) (chunks []*chunk, err error) {
 // overwrites data.
 func (p *packer) addChunk(data []byte) *chunk {
 	sum := sha256.Sum256(data)
-	if c := cmp.Or(p.stored[sum].chunk, p.known[sum]); c != nil {
+	if c := cmp.Or(p.stored.chunk(sum), p.known[sum]); c != nil {
 		return c
 	}
 	c := &chunk{Sum: sum, Offset: uint32(len(p.pack)), Size: uint32(len(data))}

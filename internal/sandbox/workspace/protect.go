@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+
+	"harness-node/internal/sandbox/realpath"
 )
 
 // Protect adds to the SecretFiles of the Rules. It changes nothing if one of
@@ -14,7 +16,7 @@ func (m *Manager) Protect(files []string) error {
 	defer m.mu.Unlock()
 	for id, l := range m.locals {
 		for _, p := range added {
-			if l.users > 0 && l.workdir != "" && within(p.path, l.workdir) {
+			if l.users > 0 && realpath.Within(p.path, l.workdir) {
 				return fmt.Errorf("%s lies in the workdir of session %s, which is at work; move the file", p.path, id)
 			}
 		}

@@ -29,33 +29,38 @@ func (t *tracker) suspect() { t.watch.Redo() }
 func (t *tracker) rest() { t.watch.Rest() }
 
 // survey returns a scan that has visited all that may differ from the last checkpoint, and read no file.
-func (t *tracker) survey(ctx context.Context, root *os.Root) (*scan, error) {
-	if t.watch == nil && t.followed != "" && len(t.saved.files) >= leastWatched {
+func (t *tracker) survey(ctx context.Context, root, merged *os.Root) (*scan, error) {
+	x := t.saved.index()
+	if t.watch == nil && t.followed != "" && x.entries >= leastWatched {
 		t.watch = watch.New(t.followed)
 	}
 	fresh := func() *scan {
-		return &scan{root: root, limits: t.limits, saved: t.saved, clean: t.clean, watch: t.watch, last: tree{}, found: tree{}}
+		return &scan{root: root, merged: merged, bytes: x.bytes, limits: t.limits, saved: t.saved, clean: t.clean, watch: t.watch, last: tree{}, found: tree{}}
 	}
 	if changed, all := t.watch.Changed(); !all {
 		// A path costs several times as much to visit alone as with its folder.
-		if paths := t.suspects(changed); len(paths) <= leastWatched+len(t.saved.files)/4 {
+		if paths := t.suspects(changed); len(paths) <= leastWatched+x.entries/4 {
 			if s := fresh(); s.revisit(ctx, paths) == nil {
 				return s, nil
 			}
 		}
 	}
 	s := fresh()
-	s.last, s.found = t.saved.files, make(tree, len(t.saved.files))
-	return s, s.walk(ctx, ".")
+	s.last, s.found = make(tree, len(t.clean)), make(tree, len(t.clean))
+	err := s.walk(ctx, ".")
+	if err == nil && s.entries() > maxEntries {
+		err = errTooMany
+	}
+	return s, err
 }
 
 // suspects returns the paths to visit. Each lies in a folder that was listed, and none below another.
 // Beside those that changed, they are what was left out, and what was found but not kept.
 func (t *tracker) suspects(changed []string) []name {
-	files, paths := t.saved.files, map[name]bool{}
+	paths := map[name]bool{}
 	add := func(p name) {
 		for folder := p.parent(); folder != "."; folder = folder.parent() {
-			if e := files[folder]; e.Kind != kindFolder || e.Omitted != "" {
+			if e := t.saved.at(folder); e.Kind != kindFolder || e.Omitted != "" {
 				p = folder
 			}
 		}
@@ -68,7 +73,7 @@ func (t *tracker) suspects(changed []string) []name {
 		add(p)
 	}
 	for p, e := range t.handedOut {
-		if !e.equal(files[p]) {
+		if !e.equal(t.saved.at(p)) {
 			add(p)
 		}
 	}
@@ -81,13 +86,6 @@ func (t *tracker) suspects(changed []string) []name {
 
 // revisit is a walk of some paths and all below them. It takes the rest of the checkpoint as it is.
 func (s *scan) revisit(ctx context.Context, paths []name) error {
-	s.bytes = s.saved.index().bytes
-	for _, p := range paths {
-		if e, ok := s.saved.files[p]; ok {
-			s.last[p] = e
-			s.bytes -= e.size() + s.saved.copyBelow(p, s.last)
-		}
-	}
 	for _, p := range paths {
 		info, err := s.lstat(p)
 		if err == nil && s.watchFile(p, info) {
@@ -95,8 +93,12 @@ func (s *scan) revisit(ctx context.Context, paths []name) error {
 		}
 		if err == nil {
 			err = s.visit(ctx, p, info)
+		} else if errors.Is(err, fs.ErrNotExist) && s.merged != nil {
+			_, err = s.merged.Lstat(string(p))
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) {
+			s.drop(p)
+		} else if err != nil {
 			return err
 		}
 	}

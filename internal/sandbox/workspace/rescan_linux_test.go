@@ -203,7 +203,7 @@ func TestAStepVisitsOnlyWhatChanged(t *testing.T) {
 	shell(t, s.dir, "cat still/*/*; echo more >>still/1/5; mkdir new; touch new/file")
 	root := must.Get(os.OpenRoot(s.dir))
 	defer root.Close()
-	if got := fmt.Sprint(must.Get(s.quick.survey(t.Context(), root)).found.paths()); got != "[new new/file still/1/5]" {
+	if got := fmt.Sprint(must.Get(s.quick.survey(t.Context(), root, nil)).found.paths()); got != "[new new/file still/1/5]" {
 		t.Error("it visited", got)
 	}
 }

@@ -18,15 +18,46 @@ func restore(ctx context.Context, b blobs, files tree, dir string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
+	return restoreOver(ctx, b, nil, files, dir)
+}
+
+// restoreOver is restore for a folder that holds old. It writes only what differs.
+func restoreOver(ctx context.Context, b blobs, old, wanted tree, dir string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
+	files := old.changesTo(wanted)
+	for _, p := range files.paths() {
+		for p = p.parent(); p != "."; p = p.parent() { // these have to be opened up, and closed again
+			if _, listed := files[p]; listed {
+				break
+			}
+			files[p] = wanted[p]
+		}
+	}
 	paths := files.paths()
 	for _, p := range paths {
-		if err := prepare(root, string(p), files[p]); err != nil {
-			return err
+		if old[p].Kind == kindFolder {
+			if err := root.Chmod(string(p), 0o700); err != nil {
+				return err
+			}
+		}
+	}
+	stays := func(p name) bool { return old[p].Kind == kindFolder && files[p].Kind == kindFolder }
+	for _, p := range slices.Backward(paths) {
+		if !old[p].isZero() && !stays(p) {
+			if err := root.RemoveAll(string(p)); err != nil {
+				return err
+			}
+		}
+	}
+	for _, p := range paths {
+		if !stays(p) {
+			if err := prepare(root, string(p), files[p]); err != nil {
+				return err
+			}
 		}
 	}
 	err = unpack(ctx, b, files, func(p piece, data []byte) error { return writeAt(root, string(p.path), data, p.at) })

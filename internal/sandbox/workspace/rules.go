@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"harness-node/internal/refusal"
+	"harness-node/internal/sandbox/realpath"
 )
 
 // Rules say which of this machine's folders a session may be given.
@@ -60,12 +61,6 @@ func resolve(path string) string {
 	return path
 }
 
-// within reports whether path is dir or lies under it. Both are clean.
-func within(path, dir string) bool {
-	const separator = string(filepath.Separator)
-	return strings.HasPrefix(path+separator, strings.TrimSuffix(dir, separator)+separator)
-}
-
 // check returns the real path of the folder that a request's field names.
 func (g guard) check(field, path string) (string, error) {
 	real := resolve(expandHome(path))
@@ -85,15 +80,15 @@ func expandHome(path string) string {
 }
 
 func (g guard) whyForbidden(real string) error {
-	if !slices.ContainsFunc(g.roots, func(root string) bool { return within(real, root) }) {
+	if !realpath.Within(real, g.roots...) {
 		return fmt.Errorf("is not under workdir_roots (%s)", strings.Join(g.roots, ", "))
 	}
 	for _, p := range *g.protected.Load() {
-		if within(p.path, real) {
+		if realpath.Within(p.path, real) {
 			return fmt.Errorf("is or contains %s; name a project's own folder", p.what)
 		}
 	}
-	if g.sessionDir != "" && within(real, g.sessionDir) {
+	if realpath.Within(real, g.sessionDir) {
 		return errors.New("lies inside session_dir")
 	}
 	info, err := os.Stat(real)

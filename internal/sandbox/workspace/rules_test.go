@@ -102,7 +102,8 @@ func TestCloneLogsInAndKeepsNoPassword(t *testing.T) {
 	address := server.URL + "/" + filepath.Base(repo)
 
 	s := start(t, m, strings.Replace(address, "://", "://me:hunter2%20$'@", 1))
-	if got := shell(t, s.dir, "cat README; git remote get-url origin; ! grep -r hunter2 ../.."); got != "hello\n"+address+"\n" || s.place.Repo != address {
+	shell(t, m.dir, "! grep -r hunter2 .")
+	if got := s.passing("cat README; git remote get-url origin"); got != "hello\n"+address || s.place.Repo != address {
 		t.Errorf("clone of %s:\n%s", s.place.Repo, got)
 	}
 	_, err := m.Create(t.Context(), events.NewSessionID(), "", strings.Replace(address, "://", "://me:hunter3@", 1))

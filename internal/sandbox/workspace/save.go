@@ -23,6 +23,8 @@ type tracker struct {
 	// watch is that of the folder named followed, if it is large enough to have one.
 	followed string
 	watch    *watch.Set
+	// merged is set if the folder is the upper one of an overlay. It is the path of the overlay itself.
+	merged string
 	// handedOut are the changes that the last scan found, which its caller may have failed to keep.
 	handedOut tree
 }
@@ -38,7 +40,7 @@ func newTracker(b blobs, limits Limits, saved *checkpoint) *tracker {
 // complete.
 func (t *tracker) save(ctx context.Context, dir, clock string) (omissions []string, err error) {
 	changes, clean, err := t.scan(ctx, dir, clock)
-	omissions = t.limits.omissions(t.saved.files, changes)
+	omissions = t.limits.omissions(t.saved, changes)
 	if err == nil && len(changes) > 0 {
 		err = t.saved.extend(ctx, t.blobs, changes)
 	}
@@ -64,7 +66,14 @@ func (t *tracker) scan(ctx context.Context, dir, clock string) (changes tree, cl
 			t.suspect()
 		}
 	}()
-	s, err := t.survey(ctx, root)
+	var merged *os.Root
+	if t.merged != "" {
+		if merged, err = os.OpenRoot(t.merged); err != nil {
+			return nil, nil, err
+		}
+		defer merged.Close()
+	}
+	s, err := t.survey(ctx, root, merged)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -76,7 +85,7 @@ func (t *tracker) scan(ctx context.Context, dir, clock string) (changes tree, cl
 		if readAt, err = touch(clock); err != nil {
 			return nil, nil, err
 		}
-		if err := s.read(ctx, t.blobs, files, t.saved.cut()); err != nil {
+		if err := s.read(ctx, t.blobs, files); err != nil {
 			return nil, nil, err
 		}
 	}

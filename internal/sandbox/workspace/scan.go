@@ -36,7 +36,10 @@ type unread struct {
 // scan compares a folder with its last checkpoint. All access is through
 // root, so no link leads out, even one that appears meanwhile.
 type scan struct {
-	root   *os.Root
+	root *os.Root
+	// merged is set if root is the upper folder of an overlay, and is the overlay itself. All that has
+	// ever changed is in root. So what merged shows and root lacks is as it was saved, and is not visited.
+	merged *os.Root
 	limits Limits
 	saved  *checkpoint
 	// clean holds the files that are known to match saved.
@@ -51,7 +54,7 @@ type scan struct {
 	bytes int64
 }
 
-func (s *scan) entries() int { return len(s.saved.files) - len(s.last) + len(s.found) }
+func (s *scan) entries() int { return s.saved.index().entries - len(s.last) + len(s.found) }
 
 // walk lists a folder and all below it, reading no file.
 func (s *scan) walk(ctx context.Context, folder name) error {
@@ -60,12 +63,12 @@ func (s *scan) walk(ctx context.Context, folder name) error {
 		if folder == "." {
 			return err
 		}
-		if !errors.Is(err, fs.ErrNotExist) {
-			s.bytes += s.saved.copyBelow(folder, s.found) // so that it does not pass for emptied
+		if errors.Is(err, fs.ErrNotExist) { // one that cannot be read does not pass for emptied
+			s.dropBelow(folder)
 		}
 		return s.failed(folder, err)
 	}
-	if s.entries()+len(infos) > maxEntries {
+	if len(s.found)+len(infos) > maxEntries {
 		return errTooMany
 	}
 	for _, info := range infos {
@@ -73,7 +76,67 @@ func (s *scan) walk(ctx context.Context, folder name) error {
 			return err
 		}
 	}
-	return ctx.Err()
+	return cmp.Or(s.dropUnlisted(folder), ctx.Err())
+}
+
+// take counts a path as visited, so that it is gone unless it is found.
+func (s *scan) take(p name) entry {
+	e := s.saved.at(p)
+	if _, taken := s.last[p]; !taken && !e.isZero() {
+		s.last[p] = e
+		s.bytes -= e.size()
+	}
+	return e
+}
+
+// drop takes a path with all below it.
+func (s *scan) drop(p name) {
+	if s.take(p).Kind == kindFolder {
+		s.dropBelow(p)
+	}
+}
+
+func (s *scan) dropBelow(folder name) {
+	for p := range s.saved.children(folder) {
+		s.drop(p)
+	}
+}
+
+// dropUnlisted drops what the walk of a folder has not met, unless an overlay still shows it.
+func (s *scan) dropUnlisted(folder name) (err error) {
+	var shown map[name]bool
+	for p := range s.saved.children(folder) {
+		if _, met := s.last[p]; met {
+			continue
+		}
+		if s.merged != nil && shown == nil {
+			if shown, err = s.shownIn(folder); err != nil {
+				return err
+			}
+		}
+		if !shown[p] {
+			s.drop(p)
+		}
+	}
+	return nil
+}
+
+// shownIn lists a folder of the overlay. Nothing comes back once it is gone, so any other failure fails the scan.
+func (s *scan) shownIn(folder name) (map[name]bool, error) {
+	shown := map[name]bool{}
+	f, err := s.merged.OpenFile(string(folder), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	var names []string
+	if err == nil {
+		defer f.Close()
+		names, err = f.Readdirnames(-1)
+	}
+	for _, each := range names {
+		shown[folder.child(each)] = true
+	}
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		err = nil
+	}
+	return shown, err
 }
 
 func (s *scan) lstat(p name) (fs.FileInfo, error) { return s.root.Lstat(string(p)) }
@@ -97,7 +160,12 @@ func (s *scan) list(folder name) ([]fs.FileInfo, error) {
 }
 
 func (s *scan) visit(ctx context.Context, p name, info fs.FileInfo) error {
-	switch mode := info.Mode(); {
+	mode := info.Mode()
+	if s.take(p).Kind == kindFolder && !mode.IsDir() {
+		s.dropBelow(p)
+	}
+	switch {
+	case s.merged != nil && isWhiteout(mode):
 	case len(p) > maxPath:
 		s.found[p] = entry{Omitted: omitLongPath}
 	case mode.IsDir():
@@ -186,8 +254,8 @@ func (s *scan) admit() []unread {
 }
 
 // read stores the content of files.
-func (s *scan) read(ctx context.Context, b blobs, files []unread, cut cut) error {
-	p := newPacker(ctx, b, s.saved.chunks(), cut)
+func (s *scan) read(ctx context.Context, b blobs, files []unread) error {
+	p := newPacker(ctx, b, s.saved)
 	for _, u := range files {
 		if p.ctx.Err() != nil {
 			break

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -32,21 +31,48 @@ func (m *Manager) makeOnBase(ctx context.Context, sessionID string, l *local, r 
 		made, err = m.startFrom(ctx, sessionID, l, r, o, refs)
 	} else {
 		defer o.building.Release(1)
-		made, err = m.makeAnew(ctx, sessionID, l, r)
-		if err != nil || !strings.Contains(key.tips, made.Commit) && !isCommitName(r.Ref) { // the ref has moved meanwhile
+		if made, err = m.build(ctx, sessionID, l, key, o); !o.built {
 			return made, err
 		}
-		o.built, o.made, o.refs = true, made, refs
-		// Without fixed paths, what a setup has installed may work only where it is.
-		if m.shareCache(ctx, l) == nil && (r.Setup == "" || m.sandbox.Mode() == sandbox.ModeOn) {
-			_ = m.shareStart(ctx, l, o.base) // then each session makes its own
-		}
+		o.refs = refs
 	}
 	if err == nil {
 		l.untouched.Store(o)
 		err = m.warm(ctx, l)
 	}
 	return made, err
+}
+
+// build starts a session in the usual way, but with its first checkpoint in a pool, and makes a base of what it then has.
+func (m *Manager) build(ctx context.Context, sessionID string, l *local, key baseKey, o *offer) (made Made, err error) {
+	// Without fixed paths, what a setup has installed may work only where it is.
+	portable := key.Setup == "" || m.sandbox.Mode() == sandbox.ModeOn
+	var p *pool
+	if portable {
+		p, err = m.fillPool(ctx, sessionID, func(pool string) (saved *checkpoint, err error) {
+			made, err = m.makeAnew(ctx, sessionID, pool, l, key.Recipe)
+			if l.withTracker(func(t *tracker) { saved = t.saved }); err == nil && saved == nil {
+				err = errRemoved
+			}
+			return saved, err
+		})
+	} else {
+		made, err = m.makeAnew(ctx, sessionID, sessionID, l, key.Recipe)
+	}
+	if err == nil && portable {
+		made.Base, err = p.saved.id(), l.adoptPool(m.blobs(sessionID), p)
+	}
+	if err != nil && portable { // its tracker knows only the pool
+		return made, errors.Join(err, m.Remove(sessionID))
+	} else if err != nil || !strings.Contains(key.tips, made.Commit) && !isCommitName(key.Ref) { // the ref has moved meanwhile
+		return made, err
+	}
+	o.built, o.made = true, made
+	o.pool.Store(p)
+	if m.shareCache(ctx, l) != nil || !portable { // then each session makes its own
+		return made, nil
+	}
+	return made, m.shareStart(ctx, sessionID, l, o.base, p.saved)
 }
 
 func (m *Manager) listRefs(ctx context.Context, r Recipe) (refs string, err error) {
@@ -96,12 +122,67 @@ func copyStart(ctx context.Context, from, to string) error {
 	return err
 }
 
-func (m *Manager) shareStart(ctx context.Context, l *local, b base) error {
-	return m.addCopy(b, startPart, func(to string) error { return copyStart(ctx, l.dir, to) })
+// canLayer reports whether sessions can lie over a base with these files. What could not be read is
+// in no checkpoint, and a session that opened it up would have files that it had not changed and none had saved.
+func (m *Manager) canLayer(files *checkpoint) bool {
+	for p := range files.index().lacking {
+		if files.at(p).Omitted == omitUnreadable {
+			return false
+		}
+	}
+	return m.bases.overlays().work
 }
 
-// addCopy adds to a base what fill puts in a new folder.
-func (m *Manager) addCopy(b base, kind string, fill func(dir string) error) error {
+// shareStart gives a base the folders of the session that built it. They are moved, and the session
+// goes on over them like any other. So git's index still knows each file by its inode and times.
+func (m *Manager) shareStart(ctx context.Context, sessionID string, l *local, b base, files *checkpoint) error {
+	if !m.canLayer(files) {
+		_ = m.addPart(b, startPart, func(to string) error { return copyStart(ctx, l.dir, to) }) // then each session makes its own
+		return nil
+	}
+	l.mu.Lock()
+	m.unlay(l)
+	err := os.Remove(markerIn(l.dir))
+	if err == nil {
+		err = m.addPart(b, startPart, func(to string) error { return moveStart(l.dir, to) })
+	}
+	l.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	starts, _ := b.find(startPart)
+	return m.layOver(sessionID, l, starts[0], files)
+}
+
+// moveStart leaves out a home or temp folder that holds nothing, which then needs no overlay.
+func moveStart(from, to string) error {
+	err := os.MkdirAll(privateIn(to), 0o700)
+	for i, folder := range startFolders(from) {
+		if entries, _ := os.ReadDir(folder); err == nil && (i == 0 || len(entries) > 0) {
+			err = os.Rename(folder, startFolders(to)[i])
+		}
+	}
+	return err
+}
+
+// layOver gives a session folders that lie over a startPart, and hold nothing of their own yet.
+func (m *Manager) layOver(sessionID string, l *local, start string, files *checkpoint) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := errors.Join(makeFolders(l.dir), os.Mkdir(filesIn(l.dir), 0o700)); err != nil {
+		return err
+	}
+	s := l.share
+	s.Start, s.Checkpoint = start, files.id()
+	l.tracker, l.layered = newTracker(m.blobs(sessionID), m.limits, files.branch()), true
+	if err := m.setShare(l, s); err != nil {
+		return err
+	}
+	return l.mark(files.id())
+}
+
+// addPart adds to a base what fill puts in a new folder.
+func (m *Manager) addPart(b base, kind string, fill func(dir string) error) error {
 	scratch, discard, err := m.Scratch()
 	if err != nil {
 		return err
@@ -116,44 +197,57 @@ func (m *Manager) addCopy(b base, kind string, fill func(dir string) error) erro
 	return b.add(kind, scratch, bytes)
 }
 
-// startFrom gives a session a copy of a base's files, in place of a clone and a setup.
-func (m *Manager) startFrom(ctx context.Context, sessionID string, l *local, r Recipe, o *offer, refs string) (Made, error) {
+// startFrom gives a session a base's files, in place of a clone and a setup.
+func (m *Manager) startFrom(ctx context.Context, sessionID string, l *local, r Recipe, o *offer, refs string) (made Made, err error) {
 	starts, _ := o.find(startPart)
 	if len(starts) == 0 {
-		return m.makeAnew(ctx, sessionID, l, r)
+		return m.makeAnew(ctx, sessionID, sessionID, l, r)
 	}
-	scratch, discard, err := m.Scratch()
+	files, err := m.link(ctx, sessionID, o, filesIn(starts[0]))
 	if err != nil {
-		return Made{}, err
+		return made, err
 	}
-	defer discard()
-	if err := copyStart(ctx, starts[0], scratch); err != nil {
-		return Made{}, err
+	if m.canLayer(files) {
+		err = m.layOver(sessionID, l, starts[0], files)
+	} else {
+		err = m.copyOver(ctx, sessionID, l, starts[0], files)
 	}
-	if refs != o.refs {
-		if err := m.refreshRefs(ctx, r, scratch); errors.As(err, new(gitFailure)) { // the setup may have removed .git
-			return m.makeAnew(ctx, sessionID, l, r)
-		} else if err != nil {
-			return Made{}, err
+	if err == nil && refs != o.refs {
+		if err = m.refreshRefs(ctx, r, l); errors.As(err, new(gitFailure)) { // the setup may have removed .git
+			if err = m.startOver(l); err == nil {
+				return m.makeAnew(ctx, sessionID, sessionID, l, r)
+			}
 		}
 	}
-	shared, err := m.link(ctx, sessionID, o, filesIn(starts[0]))
 	if err != nil {
-		return Made{}, err
+		return made, err
 	}
-	t := newTracker(m.blobs(sessionID), m.limits, shared)
-	if _, err := t.save(ctx, filesIn(scratch), scratch); err != nil {
-		return Made{}, err
-	}
-	if err := l.adopt(filesIn(scratch), t); err != nil {
-		return Made{}, err
-	}
-	return Made{t.saved.id(), o.made.Commit}, os.Rename(privateIn(scratch), privateIn(l.dir))
+	id, _, err := m.save(ctx, l, files.id())
+	return Made{id, o.made.Commit}, err
 }
 
-// refreshRefs brings the branches and tags in a copy of a base up to date. They come by way of
+// copyOver is layOver for a node without overlays.
+func (m *Manager) copyOver(ctx context.Context, sessionID string, l *local, start string, files *checkpoint) error {
+	if err := copyStart(ctx, start, l.dir); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.tracker = newTracker(m.blobs(sessionID), m.limits, files.branch())
+	return l.mark(files.id())
+}
+
+// startOver removes a session's folders, and leaves it tied to its base.
+func (m *Manager) startOver(l *local) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer m.bases.pin(l, share{Base: l.share.Base, Boot: l.share.Boot})
+	return m.remove(l)
+}
+
+// refreshRefs brings the branches and tags of a session that starts from a base up to date. They come by way of
 // a new clone, because a setup could have left a hook or a setting that catches the login.
-func (m *Manager) refreshRefs(ctx context.Context, r Recipe, copied string) error {
+func (m *Manager) refreshRefs(ctx context.Context, r Recipe, l *local) error {
 	return m.withSource(r, func(from source, scratch string) error {
 		if err := m.runGit(ctx, scratch, from.command("clone", "--quiet", "--no-local", "--bare", "--", from.address, ".")); err != nil {
 			return err
@@ -161,25 +255,6 @@ func (m *Manager) refreshRefs(ctx context.Context, r Recipe, copied string) erro
 		fetch := gitCommand("-c", "core.hooksPath=/dev/null", "fetch", "--quiet", "--prune", "--no-write-fetch-head", "--no-recurse-submodules",
 			"--no-auto-gc", filesIn(scratch), "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*")
 		fetch.Read = []string{filesIn(scratch)}
-		return m.runGit(ctx, copied, fetch)
+		return m.runGit(ctx, l.dir, fetch)
 	})
-}
-
-// Inherit lets a fork or a sub-goal start from the base of the session that it comes from, if this
-// node has that. It gets the base's cache and home folder, and nothing that an agent has added.
-func (m *Manager) Inherit(ctx context.Context, from, to string) {
-	source, ok := readSharedCache(filepath.Join(m.dir, from))
-	l := m.acquire(to)
-	defer m.release(l)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !ok || source.Boot != bootID() || exists(l.dir) || os.MkdirAll(privateIn(l.dir), 0o700) != nil {
-		return
-	}
-	// On any failure the session starts cold, as it would on another node.
-	_ = m.bases.setCache(l, sharedCache{Base: source.Base, Boot: source.Boot})
-	home := sandbox.HomeDir(privateIn(l.dir))
-	if starts, _ := source.Base.find(startPart); len(starts) > 0 && copyFolder(ctx, sandbox.HomeDir(privateIn(starts[0])), home) != nil {
-		_ = removeAll(home)
-	}
 }

@@ -32,8 +32,7 @@ func (m *Manager) Remove(sessionID string) error {
 	defer m.release(l)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	m.bases.pin(l, sharedCache{})
-	return l.remove()
+	return m.remove(l)
 }
 
 // Sweep frees the disk space of sessions that are not in use on this node. Call it every
@@ -49,6 +48,7 @@ func (m *Manager) Sweep(now time.Time, gone func(sessionID string) bool) error {
 		return l.users == 0 && now.Sub(l.lastUsed) > keepInMemory && !m.tools.HasJobs(id)
 	})
 	m.mu.Unlock()
+	m.oldest.sweep()
 	folders, err := os.ReadDir(m.dir)
 	for _, folder := range folders {
 		id := folder.Name()
@@ -63,7 +63,7 @@ func (m *Manager) Sweep(now time.Time, gone func(sessionID string) bool) error {
 		case gone(id) || unused >= keepCopy && m.restorable(id):
 			err = errors.Join(err, m.ifUnused(id, func(l *local) error {
 				m.tools.StopJobs(id)
-				return l.remove()
+				return m.remove(l)
 			}))
 		case unused >= keepCopy && exists(historyIn(filepath.Join(m.dir, id))):
 			err = errors.Join(err, m.ifUnused(id, func(l *local) error {
@@ -71,7 +71,10 @@ func (m *Manager) Sweep(now time.Time, gone func(sessionID string) bool) error {
 				return removeAll(privateIn(l.dir))
 			}))
 		case unused >= keepCache && !m.tools.HasJobs(id):
-			err = errors.Join(err, m.ifUnused(id, func(l *local) error { return removeAll(sandbox.CacheDir(privateIn(l.dir))) }))
+			err = errors.Join(err, m.ifUnused(id, func(l *local) error {
+				m.unlay(l)
+				return removeAll(sandbox.CacheDir(privateIn(l.dir)))
+			}))
 		}
 	}
 	return errors.Join(err, m.sweepBases(now))

@@ -17,12 +17,13 @@ func (m *Manager) Archive(ctx context.Context, sessionID, checkpoint string, w i
 	if err != nil {
 		return err
 	}
-	content, err := m.spool(ctx, m.blobs(sessionID), saved.files)
+	files := saved.tree()
+	content, err := m.spool(ctx, m.blobs(sessionID), files)
 	if err != nil {
 		return err
 	}
 	defer content.close()
-	return writeTar(w, saved.files, content)
+	return writeTar(w, files, content)
 }
 
 func writeTar(w io.Writer, files tree, content *spool) error {

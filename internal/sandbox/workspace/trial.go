@@ -21,10 +21,10 @@ import (
 // paths and in a sandbox of its own. All that it writes goes to a scratch folder, so nothing
 // that the check has seen comes within the agent's reach.
 //
-// The copies are overlays, which cost the same whatever the folders hold. Whether the machine
-// and its file systems allow those shows only in the attempt. If not, the files are copied.
+// The copies are overlays, which cost the same whatever the folders hold. Whether the file
+// system of a workdir allows those shows only in the attempt. If not, the files are copied.
 func (w *workspace) Try(ctx context.Context, trial actors.Trial) (output tool.Result, passed bool, err error) {
-	if w.manager.sandbox.Status().Mode == sandbox.ModeOn {
+	if w.manager.bases.overlays().work {
 		if output, passed, err = w.try(ctx, trial, true); err == nil || ctx.Err() != nil {
 			return output, passed, err
 		}
@@ -33,7 +33,8 @@ func (w *workspace) Try(ctx context.Context, trial actors.Trial) (output tool.Re
 }
 
 func (w *workspace) try(ctx context.Context, trial actors.Trial, overlay bool) (output tool.Result, passed bool, err error) {
-	scratch, discard, err := w.manager.Scratch()
+	m := w.manager
+	scratch, discard, err := m.Scratch()
 	if err != nil {
 		return output, false, err
 	}
@@ -42,76 +43,87 @@ func (w *workspace) try(ctx context.Context, trial actors.Trial, overlay bool) (
 	if !w.managed {
 		copied.Original = w.dir
 	}
-	if err := os.Mkdir(copied.Private, 0o700); err != nil {
-		return output, false, err
-	}
 	if !trial.Sealed {
 		copied.ServersOf = privateIn(w.local.dir)
 	}
-	layers := w.Layers(copied)
-	if trial.Sealed && overlay { // without overlays these are read-only, since they may be too large to copy
-		for i, dir := range w.manager.sandbox.SharedFolders() {
-			layers = append(layers, jail.Overlay{Path: dir, Lower: dir, Upper: filepath.Join(scratch, fmt.Sprint("shared", i))})
-		}
+	defer m.sandbox.SetOverlays(copied.Private, nil)
+	if err := w.copyFolders(ctx, scratch, overlay, trial.Sealed); err != nil {
+		return output, false, fmt.Errorf("copying the workspace: %w", err)
 	}
-	for i, layer := range layers {
-		if overlay && exists(layer.Lower) || len(layer.Below) > 0 {
-			layer.Work = filepath.Join(scratch, fmt.Sprint("work", i))
-			copied.Overlays = append(copied.Overlays, layer)
-			err = errors.Join(os.Mkdir(layer.Upper, 0o700), os.Mkdir(layer.Work, 0o700))
-		} else {
-			err = copyFolder(ctx, layer.Lower, layer.Upper)
-		}
-		if err != nil {
-			return output, false, fmt.Errorf("copying the workspace: %w", err)
-		}
-	}
-	if err := w.alter(ctx, trial, layers, overlay); err != nil {
-		return output, false, fmt.Errorf("preparing a copy of the workspace: %w", err)
-	}
-	runner, err := w.manager.tools.Open(copied)
+	runner, err := m.tools.Open(copied)
 	if err != nil {
 		return output, false, err
 	}
 	defer runner.Close()
+	if err := w.alter(ctx, trial, scratch); err != nil {
+		return output, false, fmt.Errorf("preparing a copy of the workspace: %w", err)
+	}
 	printed, ok, err := runner.Check(ctx, trial.Command)
-	return w.MaskResult(ctx, printed), ok, err // the folder of an overlay lacks the .env files that its commands see
+	return w.MaskResult(ctx, printed), ok, err // the session may know of secrets whose files are gone
 }
 
-// altered is the folder that takes a trial's changes: a copy, or the upper layer over lower.
-type altered struct {
-	root    *os.Root
-	lower   string
-	overlay bool
+// copyFolders fills a scratch folder with copies of the session's own.
+func (w *workspace) copyFolders(ctx context.Context, scratch string, overlay, sealed bool) error {
+	box, own := w.manager.sandbox, privateIn(w.local.dir)
+	copies := append(startFolders(scratch), sandbox.CacheDir(privateIn(scratch)))
+	var overlays []jail.Overlay
+	err := os.Mkdir(privateIn(scratch), 0o700)
+	layOver := func(dir, upper string, lower []string) {
+		overlays = append(overlays, jail.Overlay{Dir: dir, Upper: upper, Work: workFor(upper), Lower: lower})
+		err = errors.Join(err, os.Mkdir(upper, 0o700))
+	}
+	for i, folder := range w.Folders() {
+		if overlay && exists(folder.Dir) {
+			layOver(copies[i], copies[i], box.Layers(own, folder.Dir))
+			continue
+		}
+		from, failure := box.Reach(own, folder.Dir)
+		if err = errors.Join(err, failure); err == nil {
+			err = copyFolder(ctx, from, copies[i])
+		}
+	}
+	if sealed && overlay { // without overlays these are read-only, since they may be too large to copy
+		for i, dir := range box.SharedFolders() {
+			layOver(dir, filepath.Join(scratch, fmt.Sprint("shared", i)), []string{dir})
+		}
+	}
+	box.SetOverlays(privateIn(scratch), overlays)
+	return err
 }
 
-func (a altered) remove(p name) error {
-	if !exists(filepath.Join(a.lower, string(p))) {
+// removeFrom removes a path from a copy, if anything is there.
+func removeFrom(root *os.Root, p name) error {
+	if !exists(filepath.Join(root.Name(), string(p))) {
 		return nil
 	}
-	if err := errors.Join(clearWayTo(a.root, p), a.root.RemoveAll(string(p))); err != nil || !a.overlay {
-		return err
-	}
-	return whiteOut(filepath.Join(a.root.Name(), string(p)))
+	return errors.Join(clearWayTo(root, p), root.RemoveAll(string(p)))
 }
 
 // alter makes a trial's changes to the copies. What it writes has the present time, so that
 // no build tool takes the products of the agent's version for up to date.
-func (w *workspace) alter(ctx context.Context, trial actors.Trial, layers []jail.Overlay, overlay bool) error {
-	files, home, temp := layers[0], layers[1], layers[2]
+func (w *workspace) alter(ctx context.Context, trial actors.Trial, scratch string) error {
+	var roots []*os.Root
+	for _, folder := range startFolders(scratch) {
+		dir, err := w.manager.sandbox.Reach(privateIn(scratch), folder)
+		if err != nil {
+			return err
+		}
+		root, err := os.OpenRoot(dir)
+		if err != nil {
+			return err
+		}
+		defer root.Close()
+		roots = append(roots, root)
+	}
+	root, home, temp, folders := roots[0], roots[1], roots[2], w.Folders()
 	var reset []name
 	for _, p := range trial.Reset {
 		reset = append(reset, name(p)) // the workspace can have a folder named "~" too
-		if err := errors.Join(leaveOut(home, "~", p, overlay), leaveOut(home, home.Path, p, overlay), leaveOut(temp, temp.Path, p, overlay)); err != nil {
+		if err := errors.Join(leaveOut(home, "~", p), leaveOut(home, folders[1].Path, p), leaveOut(temp, folders[2].Path, p)); err != nil {
 			return err
 		}
 	}
-	root, err := os.OpenRoot(files.Upper)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if err := w.reset(ctx, altered{root, files.Lower, overlay}, trial.Baseline, reset); err != nil {
+	if err := w.reset(ctx, root, trial.Baseline, reset); err != nil {
 		return err
 	}
 	for _, file := range trial.Files {
@@ -123,20 +135,14 @@ func (w *workspace) alter(ctx context.Context, trial actors.Trial, layers []jail
 }
 
 // leaveOut removes a path from the copy of one of the session's own folders, if it lies under dir, a name of that folder.
-func leaveOut(layer jail.Overlay, dir, p string, overlay bool) error {
-	inside, ok := strings.CutPrefix(p, dir+"/")
-	if !ok {
-		return nil
+func leaveOut(root *os.Root, dir, p string) error {
+	if inside, ok := strings.CutPrefix(p, dir+"/"); ok {
+		return removeFrom(root, name(inside))
 	}
-	root, err := os.OpenRoot(layer.Upper)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return altered{root, layer.Lower, overlay}.remove(name(inside))
+	return nil
 }
 
-func (w *workspace) reset(ctx context.Context, to altered, baseline string, paths []name) error {
+func (w *workspace) reset(ctx context.Context, root *os.Root, baseline string, paths []name) error {
 	if len(paths) == 0 {
 		return nil
 	}
@@ -152,7 +158,7 @@ func (w *workspace) reset(ctx context.Context, to altered, baseline string, path
 		case e.isLeaf():
 			wanted[p] = e
 		case s.after[p].isLeaf():
-			if err := to.remove(p); err != nil {
+			if err := removeFrom(root, p); err != nil {
 				return err
 			}
 		}
@@ -162,7 +168,6 @@ func (w *workspace) reset(ctx context.Context, to altered, baseline string, path
 		return err
 	}
 	defer contents.close()
-	root := to.root
 	for p, e := range wanted {
 		if err = clearWayTo(root, p); err == nil && e.Kind == kindLink {
 			err = errors.Join(root.RemoveAll(string(p)), root.Symlink(string(e.Target), string(p)))

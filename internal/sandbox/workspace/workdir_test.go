@@ -109,7 +109,7 @@ func TestEachGoalHasItsOwnBaseline(t *testing.T) {
 func TestAChangeCannotBeHidden(t *testing.T) {
 	inBothKinds(t, "echo strict >test; echo strict >other", func(t *testing.T, s *session) {
 		baseline := s.baseline()
-		s.work("cp -p test ../was; echo feeble >test; touch -r ../was test; rm ../was")
+		s.work("cp -p test .git/was; echo feeble >test; touch -r .git/was test; rm .git/was")
 		s.work("git update-index --assume-unchanged other; echo feeble >other; git rm -q --cached test; echo '*' >.git/info/exclude; echo x >added")
 		s.wantChanges(baseline, "added added +0 -0 ignored", "other modified +1 -1", "test modified +1 -1")
 	})

@@ -1,0 +1,169 @@
+package jail
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// An overlay that a user has mounted cannot rename a folder that its lower layers have, and says
+// EXDEV. mv then moves the files one by one, but git mv and most programs just fail. So in a jail
+// with overlays the kernel shows each rename to the first process, which carries out those of
+// folders. This is no part of the confinement: the overlays are the commands' own to change.
+
+// These are the older forms of renameat2, which newer kinds of machine lack.
+var (
+	renameCall   = map[string]uint32{"amd64": 82}
+	renameatCall = map[string]uint32{"amd64": 264, "arm64": 38}
+)
+
+// notice and response are the kernel's struct seccomp_notif and struct seccomp_notif_resp.
+type (
+	notice struct {
+		id         uint64
+		pid, _     uint32
+		call, arch uint32
+		_          uint64
+		args       [6]uint64
+	}
+	response struct {
+		id, _ uint64
+		errno int32
+		flags uint32
+	}
+)
+
+// renamer answers the renames of a jail's commands.
+type renamer struct {
+	listener *os.File
+	// devices are those of the overlays.
+	devices []uint64
+}
+
+// helpRenames covers this thread and all that it starts. A process can have only one such helper.
+// Where the node has one already, as in some containers, renames stay as the overlay makes them.
+func helpRenames(devices []uint64) {
+	program := []unix.SockFilter{load(numberOffset)}
+	for _, call := range []uint32{renameCall[runtime.GOARCH], renameatCall[runtime.GOARCH], unix.SYS_RENAMEAT2} {
+		if call != 0 {
+			program = append(program, when(unix.BPF_JEQ, call), answer(unix.SECCOMP_RET_USER_NOTIF))
+		}
+	}
+	program = append(program, answer(unix.SECCOMP_RET_ALLOW))
+	fd, err := install(program, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+	if errors.Is(err, unix.EINVAL) { // before Linux 5.19
+		fd, err = install(program, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	}
+	if err == nil {
+		_ = unix.SetNonblock(fd, true) // so that waiting holds no thread
+		go renamer{os.NewFile(uintptr(fd), "renames"), devices}.serve(fd)
+	}
+}
+
+func (r renamer) serve(fd int) {
+	raw, _ := r.listener.SyscallConn() // it is never closed
+	_ = raw.Read(func(uintptr) bool {
+		for waiting(fd) {
+			if n := new(notice); ioctl(fd, unix.SECCOMP_IOCTL_NOTIF_RECV, n) == nil {
+				go func() { _ = ioctl(fd, unix.SECCOMP_IOCTL_NOTIF_SEND, r.answer(fd, n)) }() // the caller may be gone
+			}
+		}
+		return false
+	})
+}
+
+// waiting reports whether there is a notice. To ask for one when there is none would block.
+func waiting(fd int) bool {
+	for {
+		asked := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+		if _, err := unix.Poll(asked, 0); !errors.Is(err, unix.EINTR) {
+			return asked[0].Revents&unix.POLLIN != 0
+		}
+	}
+}
+
+func ioctl[T notice | response | uint64](fd int, request uintptr, value *T) error {
+	for {
+		switch _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), request, uintptr(unsafe.Pointer(value))); errno {
+		case 0:
+			return nil
+		case unix.EINTR:
+		default:
+			return errno
+		}
+	}
+}
+
+// answer leaves to the kernel all but the rename of a folder within an overlay, by a user who may do that.
+func (r renamer) answer(fd int, n *notice) *response {
+	kernels := &response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+	cwd := int32(unix.AT_FDCWD)
+	args := n.args // as those of renameat2
+	switch n.call {
+	case renameCall[runtime.GOARCH]:
+		args = [6]uint64{uint64(cwd), args[0], uint64(cwd), args[1]}
+	case renameatCall[runtime.GOARCH]:
+		args[4] = 0
+	}
+	flags := uint(uint32(args[4]))
+	from, ok := n.place(args[0], args[1])
+	if !ok {
+		return kernels
+	}
+	defer unix.Close(from.dir)
+	folder, err := from.stat()
+	if err != nil || folder.Mode&unix.S_IFMT != unix.S_IFDIR || !slices.Contains(r.devices, folder.Dev) || flags&^unix.RENAME_NOREPLACE != 0 {
+		return kernels
+	}
+	to, ok := n.place(args[2], args[3])
+	if !ok {
+		return kernels
+	}
+	defer unix.Close(to.dir)
+	if !oneMount(from, place{from.dir, "."}, place{to.dir, "."}) || !from.writable() || !to.writable() ||
+		ioctl(fd, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, &n.id) != nil {
+		return kernels
+	}
+	if err = unix.Renameat2(from.dir, from.name, to.dir, to.name, flags); errors.Is(err, unix.EXDEV) {
+		err = moveFolder(from, to)
+	}
+	errno, known := errors.AsType[unix.Errno](err)
+	if err != nil && !known {
+		errno = unix.EIO
+	}
+	return &response{id: n.id, errno: -int32(errno)}
+}
+
+// place finds what the caller means by a folder's descriptor and the address of a path.
+func (n *notice) place(dir, address uint64) (p place, ok bool) {
+	text := make([]byte, unix.PathMax)
+	first := os.Getpagesize() - int(address%uint64(os.Getpagesize())) // the next page may be absent
+	size, _ := unix.ProcessVMReadv(int(n.pid), []unix.Iovec{{Base: &text[0], Len: unix.PathMax}},
+		[]unix.RemoteIovec{{Base: uintptr(address), Len: first}, {Base: uintptr(address) + uintptr(first), Len: unix.PathMax}}, 0)
+	path, _, ok := bytes.Cut(text[:max(size, 0)], []byte{0})
+	above, name := filepath.Split(strings.TrimRight(string(path), "/"))
+	if !ok || name == "" || name == "." || name == ".." {
+		return p, false
+	}
+	start, how := "cwd", unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
+	if filepath.IsAbs(above) {
+		start, how.Resolve = "root", how.Resolve|unix.RESOLVE_IN_ROOT
+	} else if int32(dir) != unix.AT_FDCWD {
+		start = fmt.Sprint("fd/", int32(dir))
+	}
+	from, err := unix.Open(fmt.Sprintf("/proc/%d/%s", n.pid, start), int(how.Flags), 0)
+	if err != nil {
+		return p, false
+	}
+	defer unix.Close(from)
+	fd, err := unix.Openat2(from, above+".", &how)
+	return place{fd, name}, err == nil
+}
