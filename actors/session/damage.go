@@ -52,3 +52,11 @@ func (s *State) stopDecided(decided *events.StopDecided) {
 	}
 	s.beginStop(Stop{Outcome: events.OutcomeError, Reason: decided.Reason, Detail: decided.Detail})
 }
+
+// GivenReport is what the session has told its parent, for a parent that has lost that.
+func (s *State) GivenReport() (report Report, given bool) {
+	if !s.Tree.Reported {
+		return report, false
+	}
+	return Report{ChildReported: s.notifyParent().Report}, true
+}

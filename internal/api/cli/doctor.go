@@ -231,7 +231,11 @@ func checkNATS(ctx context.Context, c natsd.Config) finding {
 	if trouble := link.Probe(ctx); trouble.Kind != "" {
 		return finding{"nats", levelFail, trouble.Detail}
 	}
-	return finding{"nats", levelOK, fmt.Sprintf("server %s at %s; see that it has sync_interval: always", link.Conn.ConnectedServerVersion(), link.Conn.ConnectedAddr())}
+	f := finding{"nats", levelOK, fmt.Sprintf("server %s at %s; see that it has sync_interval: always", link.Conn.ConnectedServerVersion(), link.Conn.ConnectedAddr())}
+	if link.RequiresMaxBytes(ctx) {
+		f.Detail += "; its account requires a size for each stream, so they share nats.max_bytes, or else the account's limit"
+	}
+	return f
 }
 
 // checkNode counts the node's sessions, which takes both its token and its NATS.

@@ -129,7 +129,7 @@ func (s *Space) DecliningSince(usage Usage) time.Time {
 // WrittenSince returns the room taken by the files under dir that have changed since a time.
 func WrittenSince(dir string, since time.Time) (bytes int64) {
 	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error { // what cannot be read is passed over
-		if taken, changed, err := roomTaken(path); err == nil && changed.After(since) {
+		if taken, changed, err := roomTaken(path, false); err == nil && changed.After(since) {
 			bytes += taken
 		}
 		return nil

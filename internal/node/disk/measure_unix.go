@@ -17,8 +17,12 @@ func Measure(dir string) (Usage, error) {
 
 // roomTaken returns what a file takes of its disk, and when it last changed.
 // A program can set neither at will, unlike the file's length and its time of modification.
-func roomTaken(path string) (bytes int64, changed time.Time, err error) {
+func roomTaken(path string, follow bool) (bytes int64, changed time.Time, err error) {
 	var stat unix.Stat_t
-	err = unix.Lstat(path, &stat)
+	if follow {
+		err = unix.Stat(path, &stat)
+	} else {
+		err = unix.Lstat(path, &stat)
+	}
 	return stat.Blocks * 512, time.Unix(stat.Ctim.Unix()), err
 }

@@ -18,7 +18,7 @@ func Measure(dir string) (Usage, error) {
 }
 
 // roomTaken returns what a file takes of its disk, and when it last changed.
-func roomTaken(path string) (bytes int64, changed time.Time, err error) {
+func roomTaken(path string, _ bool) (bytes int64, changed time.Time, err error) {
 	info, err := os.Lstat(path)
 	if err != nil {
 		return 0, changed, err

@@ -89,6 +89,20 @@ func (l *Link) Probe(ctx context.Context) client.Trouble {
 	return client.Trouble{}
 }
 
+// RequiresMaxBytes reports whether the account makes no stream without a limit on its size.
+func (l *Link) RequiresMaxBytes(ctx context.Context) (required bool) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	account, err := l.js.AccountInfo(ctx)
+	if err != nil {
+		return false
+	}
+	for _, tier := range account.Tiers {
+		required = required || tier.Limits.MaxBytesRequired
+	}
+	return required || account.Limits.MaxBytesRequired
+}
+
 // catchUp is a replica's way to what its peers have.
 type catchUp struct {
 	// of is the run of the server that this is about.

@@ -117,6 +117,21 @@ func TestAReplicaWithADamagedRaftFileIsRebuilt(t *testing.T) {
 	}
 }
 
+func TestAStoppedReplicaComesBackByItself(t *testing.T) {
+	c := newTrio(t)
+	stopped := c.nodes[2].embedded.current.Load()
+	if c.nodes[2].StopReplica(); c.nodes[2].Trouble().Kind != client.TroubleDiskFull {
+		t.Errorf("its trouble is %+v", c.nodes[2].Trouble())
+	}
+	check(t, c.writer.append(t.Context(), c.nodes[0], "meanwhile"))
+	eventually(t, "it has a new server, with every event", func() bool {
+		return c.nodes[2].embedded.current.Load() != stopped && c.events(2) == c.writer.seq
+	})
+	if reports := must.Get(c.ready(c.nodes[2]).Damage()); len(reports) > 0 {
+		t.Errorf("the reports are %+v", reports)
+	}
+}
+
 // Under another name it would join as a stranger, with no replica, and seem to be ready.
 func TestAReplicaKeepsItsNameThroughDamage(t *testing.T) {
 	t.Parallel()

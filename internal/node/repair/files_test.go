@@ -124,3 +124,20 @@ func TestVerifyNamesASessionOfWhichOnlyTheEntryIsLeft(t *testing.T) {
 		t.Errorf("asked for that session, it gives %+v: %v", one, err)
 	}
 }
+
+// A sub-goal reports once, so a parent that is cut back to before that would wait for ever.
+func TestAParentThatIsCutBackStillHasItsSubGoalsReport(t *testing.T) {
+	t.Parallel()
+	l := nodetest.New(t, nodetest.Obey).Start()
+	parent := l.Pursue(`TOOL delegate {"goals":[{"condition":"easy"}]}`)
+	report := l.AwaitEvent(parent, events.TypeChildReported).Body.(*events.ChildReported)
+	l.AwaitEvent(report.Child, events.TypeParentNotified)
+	l.Stop()
+	storetest.Damage(t, l.Config.SessionDir, "JOURNAL", parent+".child.reported", storetest.Smash)
+	l.Start()
+	if got := l.AwaitStatus(parent, events.StatusPaused); got.Usage.Total()-got.OwnUsage.Total() != report.Usage.Total() {
+		t.Errorf("its sub-goal used %+v, and it has %+v, of which %+v is its own", report.Usage, got.Usage, got.OwnUsage)
+	}
+	must.Get(l.ResumeGoal(l.Ctx, parent, events.Limits{}))
+	l.AwaitStatus(parent, events.StatusAchieved)
+}

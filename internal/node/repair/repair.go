@@ -218,6 +218,9 @@ func (s *Service) markDamaged(ctx context.Context, r *remains, damage string, sp
 			return err
 		}
 	}
+	if err := s.reportAgain(ctx, r); err != nil {
+		return err
+	}
 	s.Log.Error("a session is damaged", "session", r.id, "damage", damage)
 	return s.append(ctx, r, &events.SessionDamaged{Detail: damage, Unusable: unusable})
 }

@@ -1,10 +1,14 @@
 package repair
 
 import (
+	"context"
+
 	"github.com/go-json-experiment/json"
 
+	"harness-node/actors"
 	"harness-node/actors/session"
 	"harness-node/events"
+	"harness-node/events/journal"
 )
 
 // lostSpend is what the session's own model calls cost in the events that are cut off or lost,
@@ -34,4 +38,27 @@ func (r *remains) lostSpend(w session.World) events.UsageAdded {
 		lost.Usage = known
 	}
 	return lost
+}
+
+// reportAgain gives a session that was cut back the reports of its sub-goals, with what
+// they spent. Each reports only once. One that the session still has changes nothing.
+func (s *Service) reportAgain(ctx context.Context, r *remains) error {
+	children, err := s.Store.List(ctx, journal.Query{Parent: r.id, Limit: journal.MaxLimit})
+	if err != nil {
+		return err
+	}
+	for _, entry := range children.Entries {
+		child, err := actors.Load(ctx, s.Store, entry.Session.ID)
+		if err != nil {
+			continue // it is damaged too, and reports that by itself
+		}
+		if report, given := child.GivenReport(); given {
+			if body, _ := r.state.Decide(s.World, report); body != nil {
+				if err := s.append(ctx, r, body); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
 }

@@ -135,9 +135,19 @@ func (g *DiskGuard) findFiller(ctx context.Context, active []string, usage disk.
 		return worst, false
 	}
 	blame := usage.Margin() / 2
+	var deleted []disk.OpenDeleted
+	if len(active) > 0 {
+		deleted = disk.FindOpenDeleted(usage, g.since)
+	}
 	for _, id := range active {
 		own := disk.WrittenSince(filepath.Join(g.WorkspacesDir, id), g.since)
-		if bytes := own + g.Space.StoredLately(id) + g.writtenInWorkdir(ctx, id, usage); bytes > worst.bytes {
+		bytes := own + g.Space.StoredLately(id) + g.writtenInWorkdir(ctx, id, usage)
+		for _, file := range deleted {
+			if file.Under(id) {
+				bytes += file.Bytes
+			}
+		}
+		if bytes > worst.bytes {
 			worst = filler{id, bytes, own >= blame}
 		}
 	}

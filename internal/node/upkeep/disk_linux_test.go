@@ -37,11 +37,12 @@ func awaitReady(l *nodetest.Lab, ready bool) {
 
 func TestTheSessionThatFillsTheDiskIsStoppedAndNoOther(t *testing.T) {
 	for name, command := range map[string]string{
-		"at once":        "cat /dev/zero > junk; sleep 60",
-		"without end":    "while :; do head -c 1000000 /dev/zero >> $TMPDIR/junk; sleep 0.01; done",
-		"with old times": "for i in $(seq 99); do head -c 900000 /dev/zero > $TMPDIR/$i; touch -d 2001-01-01 $TMPDIR/$i; done; sleep 60",
-		"in tiny files":  "cd $TMPDIR; head -c 20000 /dev/zero | split -b 1 -a 4; sleep 60",
-		"by checkpoints": "head -c 5000000 /dev/urandom > app; date +%N",
+		"at once":           "cat /dev/zero > junk; sleep 60",
+		"without end":       "while :; do head -c 1000000 /dev/zero >> $TMPDIR/junk; sleep 0.01; done",
+		"with old times":    "for i in $(seq 99); do head -c 900000 /dev/zero > $TMPDIR/$i; touch -d 2001-01-01 $TMPDIR/$i; done; sleep 60",
+		"in tiny files":     "cd $TMPDIR; head -c 20000 /dev/zero | split -b 1 -a 4; sleep 60",
+		"in a deleted file": "exec 3>junk; rm junk; cat /dev/zero >&3; sleep 90",
+		"by checkpoints":    "head -c 5000000 /dev/urandom > app; date +%N",
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := onSmallDisk(t, 64, func(r providertest.Request) providertest.Reply {
