@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"harness-node/actors/backlog"
@@ -29,6 +30,8 @@ type admission struct {
 	*Supervisor
 	// nudged asks for a plan before the next sweep.
 	nudged chan struct{}
+	// queued counts the sessions that want a place.
+	queued atomic.Int64
 
 	// lock comes before the supervisor's mu.
 	lock    sync.Mutex
@@ -97,6 +100,7 @@ func (a *admission) with(use func(backlog.World)) {
 	defer a.lock.Unlock()
 	changes, loaded := a.Store.TakeMarks()
 	a.backlog.Note(changes)
+	a.queued.Store(int64(a.backlog.Queued()))
 	places := a.Capacity
 	if a.Suspended() || a.isClosed() {
 		places = 0
@@ -130,7 +134,7 @@ func (a *admission) sharedCounts(s backlog.Start) []budget.Limit {
 		return nil
 	}
 	limits := slices.DeleteFunc(a.limits(s.Payer), func(l budget.Limit) bool { return l.MaxRunning == 0 })
-	if s.Workdir != "" && s.Pin == "" {
+	if sharesWorkdir(s) {
 		limits = append(limits, budget.Limit{Name: "workdir/" + s.Workdir, MaxRunning: 1})
 	}
 	return limits
@@ -138,20 +142,29 @@ func (a *admission) sharedCounts(s backlog.Start) []budget.Limit {
 
 // confirm asks the ledger for a place. If another node was quicker, the session is back in line
 // at the next sweep, or when it next asks.
+//
+// The ledger counts only who is at work, and a goal keeps its workdir while it waits. That goal
+// has said so in the index before it left the ledger, so the index is read after the entry.
 func (a *admission) confirm(s backlog.Start, p *place, shared []budget.Limit) {
 	leave, entered := a.Ledger.Enter(shared)
-	a.lock.Lock()
-	defer a.lock.Unlock()
-	switch wanted := a.places[s.SessionID] == p; {
-	case wanted && entered:
-		p.confirmed, p.leave = true, leave
-		a.wake(s)
-	case wanted:
-		a.takeBack(s.SessionID)
-	case entered:
-		leave()
-	}
+	granted := entered && (!sharesWorkdir(s) || a.Store.CatchUp(a.root) == nil)
+	a.with(func(backlog.World) {
+		wanted := a.places[s.SessionID] == p
+		if wanted && granted && !a.backlog.Contested(s.SessionID) {
+			p.confirmed, p.leave = true, leave
+			a.wake(s)
+			return
+		}
+		if entered {
+			leave()
+		}
+		if wanted {
+			a.takeBack(s.SessionID)
+		}
+	})
 }
+
+func sharesWorkdir(s backlog.Start) bool { return s.Workdir != "" && s.Pin == "" }
 
 func (a *admission) wake(s backlog.Start) {
 	if h, err := a.activate(s.SessionID); err == nil {

@@ -173,6 +173,19 @@ func (m *member) TakeMarks() (arrived []journal.Mark, loaded bool) {
 	return arrived, true
 }
 
+func (m *member) CatchUp(context.Context) error {
+	m.fleet.lock.Lock()
+	defer m.fleet.lock.Unlock()
+	marks, _ := m.mount.TakeMarks()
+	for id, n := range m.news {
+		m.news[id] = news{Mark: n.Mark}
+	}
+	for _, mark := range marks {
+		m.news[mark.SessionID] = news{Mark: mark}
+	}
+	return nil
+}
+
 // memberTable is the ledger's table as one node sees it.
 type memberTable struct{ *member }
 

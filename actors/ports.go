@@ -48,6 +48,11 @@ type Index interface {
 	// SetCachedSummary has this node's lists go by now until the next PutEntry, with no write.
 	SetCachedSummary(sessionID string, now journal.Summary)
 	DeleteEntry(ctx context.Context, sessionID string) error
+	// Pack stores a new session's first event and its entry in little room. It returns
+	// journal.ErrFenced if the ID is taken, and may return journal.ErrTooLargeToPack.
+	Pack(ctx context.Context, first events.Event, entry journal.Entry) error
+	// CatchUp returns once TakeMarks has all that was written before, through any node.
+	CatchUp(ctx context.Context) error
 	// TakeMarks returns the marks that have changed since the last call, and whether the whole index has been read.
 	TakeMarks() (marks []journal.Mark, loaded bool)
 }

@@ -35,19 +35,22 @@ func (s *Supervisor) History(ctx context.Context, sessionID string, all bool) ([
 	return state.History.Messages, nil
 }
 
-// Overlay replaces entries of the index with the present view of the sessions held here.
-func (s *Supervisor) Overlay(ctx context.Context, sessions []events.Session) {
+// Overlay gives the sessions of these entries. Those that this node holds, or held when
+// the entry was read, are as they stand now: an actor may have written another and left.
+func (s *Supervisor) Overlay(ctx context.Context, entries []journal.Entry) []events.Session {
+	sessions := make([]events.Session, len(entries))
 	var asking sync.WaitGroup
-	for i := range sessions {
-		if h := s.find(sessions[i].ID); h != nil {
+	for i, entry := range entries {
+		if sessions[i] = entry.Session; entry.Owner == s.Node || s.find(entry.Session.ID) != nil {
 			asking.Go(func() {
-				if answer, ok := s.ask(ctx, h, request{command: session.Status{}}); ok && answer.err == nil {
-					sessions[i] = answer.Session
+				if present, err := s.status(ctx, entry.Session.ID); err == nil {
+					sessions[i] = present
 				}
 			})
 		}
 	}
 	asking.Wait()
+	return sessions
 }
 
 // Reindex writes a session's entry from its journal.

@@ -41,7 +41,7 @@ func (a *sessionActor) accept() (response, error) {
 func (a *sessionActor) acceptWork() error {
 	answer, err := a.accept()
 	if err == nil {
-		a.answer(answer)
+		err = a.answerListed(answer)
 	}
 	return err
 }
@@ -72,7 +72,19 @@ func (a *sessionActor) steer() error {
 		return err
 	}
 	if a.Stop != nil {
-		_, err = a.proceed()
+		if _, err = a.proceed(); err != nil {
+			a.answer(answer)
+			return err
+		}
+	}
+	return a.answerListed(answer)
+}
+
+// answerListed first brings the entry up to what a command has stored, since its sender
+// may next list the sessions through another node. This node's own lists need no write.
+func (a *sessionActor) answerListed(answer response) (err error) {
+	if answer.Seq != 0 && a.entry.marked && a.entry.seq != a.Seq && !a.Peers.Alone() {
+		err = a.putEntry(a.State)
 	}
 	a.answer(answer)
 	return err

@@ -196,6 +196,11 @@ func (m *mount) TakeMarks() (changed []journal.Mark, loaded bool) {
 	return changed, true
 }
 
+// Pack is left to the journal's own tests.
+func (*mount) Pack(context.Context, events.Event, journal.Entry) error { return journal.ErrTooLargeToPack }
+
+func (*mount) CatchUp(context.Context) error { return nil }
+
 // atRest reports whether no session needs a node.
 func (d *disk) atRest() bool {
 	d.mu.Lock()

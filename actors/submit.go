@@ -11,6 +11,9 @@ import (
 	"harness-node/internal/refusal"
 )
 
+// packBehind is how many sessions have to be queued before further ones are packed.
+const packBehind = 1000
+
 // CheckSubmission refuses a session that Submit could store but no node could run.
 // capped says that it will work under a shared cap on dollars.
 func (s *Supervisor) CheckSubmission(ctx context.Context, setup events.SessionCreated, capped bool) error {
@@ -28,10 +31,7 @@ func (s *Supervisor) CheckSubmission(ctx context.Context, setup events.SessionCr
 
 // Submit stores a session that has passed CheckSubmission, and puts it in the backlog as of
 // arrived. It reports false, and changes nothing, if the ID is taken. No actor is involved, so
-// a session costs two writes and no more until it starts.
-//
-// The event comes first, since its fence decides whose the ID is. If the entry does not follow,
-// nothing has been acknowledged, and the next rebuilding of the index supplies it.
+// a session costs two writes at most until it starts.
 func (s *Supervisor) Submit(ctx context.Context, sessionID string, setup events.SessionCreated, arrived time.Time) (created bool, err error) {
 	setup.Format = events.FormatVersion
 	e := events.Event{SessionID: sessionID, Seq: 1, Time: arrived.UTC(), Node: s.Node, By: Sender(ctx), Body: &setup}
@@ -39,17 +39,31 @@ func (s *Supervisor) Submit(ctx context.Context, sessionID string, setup events.
 	if err := state.Apply(e); err != nil {
 		return false, err
 	}
-	ctx = context.WithoutCancel(ctx)
-	if _, err := s.Store.Append(ctx, e, 0); errors.Is(err, journal.ErrFenced) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	if _, err = s.Store.PutEntry(ctx, EntryAtRest(state, s.world()), 0); errors.Is(err, journal.ErrFenced) {
-		err = refusal.New(refusal.Unavailable, "a session with this id is being deleted: try again")
-	}
+	err = s.storeNew(context.WithoutCancel(ctx), e, EntryAtRest(state, s.world()))
 	s.admission.nudge()
+	if errors.Is(err, journal.ErrFenced) {
+		return false, nil
+	}
 	return err == nil, err
+}
+
+// storeNew packs a session that has long to wait. Otherwise the event comes first, since its fence
+// decides whose the ID is. If the entry does not follow, nothing has been acknowledged, and the
+// next rebuilding of the index supplies it.
+func (s *Supervisor) storeNew(ctx context.Context, first events.Event, entry journal.Entry) error {
+	if s.admission.queued.Load() >= packBehind {
+		if err := s.Store.Pack(ctx, first, entry); !errors.Is(err, journal.ErrTooLargeToPack) {
+			return err
+		}
+	}
+	if _, err := s.Store.Append(ctx, first, 0); err != nil {
+		return err
+	}
+	_, err := s.Store.PutEntry(ctx, entry, 0)
+	if errors.Is(err, journal.ErrFenced) {
+		return refusal.New(refusal.Unavailable, "a session with this id is being deleted: try again")
+	}
+	return err
 }
 
 // EntryAtRest is the entry of a session that no actor has looked at.

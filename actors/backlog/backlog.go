@@ -32,6 +32,8 @@ type Backlog struct {
 	below   map[string]int
 	// places counts those given out on this node, and clones those among them that are fetching a repository.
 	places, clones int
+	// queued counts the items that want a place.
+	queued int
 	// turns counts the starts, and so tells which line had one last.
 	turns  uint64
 	trials map[events.Suspicion]*trials
@@ -163,6 +165,7 @@ func (b *Backlog) tally(it *item, n int) {
 	count(&l.begun, needs.begun)
 	count(&l.blocked, it.ready() && it.blocked)
 	count(&l.occupied, it.occupies())
+	count(&b.queued, it.ready())
 	count(&b.places, it.placed)
 	count(&b.clones, it.placed && needs.clones)
 	if t := b.trials[needs.suspicion]; t != nil {
@@ -231,6 +234,19 @@ func (b *Backlog) holder(of needs) (sessionID string, held bool) {
 	return "", b.below[key] > 0
 }
 
+// Contested reports whether another goal has turned out to hold the workdir in which a session with a place was to begin.
+func (b *Backlog) Contested(sessionID string) bool {
+	it := b.items[sessionID]
+	n := it.needs()
+	if n.workdir == "" || it.stored.needs.Value().begun {
+		return false
+	}
+	b.tallyHolder(it, n, -1)
+	defer b.tallyHolder(it, n, 1)
+	_, held := b.holder(n)
+	return held
+}
+
 // unmet is a goal that the item comes after and that has not ended yet, or "". Whether one that
 // has ended was achieved is for the session to find out, which can then pause and say why not.
 func (b *Backlog) unmet(it *item) string {
@@ -254,6 +270,9 @@ func (b *Backlog) pending(sessionID string) bool {
 	_, paused := b.paused[sessionID]
 	return paused || b.items[sessionID] != nil
 }
+
+// Queued counts the sessions that want a place.
+func (b *Backlog) Queued() int { return b.queued }
 
 // Activity says how the sessions of a payer stand.
 type Activity struct {

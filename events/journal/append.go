@@ -35,6 +35,11 @@ func (j *Journal) Append(ctx context.Context, e events.Event, after Position) (P
 	if err != nil {
 		return 0, err
 	}
+	if after == 0 {
+		if after, err = j.follows(ctx, s, e.Seq); err != nil {
+			return 0, err
+		}
+	}
 	buf := getBuffer()
 	defer putBuffer(buf)
 	msg, spilled, err := j.encode(ctx, s, e, buf)

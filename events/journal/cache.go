@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 	"unique"
 
 	"harness-node/events"
@@ -17,9 +16,9 @@ import (
 // indexCache is this node's copy of the index. It has one row for each session, with just
 // enough to filter, order and mark sessions.
 //
-// It has two sources. Each partition's stream feeds it in order, and this node's own
-// writes feed it ahead of the stream. The same value can so arrive twice, or after a newer
-// one, and the higher revision always wins.
+// Each partition's stream feeds it in order, and this node's own writes and CatchUp feed it ahead
+// of the stream. The same value can so arrive twice, or after a newer one, and the higher
+// revision always wins. A bundle gives a session its row until it has an entry of its own.
 type indexCache struct {
 	mu  sync.RWMutex
 	all map[key]row
@@ -31,6 +30,10 @@ type indexCache struct {
 	// loading holds the partitions not yet read to their end. When there are none, loaded is closed.
 	loading map[int]bool
 	loaded  chan struct{}
+	// bundles are those not known to be unpacked, among all up to lastBundle.
+	bundles       map[Position]struct{}
+	lastBundle    Position
+	bundlesLoaded chan struct{}
 }
 
 type row struct {
@@ -41,6 +44,8 @@ type row struct {
 	// cost and tokens are those of the session's own calls.
 	cost   float64
 	tokens int
+	// bundle is the one in which the session was packed, if it was.
+	bundle Position
 }
 
 // attributes are what many sessions have in common, and so are kept once.
@@ -54,6 +59,8 @@ type attributes struct {
 	// outdated says that the entry is from a version that kept less of the Summary in it.
 	outdated    bool
 	costUnknown bool
+	// packed says that the row is from a bundle. Its revision is then the member's since.
+	packed bool
 }
 
 // labelTerms spells each label so that it can occur within no other.
@@ -68,7 +75,8 @@ func labelTerms(labels map[string]string) (terms []string) {
 func newIndexCache(partitions int) *indexCache {
 	c := &indexCache{
 		all: map[key]row{}, marks: map[key]Mark{}, holds: map[key]hold{},
-		seen: make([]Revision, partitions), loading: map[int]bool{}, loaded: make(chan struct{}),
+		seen: make([]Revision, partitions), loading: map[int]bool{bundlesPart: true}, loaded: make(chan struct{}),
+		bundles: map[Position]struct{}{}, bundlesLoaded: make(chan struct{}),
 	}
 	for n := range partitions {
 		c.loading[n] = true
@@ -76,10 +84,10 @@ func newIndexCache(partitions int) *indexCache {
 	return c
 }
 
-// applyOwnWrite takes a value that this node has stored, unless the stream has already
+// applyAhead takes a value that this node has stored or read, unless the stream has already
 // come past it. A late one could otherwise bring back a session that has been removed
 // since.
-func (c *indexCache) applyOwnWrite(s session, v indexValue, revision Revision) {
+func (c *indexCache) applyAhead(s session, v indexValue, revision Revision) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if revision > c.seen[s.number] {
@@ -95,7 +103,7 @@ func (c *indexCache) applyFromStream(s session, v indexValue, revision Revision)
 	defer c.mu.Unlock()
 	c.seen[s.number] = revision
 	c.set(s, v, revision)
-	if !v.isEntry() && c.all[s.key].revision == revision {
+	if found := c.all[s.key]; !v.isEntry() && found.revision == revision && !found.attributes.Value().packed {
 		delete(c.all, s.key)
 	}
 }
@@ -122,8 +130,15 @@ func (c *indexCache) revisions(wanted func(key) bool) map[key]Revision {
 	return found
 }
 
+func (c *indexCache) seenIn(partition int) Revision {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.seen[partition]
+}
+
 func (c *indexCache) set(s session, v indexValue, revision Revision) {
-	if old, known := c.all[s.key]; known && old.revision >= revision {
+	old, known := c.all[s.key]
+	if known && old.revision >= revision && !old.isUnpackedBy(v) {
 		return
 	}
 	cost := *cmp.Or(v.CostUSD, new(0.0))
@@ -131,7 +146,7 @@ func (c *indexCache) set(s session, v indexValue, revision Revision) {
 		status: v.Status, cause: cmp.Or(v.Cause, events.Cause(v.Status)), parent: v.Parent, batch: v.Ticket.Batch, pin: v.Pin,
 		labels: strings.Join(labelTerms(v.Labels), ""), outdated: v.Tokens == nil, costUnknown: v.CostUnknown,
 	}
-	c.all[s.key] = row{v.CreatedAt.UnixMicro(), revision, unique.Make(of), cost, *cmp.Or(v.Tokens, new(0))}
+	c.all[s.key] = row{v.CreatedAt.UnixMicro(), revision, unique.Make(of), cost, *cmp.Or(v.Tokens, new(0)), old.bundle}
 	c.marks[s.key] = Mark{s.key.String(), revision, v.Owner, v.WakeAt, v.Pin, v.Status, cost, v.Ticket}
 	if delete(c.holds, s.key); v.isHold() {
 		c.holds[s.key] = hold{s, revision, v.HeldUntil}
@@ -158,22 +173,16 @@ func (c *indexCache) loadedPartition(n int) {
 	if !c.loading[n] {
 		return
 	}
+	if n == bundlesPart {
+		close(c.bundlesLoaded)
+	}
 	if delete(c.loading, n); len(c.loading) == 0 {
 		close(c.loaded)
 	}
 }
 
 // await returns once the whole index has been read.
-func (c *indexCache) await(ctx context.Context) error {
-	select {
-	case <-c.loaded:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(retryFor):
-		return ErrUnavailable
-	}
-}
+func (c *indexCache) await(ctx context.Context) error { return awaitClosed(ctx, c.loaded) }
 
 func (c *indexCache) takeMarks() (marks []Mark, loaded bool) {
 	c.mu.Lock()

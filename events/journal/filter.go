@@ -39,7 +39,7 @@ type filter struct {
 	down map[string]bool
 }
 
-// filterFor waits for the index to load, and carries out the query's search.
+// filterFor waits for the index to load, freshens it, and carries out the query's search.
 func (j *Journal) filterFor(ctx context.Context, q Query) (f *filter, err error) {
 	f = &filter{Query: q, labels: labelTerms(q.Labels), down: map[string]bool{}}
 	if f.after, err = parseListPosition(q.Cursor); err != nil {
@@ -48,6 +48,7 @@ func (j *Journal) filterFor(ctx context.Context, q Query) (f *filter, err error)
 	if err := j.indexCache.await(ctx); err != nil {
 		return nil, err
 	}
+	j.Freshen(ctx)
 	return f, j.search(ctx, f)
 }
 

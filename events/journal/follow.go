@@ -27,11 +27,21 @@ func (j *Journal) follow(ctx context.Context, sessionID string, afterSeq uint64,
 	if err != nil {
 		return err
 	}
-	var start message
-	if afterSeq > 0 {
-		if start, err = s.seek(ctx, afterSeq); err != nil {
+	start, err := j.eventOr(ctx, s, func() (message, error) { return s.seek(ctx, max(1, afterSeq)) })
+	if err != nil {
+		return err
+	}
+	if afterSeq == 0 { // a packed session has its first event in no stream that could be followed
+		first, err := j.record(ctx, s.events, start, options...)
+		if err != nil {
 			return err
+		} else if !yield(first, nil) {
+			return errStopped
 		}
+		afterSeq = 1
+	}
+	if start.position == 0 {
+		start = message{}
 	}
 	seq := seqIn(start.data)
 	return tail{

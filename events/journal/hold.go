@@ -67,6 +67,13 @@ func (j *Journal) Delete(ctx context.Context, sessionID string) error {
 	if err != nil {
 		return err
 	}
+	// A bundle that stayed would bring the session back.
+	if err = j.catchUpBundles(ctx); err == nil {
+		err = j.unpack(ctx, s)
+	}
+	if err != nil {
+		return err
+	}
 	if err = j.erase(ctx, s, nil); !full(err) {
 		return err
 	}

@@ -64,7 +64,7 @@ func (j *Journal) lookUp(ctx context.Context, s session) (_ Revision, exists boo
 	if err != nil || v.isEntry() || v.isHold() {
 		return revision, err == nil, err
 	}
-	if _, err = s.events.last(ctx, s.eventFilter()); errors.Is(err, ErrNotFound) {
+	if _, err = j.eventOr(ctx, s, func() (message, error) { return s.events.last(ctx, s.eventFilter()) }); errors.Is(err, ErrNotFound) {
 		return revision, false, nil
 	}
 	return revision, err == nil, err

@@ -47,8 +47,10 @@ func (v indexValue) isHold() bool  { return !v.HeldUntil.IsZero() }
 // PutEntry stores the entry if the current one is at over, and else returns ErrFenced,
 // as it does for a session that is being deleted or imported.
 func (j *Journal) PutEntry(ctx context.Context, entry Entry, over Revision) (Revision, error) {
-	of := &entry.Session
-	s, err := j.locate(of.ID)
+	s, err := j.locate(entry.Session.ID)
+	if err == nil {
+		err = j.unpack(ctx, s)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -57,12 +59,8 @@ func (j *Journal) PutEntry(ctx context.Context, entry Entry, over Revision) (Rev
 	} else if held {
 		return 0, ErrFenced
 	}
-	summary := SummaryOf(of)
-	v := indexValue{Status: summary.Status, CreatedAt: of.CreatedAt, Parent: of.Parent, Labels: of.Labels, Pin: of.Pin, Owner: entry.Owner, WakeAt: entry.WakeAt}
-	v.Cause, v.CostUSD, v.CostUnknown, v.Tokens = summary.Cause, &summary.CostUSD, summary.CostUnknown, &summary.Tokens
-	v.Ticket = entry.Ticket
-	v.Ticket.Payer = of.Payer
-	if v.Session, err = json.Marshal(of, jsontext.AllowInvalidUTF8(true)); err != nil {
+	v, err := valueOf(entry)
+	if err != nil {
 		return 0, err
 	}
 	if len(v.Session) > j.inlineBytes/2 {
@@ -75,6 +73,17 @@ func (j *Journal) PutEntry(ctx context.Context, entry Entry, over Revision) (Rev
 		return j.putIndexValue(ctx, s, v, nil)
 	}
 	return j.putIndexValue(ctx, s, v, &over)
+}
+
+func valueOf(entry Entry) (v indexValue, err error) {
+	of := &entry.Session
+	summary := SummaryOf(of)
+	v = indexValue{Status: summary.Status, CreatedAt: of.CreatedAt, Parent: of.Parent, Labels: of.Labels, Pin: of.Pin, Owner: entry.Owner, WakeAt: entry.WakeAt}
+	v.Cause, v.CostUSD, v.CostUnknown, v.Tokens = summary.Cause, &summary.CostUSD, summary.CostUnknown, &summary.Tokens
+	v.Ticket = entry.Ticket
+	v.Ticket.Payer = of.Payer
+	v.Session, err = json.Marshal(of, jsontext.AllowInvalidUTF8(true))
+	return v, err
 }
 
 // SetCachedSummary has this node filter and count the session by now, until its entry is next written.
@@ -90,12 +99,36 @@ func (j *Journal) GetEntry(ctx context.Context, sessionID string) (Entry, Revisi
 	if err != nil {
 		return Entry{}, 0, err
 	}
-	v, revision, err := decodeIndexValue(s.index.last(ctx, s.entrySubject()))
-	if err != nil {
-		return Entry{}, 0, err
-	}
-	entry, err := j.entry(ctx, s, v)
+	var entry Entry
+	var revision Revision
+	err = j.orPacked(ctx, s, func() error {
+		v, at, err := decodeIndexValue(s.index.last(ctx, s.entrySubject()))
+		if revision = at; err == nil {
+			entry, err = j.entry(ctx, s, v)
+		}
+		return err
+	}, func(m member) (err error) {
+		entry, err = j.packedEntry(ctx, m)
+		return err
+	})
 	return entry, revision, err
+}
+
+func (j *Journal) packedEntry(ctx context.Context, m member) (Entry, error) {
+	v, _, err := decodeIndexValue(message{data: m.value}, nil)
+	if err != nil {
+		return Entry{}, err
+	}
+	return j.entry(ctx, m.session, v)
+}
+
+// IsListed reports whether this node's copy of the index has the session. It waits for the index to load.
+func (j *Journal) IsListed(ctx context.Context, sessionID string) (bool, error) {
+	s, err := j.locate(sessionID)
+	if err == nil {
+		err = j.indexCache.await(ctx)
+	}
+	return j.indexCache.listed(s.key), err
 }
 
 // DeleteEntry takes the session out of the index, and leaves the rest of it.
@@ -137,7 +170,7 @@ func (j *Journal) putIndexValue(ctx context.Context, s session, v indexValue, ov
 	if err != nil {
 		return 0, err
 	}
-	j.indexCache.applyOwnWrite(s, v, Revision(at))
+	j.indexCache.applyAhead(s, v, Revision(at))
 	return Revision(at), nil
 }
 

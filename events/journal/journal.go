@@ -66,6 +66,8 @@ type Options struct {
 	// MakeRoom, if set, comes before each purge, and may refuse it. A purge writes a marker for each
 	// message, and nats-server 2.15 locks the stream for good if that write meets a full disk.
 	MakeRoom func() error
+	// Alone says that no other Journal has the store open, so that this one knows of every write.
+	Alone bool
 	// CopyDir, if set, is a folder in which the tables keep a second copy of each row.
 	// It is for a store that has one replica and one user.
 	CopyDir string
@@ -85,6 +87,7 @@ type Journal struct {
 	options    Options
 	partitions []*partition
 	objects    *stream
+	bundles    bundles
 	// inlineBytes is the most that one message holds.
 	inlineBytes int
 	hub         *hub
@@ -144,6 +147,7 @@ func Open(ctx context.Context, nc *nats.Conn, opts Options) (*Journal, error) {
 	for _, p := range j.partitions {
 		j.background.Go(func() { j.followIndex(ctx, p) })
 	}
+	j.background.Go(func() { j.followBundles(ctx) })
 	j.background.Go(func() { j.sweep(ctx) })
 	j.background.Go(func() { j.hub.alertOnReconnect(ctx) })
 	return j, nil

@@ -49,6 +49,7 @@ func (j *Journal) openStreams(ctx context.Context, nc *nats.Conn, opts Options) 
 	j.replicas, j.partitions = made.Replicas, make([]*partition, count)
 
 	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) { j.bundles.stream, err = j.ensure(ctx, js, j.bundlesConfig()); return err })
 	for n := range count {
 		p := &partition{number: n}
 		j.partitions[n] = p
@@ -108,6 +109,15 @@ func (j *Journal) indexConfig(n int) jetstream.StreamConfig {
 	config.RePublish = &jetstream.RePublish{Source: config.Subjects[0], Destination: j.indexFeed(n)}
 	return config
 }
+
+func (j *Journal) bundlesConfig() jetstream.StreamConfig {
+	config := j.streamConfig(strings.ToUpper(j.prefix)+"_BUNDLES", "bundles")
+	config.MaxMsgsPerSubject = 1
+	config.RePublish = &jetstream.RePublish{Source: config.Subjects[0], Destination: j.bundlesFeed()}
+	return config
+}
+
+func (j *Journal) bundlesFeed() string { return j.prefix + ".bundled.>" }
 
 // indexFeed announces each write to a partition's index.
 func (j *Journal) indexFeed(n int) string { return j.prefix + ".indexed." + strconv.Itoa(n) + ".>" }

@@ -70,6 +70,13 @@ func (j *Journal) entryAt(ctx context.Context, p listPosition) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
+	if j.indexCache.isPacked(s.key) {
+		if m, err := j.memberOf(ctx, s); err == nil {
+			return j.packedEntry(ctx, m)
+		} else if !errors.Is(err, ErrNotFound) {
+			return Entry{}, err
+		}
+	}
 	l, _, err := decodeIndexValue(s.index.lastSince(ctx, s.entrySubject(), Position(p.revision)))
 	if err != nil {
 		return Entry{}, err
@@ -108,12 +115,19 @@ func parseListPosition(cursor string) (*listPosition, error) {
 }
 
 // Sessions returns the ID of every session that has events, sorted. It asks the
-// event streams and not the index, and its cost grows with the store.
+// event streams and the bundles, not the index, and its cost grows with the store.
 func (j *Journal) Sessions(ctx context.Context) ([]string, error) {
-	return j.sessions(ctx, ">", func(s session) (bool, error) {
+	packed, err := j.packedSessions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ids, err := j.sessions(ctx, ">", func(s session) (bool, error) {
 		held, err := j.held(ctx, s)
 		return !held, err
 	})
+	ids = append(ids, packed...)
+	slices.Sort(ids)
+	return slices.Compact(ids), err
 }
 
 // Unindexed returns the sessions that have events but no entry, sorted, so that a

@@ -22,14 +22,27 @@ func (j *Journal) Read(ctx context.Context, sessionID string, after Position) it
 			}
 			return
 		}
-		for m, err := range s.events.scanEvents(ctx, s.eventFilter(), after) {
+		give := func(m message, err error) (more bool) {
 			var record Record
 			if err == nil {
 				record, err = j.record(ctx, s.events, m)
 			}
-			if !yield(record, err) || err != nil {
-				return
+			return yield(record, err) && err == nil
+		}
+		err = j.orPacked(ctx, s, func() error {
+			found := after > 0
+			for m, err := range s.events.scanEvents(ctx, s.eventFilter(), after) {
+				if found = true; !give(m, err) {
+					break
+				}
 			}
+			if !found {
+				return ErrNotFound
+			}
+			return nil
+		}, func(m member) error { give(m.first(), nil); return nil })
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			yield(Record{}, err)
 		}
 	}
 }
@@ -40,7 +53,7 @@ func (j *Journal) Get(ctx context.Context, sessionID string, seq uint64) (Record
 	if err != nil {
 		return Record{}, err
 	}
-	m, err := s.seek(ctx, seq)
+	m, err := j.eventOr(ctx, s, func() (message, error) { return s.seek(ctx, seq) })
 	if err == nil && seqIn(m.data) != seq {
 		err = ErrNotFound
 	}
@@ -56,7 +69,7 @@ func (j *Journal) Last(ctx context.Context, sessionID string, options ...ReadOpt
 	if err != nil {
 		return Record{}, err
 	}
-	m, err := s.events.last(ctx, s.eventFilter())
+	m, err := j.eventOr(ctx, s, func() (message, error) { return s.events.last(ctx, s.eventFilter()) })
 	if err != nil {
 		return Record{}, err
 	}

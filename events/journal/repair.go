@@ -83,6 +83,9 @@ func (j *Journal) Listed(ctx context.Context) (ids []string, err error) {
 func (j *Journal) Salvage(ctx context.Context, sessionID string) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		s, err := j.locate(sessionID)
+		if err == nil {
+			err = j.unpack(ctx, s)
+		}
 		if err != nil {
 			yield(Record{}, err)
 			return

@@ -107,7 +107,10 @@ func (j *Journal) textsAt(ctx context.Context, places []listPosition) ([]searchT
 		return nil, ctx.Err()
 	}
 	t.keep()
-	stale := slices.DeleteFunc(slices.Clone(places), func(p listPosition) bool { return t.byKey[p.key].revision >= p.revision })
+	stale := slices.DeleteFunc(slices.Clone(places), func(p listPosition) bool {
+		text, known := t.byKey[p.key]
+		return known && text.revision >= p.revision
+	})
 	for some := range slices.Chunk(stale, MaxLimit) {
 		entries, err := j.entriesAt(ctx, some)
 		if err != nil {

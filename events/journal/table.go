@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,7 +23,10 @@ import (
 //
 // Readers share a row's maps and slices, so a change has to replace them.
 type Table[Row any] struct {
-	stream *stream
+	stream  *stream
+	journal *Journal
+	// seen is how far the tail has come.
+	seen   atomic.Uint64
 	copies *rowCopies
 	mu     sync.RWMutex
 	rows   map[string]version[Row]
@@ -44,7 +48,7 @@ func OpenTable[Row any](ctx context.Context, j *Journal, name string) (*Table[Ro
 	if err != nil {
 		return nil, err
 	}
-	t := &Table[Row]{stream: s, rows: map[string]version[Row]{}}
+	t := &Table[Row]{stream: s, journal: j, rows: map[string]version[Row]{}}
 	var copies []message
 	if j.options.CopyDir != "" {
 		t.copies, copies = openRowCopies(filepath.Join(j.options.CopyDir, s.name))
@@ -53,6 +57,7 @@ func OpenTable[Row any](ctx context.Context, j *Journal, name string) (*Table[Ro
 		if err := t.keep(m); err != nil {
 			j.logger.Error("skipping a damaged row", "subject", m.subject, "error", err)
 		}
+		t.seen.Store(uint64(m.position))
 		return nil
 	}}
 	if err := follower.catchUp(ctx); err != nil {

@@ -48,7 +48,7 @@ func (n *Node) openStore(ctx context.Context) error {
 		copyDir = filepath.Join(n.options.DataDir, "rows")
 	}
 	n.store.Journal, err = journal.Open(ctx, n.link.Conn, journal.Options{
-		CopyDir: copyDir, Repairing: func() bool { return n.damage.Load() == nil },
+		Alone: n.nats.Alone(), CopyDir: copyDir, Repairing: func() bool { return n.damage.Load() == nil },
 		Prefix: n.nats.Prefix, MaxBytes: n.nats.MaxBytes, Full: n.link.Full, Acknowledged: n.link.Acknowledged, Logger: n.log,
 		AwaitRoom: func(ctx context.Context, sessionID string, bytes int) error {
 			return n.space.Await(ctx, sessionID, bytes, n.diskIsNeeded)

@@ -88,6 +88,7 @@ func (s *Service) Get(ctx context.Context, id string) (client.Batch, error) {
 	if err != nil {
 		return client.Batch{}, err
 	}
+	s.Sessions.Store.Freshen(ctx)
 	batch := s.describe(id, record)
 	totals, err := s.Sessions.Store.Totals(ctx, journal.Query{Batch: id})
 	return withTotals(batch, totals), err
@@ -109,7 +110,8 @@ func (s *Service) List(ctx context.Context, limit int, after string) (page reque
 	if limit < 0 {
 		return page, request.Invalid("limit: must not be negative")
 	}
-	records := s.Records.All()
+	records := s.Records.Fresh(ctx)
+	s.Sessions.Store.Freshen(ctx)
 	ids := slices.SortedFunc(maps.Keys(records), func(a, b string) int {
 		return cmp.Or(records[b].CreatedAt.Compare(records[a].CreatedAt), cmp.Compare(a, b))
 	})

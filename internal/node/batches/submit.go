@@ -18,8 +18,12 @@ import (
 	"harness-node/internal/util/parallel"
 )
 
-// The first inOrder goals are stored one by one, since they start as they are stored.
-const inOrder = 64
+const (
+	// The first inOrder goals are stored one by one, since they start as they are stored, unless as many wait before them.
+	inOrder = 64
+	// parallelWrites is enough to fill one bundle while another is being stored.
+	parallelWrites = 128
+)
 
 var idPattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.:@+-]*$`)
 
@@ -110,6 +114,7 @@ func (s *submission) checkAll(ctx context.Context) error {
 	if s.rounds, err = order(s.Goals, names); err != nil {
 		return err
 	}
+	s.Sessions.Store.Freshen(ctx)
 	s.repeats = make([]bool, len(s.Goals))
 	err = parallel.Each(ctx, len(s.Goals), parallelGoals, func(i int) (err error) {
 		s.repeats[i], err = s.check(ctx, i, names)
@@ -141,15 +146,16 @@ func (s *submission) storeAll(ctx context.Context) error {
 		}
 		return updated(old, s.NewBatch, s.scope.Submitter), nil
 	})
-	arrived := time.Now()
+	arrived, activity := time.Now(), s.Sessions.Supervisor.Activity(s.ID)
+	firstInLine := activity.Unfinished < activity.AtWork+inOrder
 	for _, round := range s.rounds {
 		round = slices.DeleteFunc(round, func(i int) bool { return s.repeats[i] })
 		store := func(i int) error { return inGoal(i, s.store(ctx, i, arrived.Add(time.Duration(i)*time.Microsecond))) }
-		for n := 0; err == nil && n < inOrder && len(round) > 0; n++ {
+		for n := 0; err == nil && firstInLine && n < inOrder && len(round) > 0; n++ {
 			err, round = store(round[0]), round[1:]
 		}
 		if err == nil {
-			err = parallel.Each(ctx, len(round), parallelGoals, func(n int) error { return store(round[n]) })
+			err = parallel.Each(ctx, len(round), parallelWrites, func(n int) error { return store(round[n]) })
 		}
 	}
 	return err
@@ -157,13 +163,19 @@ func (s *submission) storeAll(ctx context.Context) error {
 
 // check reports whether a goal is in the batch already, and otherwise refuses it if it could not be stored.
 func (s *submission) check(ctx context.Context, i int, names map[string]int) (repeats bool, err error) {
-	if s.existed {
+	// A session that the index lacks is found out when its goal is stored.
+	if listed, err := s.Sessions.Store.IsListed(ctx, s.replies[i].SessionID); err != nil {
+		return false, err
+	} else if listed {
 		if repeats, err := s.Sessions.Repeats(ctx, s.replies[i].SessionID, s.Goals[i]); repeats || err != nil {
 			return repeats, err
 		}
 	}
 	for _, name := range s.Goals[i].After {
 		if _, sent := names[name]; sent {
+			continue
+		}
+		if listed, _ := s.Sessions.Store.IsListed(ctx, s.scope.SessionID(name)); listed {
 			continue
 		}
 		if exists, err := s.Sessions.Store.Exists(ctx, s.scope.SessionID(name)); err != nil || !exists {

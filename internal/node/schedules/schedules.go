@@ -108,8 +108,8 @@ func (s *Service) Get(ctx context.Context, name string) (client.Schedule, error)
 }
 
 // List gives every schedule by name.
-func (s *Service) List(context.Context) ([]client.Schedule, error) {
-	records, list := s.Records.All(), []client.Schedule{}
+func (s *Service) List(ctx context.Context) ([]client.Schedule, error) {
+	records, list := s.Records.Fresh(ctx), []client.Schedule{}
 	for _, name := range slices.Sorted(maps.Keys(records)) {
 		list = append(list, records[name].shown())
 	}

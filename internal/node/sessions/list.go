@@ -28,11 +28,7 @@ func (s *Service) List(ctx context.Context, f client.Filter, after string) (page
 	} else if err != nil {
 		return page, err
 	}
-	sessions := make([]events.Session, len(listed.Entries))
-	for i, entry := range listed.Entries {
-		sessions[i] = entry.Session
-	}
-	s.Supervisor.Overlay(ctx, sessions)
+	sessions := s.Supervisor.Overlay(ctx, listed.Entries)
 	for i := range sessions {
 		s.explain(&sessions[i])
 		sessions[i].Class = sessions[i].Status() // an entry that an earlier version wrote has none

@@ -90,8 +90,8 @@ func (s *Service) Create(ctx context.Context, _ request.Target, asked client.New
 }
 
 // List gives the valid tokens by name.
-func (s *Service) List(context.Context) (list []client.Token, _ error) {
-	records := s.Records.All()
+func (s *Service) List(ctx context.Context) (list []client.Token, _ error) {
+	records := s.Records.Fresh(ctx)
 	for _, name := range slices.Sorted(maps.Keys(records)) {
 		if records[name].valid() {
 			list = append(list, s.describe(name, records[name]))
