@@ -219,6 +219,9 @@ func (a *admission) cleared(sessionID string) {
 	a.nudge()
 }
 
+// Queued is the number of sessions that want a place, on all nodes.
+func (s *Supervisor) Queued() int { return int(s.admission.queued.Load()) }
+
 // Explain has a queued session say what it waits for.
 func (s *Supervisor) Explain(found *events.Session) {
 	if found.Status() == events.StatusQueued {

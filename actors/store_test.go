@@ -197,7 +197,9 @@ func (m *mount) TakeMarks() (changed []journal.Mark, loaded bool) {
 }
 
 // Pack is left to the journal's own tests.
-func (*mount) Pack(context.Context, events.Event, journal.Entry) error { return journal.ErrTooLargeToPack }
+func (*mount) Pack(context.Context, events.Event, journal.Entry) error {
+	return journal.ErrTooLargeToPack
+}
 
 func (*mount) CatchUp(context.Context) error { return nil }
 

@@ -51,7 +51,7 @@ func (s *Supervisor) Submit(ctx context.Context, sessionID string, setup events.
 // decides whose the ID is. If the entry does not follow, nothing has been acknowledged, and the
 // next rebuilding of the index supplies it.
 func (s *Supervisor) storeNew(ctx context.Context, first events.Event, entry journal.Entry) error {
-	if s.admission.queued.Load() >= packBehind {
+	if s.Queued() >= packBehind {
 		if err := s.Store.Pack(ctx, first, entry); !errors.Is(err, journal.ErrTooLargeToPack) {
 			return err
 		}

@@ -8,7 +8,6 @@ package backlog
 
 import (
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"harness-node/events"
@@ -18,8 +17,10 @@ import (
 // Backlog is one node's view of the sessions that have work to do.
 type Backlog struct {
 	items map[string]*item
-	// watched are the items that may become due: those with an owner or a time to wake.
+	// watched are the items that may become due: those with an owner, or a time to wake before
+	// horizon. Those with a later one, such as a night's goals with a deadline, cost a Tick nothing.
 	watched map[*item]struct{}
+	horizon int64
 	// paused are the sessions that a goal with "after" has to wait for, beside the items.
 	paused map[string]struct{}
 	// followers has, for each session, the items that come after it.
@@ -37,20 +38,6 @@ type Backlog struct {
 	// turns counts the starts, and so tells which line had one last.
 	turns  uint64
 	trials map[events.Suspicion]*trials
-}
-
-// line is the sessions of one payer.
-type line struct {
-	payer events.Payer
-	// ready are those that want a place, in the order in which they get one.
-	ready []*item
-	// size counts all of them, places those with a place here, and begun those that have had one anywhere.
-	size, places, begun int
-	// blocked counts those that come after a goal which has not ended. They are kept out of ready.
-	blocked int
-	// occupied counts those that are at work anywhere or soon will be again, such as the sessions of a dead node.
-	occupied int
-	lastTurn uint64
 }
 
 type ended struct {
@@ -91,7 +78,7 @@ func (b *Backlog) note(mark journal.Mark) {
 // Ask puts a session that is in this node's memory in line for a place.
 func (b *Backlog) Ask(sessionID string, ticket events.Ticket, pin string) {
 	b.watchEnd(sessionID, func() {
-		b.change(sessionID, func(it *item) { it.local, it.placed = new(wantOf(ticket, pin)), false })
+		b.change(sessionID, func(it *item) { it.local, it.placed = new(wantOf(ticket, pin, "")), false })
 	})
 }
 
@@ -130,7 +117,7 @@ func (b *Backlog) watchEnd(sessionID string, edit func()) {
 func (b *Backlog) change(sessionID string, edit func(*item)) {
 	it := b.items[sessionID]
 	if it == nil {
-		it = &item{id: sessionID, stored: wantOf(events.Ticket{}, "")}
+		it = &item{id: sessionID, stored: wantOf(events.Ticket{}, "", "")}
 	} else {
 		b.tally(it, -1)
 	}
@@ -152,7 +139,7 @@ func (b *Backlog) tally(it *item, n int) {
 	needs := it.needs()
 	l := b.lines[needs.payer]
 	if l == nil {
-		l = &line{payer: needs.payer}
+		l = newLine(needs.payer)
 		b.lines[needs.payer] = l
 	}
 	count := func(counter *int, applies bool) {
@@ -173,21 +160,21 @@ func (b *Backlog) tally(it *item, n int) {
 	}
 
 	if it.ready() && !it.blocked {
-		if i, _ := slices.BinarySearchFunc(l.ready, it, order); n > 0 {
-			l.ready = slices.Insert(l.ready, i, it)
-		} else {
-			l.ready = slices.Delete(l.ready, i, i+1)
-		}
+		l.tallyReady(it, n)
 	}
-	if delete(b.watched, it); n > 0 && (it.owner != "" || it.wakeAt != 0) {
+	if delete(b.watched, it); n > 0 && b.mayBecomeDue(it) {
 		b.watched[it] = struct{}{}
 	}
-	for _, id := range it.want().after {
+	for id := range needs.earlier() {
 		b.tallyFollower(it, id, n)
 	}
 	if needs.begun && needs.workdir != "" {
 		b.tallyHolder(it, needs, n)
 	}
+}
+
+func (b *Backlog) mayBecomeDue(it *item) bool {
+	return it.owner() != "" || it.wakeAt != 0 && it.wakeAt <= b.horizon
 }
 
 func (b *Backlog) tallyFollower(it *item, of string, n int) {
@@ -201,56 +188,10 @@ func (b *Backlog) tallyFollower(it *item, of string, n int) {
 	}
 }
 
-func (b *Backlog) tallyHolder(it *item, of needs, n int) {
-	key := of.pin + ":" + of.workdir
-	if n > 0 {
-		b.holders[key] = append(b.holders[key], it)
-	} else if b.holders[key] = slices.DeleteFunc(b.holders[key], func(other *item) bool { return other == it }); len(b.holders[key]) == 0 {
-		delete(b.holders, key)
-	}
-	for _, key := range parentKeys(of) {
-		if b.below[key] += n; b.below[key] == 0 {
-			delete(b.below, key)
-		}
-	}
-}
-
-// parentKeys names the folders above a workdir. Each node has folders of its own, unless the session has no pin.
-func parentKeys(of needs) (keys []string) {
-	for dir := of.workdir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		keys = append(keys, of.pin+":"+filepath.Dir(dir))
-	}
-	return keys
-}
-
-// holder says whether another goal is at work in a goal's workdir, or above or below it. The ID is empty for one below.
-func (b *Backlog) holder(of needs) (sessionID string, held bool) {
-	key := of.pin + ":" + of.workdir
-	for _, key := range append(parentKeys(of), key) {
-		if holders := b.holders[key]; len(holders) > 0 {
-			return holders[0].id, true
-		}
-	}
-	return "", b.below[key] > 0
-}
-
-// Contested reports whether another goal has turned out to hold the workdir in which a session with a place was to begin.
-func (b *Backlog) Contested(sessionID string) bool {
-	it := b.items[sessionID]
-	n := it.needs()
-	if n.workdir == "" || it.stored.needs.Value().begun {
-		return false
-	}
-	b.tallyHolder(it, n, -1)
-	defer b.tallyHolder(it, n, 1)
-	_, held := b.holder(n)
-	return held
-}
-
 // unmet is a goal that the item comes after and that has not ended yet, or "". Whether one that
 // has ended was achieved is for the session to find out, which can then pause and say why not.
 func (b *Backlog) unmet(it *item) string {
-	for _, id := range it.want().after {
+	for id := range it.needs().earlier() {
 		if b.pending(id) {
 			return id
 		}
@@ -261,7 +202,7 @@ func (b *Backlog) unmet(it *item) string {
 // After lists the goals that a session in the backlog comes after, if it has not started.
 func (b *Backlog) After(sessionID string) []string {
 	if it := b.items[sessionID]; it != nil {
-		return it.want().after
+		return slices.Collect(it.needs().earlier())
 	}
 	return nil
 }

@@ -2,6 +2,8 @@ package backlog
 
 import (
 	"cmp"
+	"iter"
+	"strings"
 	"time"
 	"unique"
 
@@ -14,7 +16,6 @@ type item struct {
 	id string
 	// These are from its mark. wakeAt is in nanoseconds since 1970, or zero.
 	revision journal.Revision
-	owner    events.NodeID
 	wakeAt   int64
 	stored   want
 	// due says that its time has come, or that its owner has stopped working on it.
@@ -22,22 +23,24 @@ type item struct {
 	// blocked says that it comes after a goal which has not ended.
 	blocked bool
 
-	// local takes the place of stored while the session asks this node for a place, or has one.
-	local  *want
 	placed bool
+	// local takes the place of stored while the session asks this node for a place, or has one.
+	local *want
 }
 
 func (it *item) setMark(mark journal.Mark) {
-	it.revision, it.owner, it.wakeAt, it.due = mark.Revision, mark.Owner, nanos(mark.WakeAt), false
-	it.stored = wantOf(mark.Ticket, mark.Pin)
+	it.revision, it.wakeAt, it.due = mark.Revision, nanos(mark.WakeAt), false
+	it.stored = wantOf(mark.Ticket, mark.Pin, mark.Owner)
 }
 
+func (it *item) owner() events.NodeID { return it.stored.needs.Value().owner }
+
 func (it *item) mark() journal.Mark {
-	return journal.Mark{SessionID: it.id, Revision: it.revision, Owner: it.owner, Pin: it.needs().pin}
+	return journal.Mark{SessionID: it.id, Revision: it.revision, Owner: it.owner(), Pin: it.needs().pin}
 }
 
 // unfinished also holds for a session that only waits for a command: it keeps its workdir, and others may come after it.
-func (it *item) unfinished() bool { return it.owner != "" || it.wakeAt != 0 || it.stored.since != 0 }
+func (it *item) unfinished() bool { return it.owner() != "" || it.wakeAt != 0 || it.stored.since != 0 }
 
 func (it *item) want() *want { return cmp.Or(it.local, &it.stored) }
 
@@ -45,12 +48,12 @@ func (it *item) needs() needs { return it.want().needs.Value() }
 
 // ready reports whether the session wants a place.
 func (it *item) ready() bool {
-	return !it.placed && (it.local != nil || it.due || it.owner == "" && it.needs().queued)
+	return !it.placed && (it.local != nil || it.due || it.owner() == "" && it.needs().queued)
 }
 
 func (it *item) occupies() bool {
 	n := it.needs()
-	return it.placed || it.local == nil && !n.queued && (it.owner != "" || n.stalled)
+	return it.placed || it.local == nil && !n.queued && (it.owner() != "" || n.stalled)
 }
 
 // begun also holds for a session that was at work when its node stopped, whose mark may be older than its work.
@@ -83,22 +86,26 @@ func nanos(t time.Time) int64 {
 
 // needs is the part of a ticket that many sessions have in common, and so is kept once.
 type needs struct {
-	payer                          events.Payer
-	priority                       int
-	workdir, pin                   string
+	payer        events.Payer
+	priority     int
+	workdir, pin string
+	// owner is that of the mark, and after has the IDs of the earlier goals, with spaces between them.
+	owner                          events.NodeID
+	after                          string
 	queued, begun, stalled, clones bool
 	suspicion                      events.Suspicion
 }
+
+func (n needs) earlier() iter.Seq[string] { return strings.FieldsSeq(n.after) }
 
 // want is a ticket in little room, since a backlog may hold very many.
 type want struct {
 	needs unique.Handle[needs]
 	since int64
-	after []string
 }
 
-func wantOf(t events.Ticket, pin string) want {
-	return want{unique.Make(needs{t.Payer, t.Priority, t.Workdir, pin, t.Queued, t.Begun, t.Stalled, t.Clones, t.Suspicion}), nanos(t.Since), t.After}
+func wantOf(t events.Ticket, pin string, owner events.NodeID) want {
+	return want{unique.Make(needs{t.Payer, t.Priority, t.Workdir, pin, owner, strings.Join(t.After, " "), t.Queued, t.Begun, t.Stalled, t.Clones, t.Suspicion}), nanos(t.Since)}
 }
 
 func (w want) with(edit func(*needs)) *want {

@@ -2,7 +2,6 @@ package backlog
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 	"unique"
@@ -18,6 +17,8 @@ const (
 	// a goal is taken to cost as much as callsPerGoal calls, until one has been achieved.
 	firstGoals   = 4
 	callsPerGoal = 20
+	// lookAhead is how far the horizon moves at a time.
+	lookAhead = time.Minute
 )
 
 // World is everything beside the backlog that a plan depends on.
@@ -70,13 +71,21 @@ type Start struct {
 
 func (it *item) start() Start {
 	n := it.needs()
-	return Start{it.id, it.revision, it.owner, n.payer, n.workdir, n.pin, n.suspicion}
+	return Start{it.id, it.revision, it.owner(), n.payer, n.workdir, n.pin, n.suspicion}
 }
 
 // Tick finds the sessions whose time has come or whose owner is gone, and plans. It also
 // returns those of them that got no place. They are to be woken all the same, so that they
 // can pause at a deadline, or else say that they are queued.
 func (b *Backlog) Tick(w World) (placed, unplaced []Start) {
+	if nanos(w.Now) >= b.horizon {
+		b.horizon = nanos(w.Now.Add(lookAhead))
+		for _, it := range b.items {
+			if it.wakeAt != 0 && b.mayBecomeDue(it) {
+				b.watched[it] = struct{}{}
+			}
+		}
+	}
 	var due, changed []*item
 	for it := range b.watched {
 		isDue := it.local == nil && it.isDue(w)
@@ -93,7 +102,7 @@ func (b *Backlog) Tick(w World) (placed, unplaced []Start) {
 	placed = b.Plan(w)
 	slices.SortFunc(due, order)
 	for _, it := range due {
-		if w.Loaded && !it.placed && (it.owner == w.Self || w.Peers.Chosen(it.mark())) {
+		if w.Loaded && !it.placed && (it.owner() == w.Self || w.Peers.Chosen(it.mark())) {
 			unplaced = append(unplaced, it.start())
 		}
 	}
@@ -101,10 +110,10 @@ func (b *Backlog) Tick(w World) (placed, unplaced []Start) {
 }
 
 func (it *item) isDue(w World) bool {
-	if it.owner == "" {
+	if it.owner() == "" {
 		return it.wakeAt <= nanos(w.Now) && !w.Attended(it.id)
 	}
-	return (it.owner == w.Self || !w.Peers.Alive(it.owner)) && !w.Attended(it.id)
+	return (it.owner() == w.Self || !w.Peers.Alive(it.owner())) && !w.Attended(it.id)
 }
 
 // Plan gives out this node's free places. Each goes to the line whose next session has the
@@ -159,7 +168,7 @@ type planner struct {
 	cursors []*cursor
 	// pins remembers where the sessions with each pin go.
 	pins map[string]destination
-	// shutOut remembers the kinds of session whose workdir is held.
+	// shutOut remembers the kinds of session that cannot start. Nothing in a plan lets one in again.
 	shutOut map[unique.Handle[needs]]bool
 	// fresh counts the sessions so far that had not begun.
 	fresh int
@@ -193,16 +202,17 @@ func (p *planner) seek(c *cursor) bool {
 		return false
 	}
 	takesNew := p.fresh < maxNew && !c.full() && p.affordsAnother(c)
-	for ; c.next < len(c.ready); c.next++ {
+	for passed := 0; c.next < len(c.ready); c.next++ {
 		it := c.head()
 		n, begun := it.needs(), it.begun()
 		switch {
 		case !begun && !takesNew: // the rest of this priority have not begun either
 			c.next = c.endOfPriority(n.priority) - 1
-		case !p.Loaded && (n.queued || n.workdir != "" || n.payer != events.Payer{}):
-		case n.clones && p.clones >= p.Clones:
-		case p.awaitsTrial(n, p.Now):
-		case !n.begun && n.workdir != "" && p.held(it):
+		case p.isShutOut(it.want().needs):
+			// A long line is often of a few kinds, as when all its goals wait to clone.
+			if passed++; passed == len(c.kinds) && !p.admitsSome(c) {
+				return false
+			}
 		default:
 			if c.to = p.destination(it); c.to != nowhere {
 				return true
@@ -238,12 +248,28 @@ func (b *Backlog) affordsAnother(c *cursor) bool {
 	return float64(begun+1)*goal <= c.LeftUSD
 }
 
-func (p *planner) held(it *item) bool {
-	kind := it.want().needs
-	if !p.shutOut[kind] {
-		_, p.shutOut[kind] = p.holder(kind.Value())
+func (p *planner) isShutOut(kind unique.Handle[needs]) bool {
+	if p.shutOut[kind] {
+		return true
 	}
-	return p.shutOut[kind]
+	n := kind.Value()
+	shut := !p.Loaded && (n.queued || n.workdir != "" || n.payer != events.Payer{}) || n.clones && p.clones >= p.Clones || p.awaitsTrial(n, p.Now)
+	if !shut && !n.begun && n.workdir != "" {
+		_, shut = p.holder(n)
+	}
+	if shut {
+		p.shutOut[kind] = true
+	}
+	return shut
+}
+
+func (p *planner) admitsSome(c *cursor) bool {
+	for kind := range c.kinds {
+		if !p.isShutOut(kind) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *planner) destination(it *item) destination {
@@ -253,7 +279,7 @@ func (p *planner) destination(it *item) destination {
 		return here
 	case p.Attended(it.id):
 		return nowhere
-	case it.owner == p.Self:
+	case it.owner() == p.Self:
 		return here
 	case isKnown:
 		return known
@@ -268,39 +294,4 @@ func (p *planner) destination(it *item) destination {
 		p.pins[pin] = to
 	}
 	return to
-}
-
-// Why says what a queued session waits for.
-func (b *Backlog) Why(sessionID string, w World) *events.Waiting {
-	it := b.items[sessionID]
-	if it == nil || it.placed {
-		return &events.Waiting{For: events.WaitRoom}
-	}
-	n := it.needs()
-	c := &cursor{line: b.lines[n.payer], Allowance: w.Allowance(n.payer)}
-	if c.Closed != nil {
-		return c.Closed
-	}
-	if id := b.unmet(it); id != "" {
-		if _, paused := b.paused[id]; paused {
-			id += ", which is paused"
-		}
-		return &events.Waiting{For: events.WaitGoal, Detail: id}
-	}
-	if id, held := b.holder(n); held && !n.begun && n.workdir != "" {
-		return &events.Waiting{For: events.WaitWorkdir, Detail: cmp.Or(id, "a goal in a subfolder") + " is at work there"}
-	}
-	switch {
-	case b.awaitsTrial(n, w.Now):
-		return &events.Waiting{For: events.WaitRoom, Detail: "its node kept crashing, so the sessions that were at work go on one at a time"}
-	case c.full():
-		return &events.Waiting{For: events.WaitBatch, Detail: fmt.Sprintf("max_concurrent is %d", c.MaxRunning)}
-	case !it.begun() && !b.affordsAnother(c):
-		return &events.Waiting{For: events.WaitBudget, Detail: "what is left of max_cost_usd is kept for the goals that have begun"}
-	case !w.Peers.HasRoom(n.pin) || b.places >= w.Places:
-		return &events.Waiting{For: events.WaitRoom, Detail: "no node has room under max_active_sessions"}
-	case n.clones && b.clones >= w.Clones:
-		return &events.Waiting{For: events.WaitRoom, Detail: "other goals are being cloned"}
-	}
-	return &events.Waiting{For: events.WaitRoom}
 }

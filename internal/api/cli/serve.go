@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -80,6 +81,15 @@ type server struct {
 	load func() (config.Config, *tls.Certificate, error)
 	cert *certificate
 	log  *slog.Logger
+	// node is nil until it has started.
+	node atomic.Pointer[host.Host]
+}
+
+func (s *server) queued() int {
+	if n := s.node.Load(); n != nil {
+		return n.Queued()
+	}
+	return 0
 }
 
 func (s *server) serve(ctx context.Context, addr string, pair *tls.Certificate) error {
@@ -87,7 +97,7 @@ func (s *server) serve(ctx context.Context, addr string, pair *tls.Certificate) 
 	// A hangup during the start would otherwise end the process.
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
-	tuneRuntime()
+	tuneRuntime(s.queued)
 	// The port comes first: a node that could not serve should not take up any session.
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
@@ -99,6 +109,7 @@ func (s *server) serve(ctx context.Context, addr string, pair *tls.Certificate) 
 		return err
 	}
 	defer n.Close()
+	s.node.Store(n)
 	token, err := cfg.Token()
 	if err != nil {
 		return err

@@ -67,6 +67,9 @@ func (h *Host) HTTP(token string) *api.Server {
 	return server
 }
 
+// Queued is the number of sessions in the backlog that want a place.
+func (h *Host) Queued() int { return h.node.Sessions.Supervisor.Queued() }
+
 // Reload is [node.Node.Reload].
 func (h *Host) Reload(ctx context.Context, cfg config.Config) (needRestart []string, err error) {
 	return h.node.Reload(ctx, cfg)
