@@ -30,6 +30,8 @@ type script struct {
 	// call makes a step's tool call. It has to vary, or the node would see a loop and stop it.
 	call    func(left int) providertest.Call
 	latency time.Duration
+	// called, if set, is told of each request.
+	called func()
 }
 
 var reading = script{call: func(left int) providertest.Call {
@@ -37,6 +39,9 @@ var reading = script{call: func(left int) providertest.Call {
 }}
 
 func (s script) answer(r providertest.Request) providertest.Reply {
+	if s.called != nil {
+		s.called()
+	}
 	switch r.Purpose {
 	case "evaluation":
 		return providertest.Reply{Text: "MET: the notes were studied."}

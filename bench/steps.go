@@ -60,7 +60,7 @@ func (w workload) onNodes(m *model, nodes ...*node) cost {
 func steps() {
 	header("Workload", "Runs on", "Steps/s", "CPU per step", "Peak memory")
 	for _, w := range workloads {
-		m := script{reading.call, w.latency}.serve()
+		m := script{call: reading.call, latency: w.latency}.serve()
 		costs := medianOfRounds(
 			func() cost { return w.onBaseline(m) },
 			func() cost { return w.onNodes(m, startNode(m, settings{Sync: interval})) },
