@@ -30,7 +30,7 @@ const (
 )
 
 // base is the folder of what the sessions that began alike have in common. Each of its parts
-// arrives by a rename and never changes afterwards, and no agent has had a hand in any.
+// arrives by a rename, only the mirror changes afterwards, and no agent has had a hand in any.
 // The folder's time is that of its last use.
 type base string
 
@@ -48,6 +48,8 @@ const (
 	layerPart = "layer"
 	// cachePart has a whole cache, for a node without overlays.
 	cachePart = "cache"
+	// mirrorPart has a bare clone, with which sessions catch up on the repository's other branches.
+	mirrorPart = "mirror"
 )
 
 // parts lists them from the newest.
@@ -117,6 +119,10 @@ type offer struct {
 	// pool is replaced by a session that holds building.
 	pool atomic.Pointer[pool]
 
+	// mirroring guards the mirror, and mirrored, which has the refs that it was last fetched for.
+	mirroring *semaphore.Weighted
+	mirrored  string
+
 	// gitState is what git says of the files, once a session has asked.
 	asking   sync.Mutex
 	gitState string
@@ -131,7 +137,9 @@ func (bs *bases) tie(l *local, key baseKey) *offer {
 	defer bs.mu.Unlock()
 	maps.DeleteFunc(bs.offered, func(_ baseKey, o *offer) bool { return time.Since(o.since) >= keepBase })
 	if bs.offered[key] == nil {
-		bs.offered[key] = &offer{base: base(filepath.Join(bs.dir, rand.Text())), since: time.Now(), building: semaphore.NewWeighted(1)}
+		bs.offered[key] = &offer{
+			base: base(filepath.Join(bs.dir, rand.Text())), since: time.Now(), building: semaphore.NewWeighted(1), mirroring: semaphore.NewWeighted(1),
+		}
 	}
 	l.share = share{Base: bs.offered[key].base, Boot: bootID()}
 	return bs.offered[key]

@@ -164,6 +164,8 @@ func TestABaseIsNeverStale(t *testing.T) {
 	if want := "two\ntwo\none\n" + word; got != want {
 		t.Errorf("after a push to another branch: %q, not %q", got, want)
 	}
+	shell(t, r.Repo, "git branch -qD pushed; git branch later")
+	makeSession(t, m, r).passing("! git rev-parse -q --verify origin/pushed && git rev-parse origin/later")
 	for ref, branch := range map[string]string{"": "main", "dev": "dev", "origin/dev": "dev"} {
 		r.Ref = ref
 		makeSession(t, m, r)

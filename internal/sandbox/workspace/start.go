@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"regexp"
 	"strings"
 
 	"harness-node/internal/sandbox"
@@ -73,38 +72,6 @@ func (m *Manager) build(ctx context.Context, sessionID string, l *local, key bas
 		return made, nil
 	}
 	return made, m.shareStart(ctx, sessionID, l, o.base, p.saved)
-}
-
-func (m *Manager) listRefs(ctx context.Context, r Recipe) (refs string, err error) {
-	err = m.withSource(r, func(from source, scratch string) error {
-		args := []string{"ls-remote", "--symref", "--", from.address, "HEAD", "refs/heads/*", "refs/tags/*"}
-		if r.Ref != "" {
-			args = append(args, r.Ref)
-		}
-		refs, err = m.gitOutput(ctx, scratch, from.command(args...))
-		return from.explain(err, "repo: cannot clone %s", from.address)
-	})
-	return refs, err
-}
-
-var isCommitName = regexp.MustCompile(`^[0-9a-f]{7,64}$`).MatchString
-
-// tipsAmong picks the lines of git ls-remote that decide what is checked out. Other branches
-// are left out, since goals push those all the time.
-func tipsAmong(refs, ref string) string {
-	var tips strings.Builder
-	found := ref == "" || isCommitName(ref)
-	for line := range strings.SplitSeq(refs, "\n") {
-		_, name, _ := strings.Cut(strings.TrimSuffix(line, "^{}"), "\t")
-		named := ref != "" && strings.HasSuffix("/"+name, "/"+ref)
-		if found = found || named; named || name == "HEAD" {
-			tips.WriteString(line + "\n")
-		}
-	}
-	if !found {
-		return refs
-	}
-	return tips.String()
 }
 
 // startFolders are those of a session's folder that a base's startPart has too.
@@ -213,7 +180,7 @@ func (m *Manager) startFrom(ctx context.Context, sessionID string, l *local, r R
 		err = m.copyOver(ctx, sessionID, l, starts[0], files)
 	}
 	if err == nil && refs != o.refs {
-		if err = m.refreshRefs(ctx, r, l); errors.As(err, new(gitFailure)) { // the setup may have removed .git
+		if err = m.refreshRefs(ctx, r, l, o, refs); errors.As(err, new(gitFailure)) { // the setup may have removed .git
 			if err = m.startOver(l); err == nil {
 				return m.makeAnew(ctx, sessionID, sessionID, l, r)
 			}
@@ -243,18 +210,4 @@ func (m *Manager) startOver(l *local) error {
 	defer l.mu.Unlock()
 	defer m.bases.pin(l, share{Base: l.share.Base, Boot: l.share.Boot})
 	return m.remove(l)
-}
-
-// refreshRefs brings the branches and tags of a session that starts from a base up to date. They come by way of
-// a new clone, because a setup could have left a hook or a setting that catches the login.
-func (m *Manager) refreshRefs(ctx context.Context, r Recipe, l *local) error {
-	return m.withSource(r, func(from source, scratch string) error {
-		if err := m.runGit(ctx, scratch, from.command("clone", "--quiet", "--no-local", "--bare", "--", from.address, ".")); err != nil {
-			return err
-		}
-		fetch := gitCommand("-c", "core.hooksPath=/dev/null", "fetch", "--quiet", "--prune", "--no-write-fetch-head", "--no-recurse-submodules",
-			"--no-auto-gc", filesIn(scratch), "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*")
-		fetch.Read = []string{filesIn(scratch)}
-		return m.runGit(ctx, l.dir, fetch)
-	})
 }
