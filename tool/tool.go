@@ -24,7 +24,7 @@ type Tool interface {
 type Call struct {
 	events.ToolCall
 	SessionID string
-	// Dir is where the session's workspace lies on this node.
+	// Dir is where the session's workspace lies on this node. It holds during the call, and its links must not be resolved.
 	Dir string
 	// Room is the most characters of the result that the model can be shown. A text that
 	// does not fit is stored whole, and the model sees its ends and a handle for the rest.
