@@ -65,7 +65,7 @@ func (s *Sandbox) enter(c Command) (*box, error) {
 		close(b.ready)
 	}
 	<-b.ready
-	if b.err == nil && (isNew || b.fits(c)) {
+	if b.err == nil && (isNew || b.fits(c) && (b.git == nil || b.git.fits())) {
 		return b, nil
 	}
 	b.close()
@@ -106,13 +106,18 @@ func (s *Sandbox) build(b *box, c Command) (err error) {
 		if err := s.guardGit(b, c); err != nil {
 			return err
 		}
-		plan.Pins = b.git.Fixed()
+		plan.Pins = b.git.guard.Fixed()
 	}
 	if err := s.buildJail(b, plan); err != nil {
 		return err
 	}
 	b.onClose(b.jail.Close)
 	b.onClose(b.group.AddJail(b.jail.PID()))
+	if c.Workdir {
+		if err := b.jail.Guard(b.git.guard.Record()); err != nil {
+			return err
+		}
+	}
 	if !b.view.rules.Network {
 		return s.connect(b, c)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,14 +15,11 @@ import (
 	"harness-node/internal/sandbox/jail"
 	"harness-node/internal/sandbox/realpath"
 	"harness-node/internal/sandbox/usergit"
+	"harness-node/internal/sandbox/watch"
 )
 
-const (
-	// glanceTime is how often the user's git folder is looked at while commands run.
-	glanceTime = 50 * time.Millisecond
-	// quickSweep is the most folders whose sweep a command's result waits for.
-	quickSweep = 1000
-)
+// glanceTime is how often the user's git folder is looked at while commands run, if the kernel tells of no change.
+const glanceTime = 50 * time.Millisecond
 
 // repositoryOf returns the repository that a command may use, and the mounts that show it:
 // the checkout to read, and the git folder to commit in. A copy of a workdir can only read them.
@@ -44,16 +42,24 @@ func repositoryOf(c Command, h host) (repo usergit.Repository, mounts []jail.Mou
 
 // gitGuard is the protection of the user's git in one box.
 type gitGuard struct {
-	*usergit.Guard
 	box    *box
 	log    *slog.Logger
 	copies usergit.Copies
+	// watches are those of the folders that hold controls. They ring the bell.
+	watches []*watch.Set
+	bell    chan struct{}
 
 	mu sync.Mutex
-	// pinned says which file each read-only path was when it was made so.
-	pinned map[string]os.FileInfo
+	// guard is nil once the box has ended.
+	guard   *usergit.Guard
+	running int
+	// found says what each read-only path was when the box was built, and pinned when it was last made read-only.
+	found, pinned map[string]os.FileInfo
 	// bare are the pinned paths that have yet to get the session's copy, and covered those that have got it.
 	bare, covered []string
+	// disabled and killed are what the model has yet to be told.
+	disabled []string
+	killed   bool
 }
 
 const (
@@ -70,17 +76,52 @@ func (s *Sandbox) guardGit(b *box, c Command) error {
 	if err != nil {
 		return fmt.Errorf("protecting the workdir's git: %w", err)
 	}
-	b.git = &gitGuard{Guard: guard, box: b, log: s.Logger, pinned: map[string]os.FileInfo{}}
-	b.git.copies = usergit.Copies{Home: HomeDir(c.Private), HomeInside: b.view.Home}
-	b.git.bare = b.git.replaced()
-	b.onClose(func() { b.git.report(guard.Close()) })
+	g := &gitGuard{guard: guard, box: b, log: s.Logger, pinned: map[string]os.FileInfo{}, bell: make(chan struct{}, 1)}
+	g.copies = usergit.Copies{Home: HomeDir(c.Private), HomeInside: b.view.Home}
+	g.bare = g.replaced()
+	g.found = maps.Clone(g.pinned)
+	folders := map[string]bool{}
+	for _, path := range slices.Concat(guard.Fixed(), guard.Absent()) {
+		folders[filepath.Dir(path)] = true
+	}
+	for folder := range folders {
+		g.watches = append(g.watches, watch.Ringing(folder, g.bell))
+	}
+	b.git = g
+	b.onClose(g.close)
 	return nil
+}
+
+func (g *gitGuard) close() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.report(g.guard.Close())
+	g.guard = nil
+	for _, w := range g.watches {
+		w.Rest()
+	}
+}
+
+// fits is false once the user has changed what git runs. No command is running then, so a new box
+// can protect that as it does all that it finds.
+func (g *gitGuard) fits() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.guard == nil || g.running > 0 {
+		return g.guard != nil
+	}
+	for path, was := range g.found {
+		if now, err := os.Lstat(path); err != nil || !os.SameFile(now, was) || !now.ModTime().Equal(was.ModTime()) {
+			return false
+		}
+	}
+	return !g.guard.Outdated()
 }
 
 // replaced returns the fixed paths that are not the files they were. Git saves a file by
 // renaming a new one over it, and when the user's git does, the kernel drops the mount on the old.
 func (g *gitGuard) replaced() (paths []string) {
-	for _, path := range g.Fixed() {
+	for _, path := range g.guard.Fixed() {
 		if now, err := os.Lstat(path); err == nil && !os.SameFile(now, g.pinned[path]) && !insideAny(path, g.covered) {
 			g.pinned[path], paths = now, append(paths, path)
 		}
@@ -88,9 +129,13 @@ func (g *gitGuard) replaced() (paths []string) {
 	return paths
 }
 
+// glance does what cannot wait until a command ends.
 func (g *gitGuard) glance() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+	for _, w := range g.watches {
+		if _, all := w.Changed(); all {
+			w.AddFolder(".")
+		}
+	}
 	if paths := g.replaced(); len(paths) > 0 && g.box.jail.Pin(paths) != nil {
 		g.box.jail.KillAll()
 		clear(g.pinned) // to try again
@@ -98,8 +143,11 @@ func (g *gitGuard) glance() {
 		g.showCopies(append(g.bare, paths...))
 		g.bare = nil
 	}
-	if err := g.Glance(); err != nil {
-		g.report(err)
+	// Nothing has a reason to add a commondir, and a command that went on could add it again and again.
+	if slices.ContainsFunc(g.report(g.guard.Glance()), func(path string) bool { return filepath.Base(path) == "commondir" }) {
+		g.box.jail.KillAll()
+		g.killed = true
+		g.report(g.guard.Glance())
 	}
 }
 
@@ -119,36 +167,46 @@ func (g *gitGuard) showCopies(pinned []string) {
 }
 
 // during guards while a command runs. The function that it returns ends that, and says what the model has to know.
-func (g *gitGuard) during() (end func() (note string)) {
+func (g *gitGuard) during() (end func() (note string), err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.guard == nil {
+		return nil, jail.ErrEnded
+	} else if err := g.guard.Begin(); err != nil {
+		return nil, fmt.Errorf("protecting the workdir's git: %w", err)
+	}
+	g.running++
 	g.glance()
-	settings := g.copies.Settings()
-	ticker, done := time.NewTicker(glanceTime), make(chan struct{})
-	go func() {
-		for {
-			select {
-			case <-ticker.C:
-				g.glance()
-			case <-done:
-				return
-			}
-		}
-	}()
+	settings, done := g.copies.Settings(), make(chan struct{})
+	go g.patrol(done)
 	return func() string {
-		ticker.Stop()
 		close(done)
-		var note string
-		if g.copies.Settings() != settings {
-			note = ownSettings
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if g.running--; g.guard != nil {
+			g.glance()
+			g.report(g.guard.Sweep(g.running == 0 && g.box.jail.KillAll()))
 		}
-		if g.glance(); g.Folders() <= quickSweep {
-			return cmp.Or(g.report(g.Sweep()), note)
+		if len(g.disabled) == 0 && g.copies.Settings() != settings {
+			return ownSettings
 		}
-		go func() {
-			if err := g.Sweep(); err != nil {
-				g.report(err)
-			}
-		}()
-		return cmp.Or(g.report(nil), note)
+		return g.takeNote()
+	}, nil
+}
+
+func (g *gitGuard) patrol(done <-chan struct{}) {
+	for ticks := time.Tick(glanceTime); ; {
+		select {
+		case <-ticks:
+		case <-g.bell:
+		case <-done:
+			return
+		}
+		g.mu.Lock()
+		if g.guard != nil && g.running > 0 {
+			g.glance()
+		}
+		g.mu.Unlock()
 	}
 }
 
@@ -160,15 +218,29 @@ func (s *Sandbox) Recover(private string) {
 	}
 }
 
-func (g *gitGuard) report(err error) (note string) {
+// report logs what the guard has just done, and returns the paths that it disabled.
+func (g *gitGuard) report(err error) (paths []string) {
 	if err != nil {
 		g.log.Error(notDisabled, "workdir", g.box.view.Workspace, "error", err)
 	}
-	paths := g.Disabled()
-	if len(paths) == 0 {
-		return ""
+	if paths = g.guard.Disabled(); len(paths) > 0 {
+		g.log.Warn("disabled what an agent left for git to run", "paths", paths)
 	}
-	g.log.Warn("disabled what an agent left for git to run", "paths", paths)
-	return fmt.Sprintf("the sandbox disabled %s, because the user's git would run what it names; the original now ends in .disabled",
-		strings.Join(paths[:min(len(paths), 5)], ", "))
+	for _, path := range paths {
+		if len(g.disabled) < 5 && !slices.Contains(g.disabled, path) {
+			g.disabled = append(g.disabled, path)
+		}
+	}
+	return paths
+}
+
+func (g *gitGuard) takeNote() (note string) {
+	if len(g.disabled) > 0 {
+		note = fmt.Sprintf("the sandbox disabled %s, because the user's git would run what it names; the original now ends in .disabled", strings.Join(g.disabled, ", "))
+	}
+	if g.killed {
+		note += "; the session's commands were killed for it"
+	}
+	g.disabled, g.killed = nil, false
+	return note
 }

@@ -20,7 +20,7 @@ func TestMain(m *testing.M) {
 	switch args := os.Args; os.Getenv("SANDBOX_TEST_ROLE") {
 	case "node":
 		s, _ := New(Config{Mode: Mode(args[4])})
-		_, err := s.Run(context.Background(), Command{Argv: []string{"bash", "-c", args[3]}, Dir: args[1], Private: args[2]})
+		_, err := s.Run(context.Background(), Command{Argv: []string{"bash", "-c", args[3]}, Dir: args[1], Private: args[2], Workdir: len(args) > 5})
 		fmt.Println(err)
 	case "dial":
 		_, err := net.Dial(args[1], args[2])

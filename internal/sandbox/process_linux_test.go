@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -146,21 +147,41 @@ func BenchmarkBash(b *testing.B) {
 			}
 		}
 	})
-	for _, name := range []string{"first", "later"} {
-		b.Run(name, func(b *testing.B) {
-			defer l.Release(l.private)
-			for b.Loop() {
-				command, _ := l.command("true")
-				command.Keep = true
-				if _, err := l.Run(b.Context(), command); err != nil {
-					b.Fatal(err)
+	measure := func(place string, workdir bool) {
+		for _, name := range []string{"first", "later"} {
+			b.Run(place+"/"+name, func(b *testing.B) {
+				run := func() {
+					command, _ := l.command("true")
+					command.Keep, command.Workdir = true, workdir
+					if _, err := l.Run(b.Context(), command); err != nil {
+						b.Fatal(err)
+					}
 				}
-				if name == "first" { // no call waits for the end of a jail
-					b.StopTimer()
-					l.Release(l.private)
-					b.StartTimer()
+				start := time.Now()
+				if run(); name == "first" {
+					defer b.ReportMetric(float64(time.Since(start).Milliseconds()), "ms-at-first-sight")
 				}
+				defer l.Release(l.private)
+				for b.Loop() {
+					if name == "first" { // no call waits for the end of a jail
+						b.StopTimer()
+						l.Release(l.private)
+						b.StartTimer()
+					}
+					run()
+				}
+			})
+		}
+	}
+	measure("managed", false)
+	for _, folders := range []int{10, 20_000} {
+		l.dir = b.TempDir()
+		l.can("git init -q")
+		for i := range folders {
+			if err := os.MkdirAll(fmt.Sprintf("%s/%d/%d", l.dir, i/100, i), 0o755); err != nil {
+				b.Fatal(err)
 			}
-		})
+		}
+		measure(fmt.Sprint("workdir-", folders), true)
 	}
 }

@@ -62,7 +62,12 @@ func (s *Sandbox) launch(ctx context.Context, c Command, b *box) (*Process, erro
 		return nil, err
 	}
 	if b != nil && b.git != nil {
-		p.guarded = b.git.during()
+		if p.guarded, err = b.git.during(); err != nil {
+			for _, undo := range p.finish {
+				undo()
+			}
+			return nil, err
+		}
 	}
 	tag := s.reaper.newTag()
 	cmd := &exec.Cmd{Path: "/bin/sh", Dir: c.Dir, Env: append(c.Env, tag)}

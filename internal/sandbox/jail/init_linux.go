@@ -11,8 +11,11 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"harness-node/internal/sandbox/usergit"
 )
 
 // processName is the whole command line of a jail's first process.
@@ -34,6 +37,8 @@ type first struct {
 	// mu is held while a command starts, so that it is neither reaped nor killed unknown.
 	mu      sync.Mutex
 	running map[int]chan syscall.WaitStatus
+	// record is that of the guard of the user's git, in a workdir.
+	record *os.File
 }
 
 // serve returns when the node is gone.
@@ -60,9 +65,18 @@ func serve() {
 	for {
 		fds, err := receiveFiles(control)
 		if err != nil {
+			f.outlive()
 			return
 		}
 		go f.handle(newExchange(fds[0]), fds[1:])
+	}
+}
+
+// outlive does what the node would have done at the end of a command. It keeps the lock, so that no other starts.
+func (f *first) outlive() {
+	if f.mu.Lock(); f.record != nil {
+		f.killAll()
+		_ = usergit.Finish(f.record) // the node tries again when it is back
 	}
 }
 
@@ -102,7 +116,13 @@ func (f *first) handle(socket exchange, files []int) {
 	case r.Show != nil:
 		respond(reply{}, show(r.Show[0], r.Show[1]))
 	case r.Kill != nil:
-		respond(reply{Found: f.kill(*r.Kill)}, nil)
+		found := f.kill(*r.Kill)
+		respond(reply{Found: found, Empty: unix.Kill(-1, 0) != nil}, nil)
+	case r.Guard:
+		f.mu.Lock()
+		f.record = os.NewFile(uintptr(files[0]), "record")
+		f.mu.Unlock()
+		respond(reply{}, nil)
 	}
 }
 
@@ -199,6 +219,18 @@ func (f *first) reap() {
 	}
 }
 
+// dyingTime bounds the wait for processes that were killed. One that waits for a disk may take longer.
+const dyingTime = time.Second
+
+// killAll waits for the processes to be gone, since until then they may still change files.
+func (f *first) killAll() (found bool) {
+	for start := time.Now(); time.Since(start) < dyingTime && unix.Kill(-1, unix.SIGKILL) == nil; found = true {
+		time.Sleep(100 * time.Microsecond)
+		f.reap()
+	}
+	return found
+}
+
 // kill takes everything when no other command is running, which is exact. Otherwise it knows
 // the target's processes by their group or their tag, and any others go with the last command.
 func (f *first) kill(t target) bool {
@@ -210,7 +242,7 @@ func (f *first) kill(t target) bool {
 		others--
 	}
 	if t.Group == everyCommand || others == 0 {
-		return unix.Kill(-1, unix.SIGKILL) == nil
+		return f.killAll()
 	}
 	found := unix.Kill(-t.Group, unix.SIGKILL) == nil
 	entries, _ := os.ReadDir("/proc")

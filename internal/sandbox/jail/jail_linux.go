@@ -162,8 +162,22 @@ func (p *Process) Kill() bool {
 	return killed.Found
 }
 
-// KillAll kills every command, and leaves the jail ready for the next.
-func (j *Jail) KillAll() { _, _ = j.call(request{Kill: &target{Group: everyCommand}}) }
+// KillAll kills every command, and leaves the jail ready for the next. It reports whether all are known to be gone.
+func (j *Jail) KillAll() (gone bool) {
+	killed, _ := j.call(request{Kill: &target{Group: everyCommand}}) // an ending jail may still hold some
+	return killed.Empty
+}
+
+// Guard has the first process finish the work of a usergit.Guard if the node dies.
+func (j *Jail) Guard(record *os.File) error {
+	socket, err := j.send(request{Guard: true}, int(record.Fd()))
+	if err != nil {
+		return err
+	}
+	defer socket.Close()
+	_, err = socket.answer()
+	return err
+}
 
 // Pin makes paths read-only again, after they were replaced from outside.
 func (j *Jail) Pin(paths []string) error {

@@ -53,7 +53,8 @@ func (*Jail) Alive() bool                                  { return false }
 func (*Jail) Pin([]string) error                           { return errors.ErrUnsupported }
 func (*Jail) Show(string, string) error                    { return errors.ErrUnsupported }
 func (*Jail) Close()                                       {}
-func (*Jail) KillAll()                                     {}
+func (*Jail) KillAll() bool                                { return false }
+func (*Jail) Guard(*os.File) error                         { return errors.ErrUnsupported }
 func (*Jail) Listen([]byte, int) (*os.File, error)         { return nil, errors.ErrUnsupported }
 func (*Jail) Connect([]byte, int) (*os.File, error)        { return nil, errors.ErrUnsupported }
 func (*Jail) Start(Program, [3]*os.File) (*Process, error) { return nil, errors.ErrUnsupported }

@@ -21,6 +21,8 @@ type request struct {
 	Start *Program
 	Kill  *target
 	Pin   []string
+	// Guard comes with the record of a usergit.Guard.
+	Guard bool
 	// Show has the path to show and the path to show it at.
 	Show []string
 	// Socket asks for a TCP socket of this address family, which comes back in place of a reply.
@@ -44,6 +46,8 @@ type reply struct {
 	PID    int
 	Status uint32
 	Found  bool
+	// Empty says that no process is left but the first.
+	Empty bool
 }
 
 // controlFD is where the first process finds the control socket.

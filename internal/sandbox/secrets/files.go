@@ -11,11 +11,13 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"harness-node/internal/sandbox/watch"
 )
 
 const (
 	// maxFolders bounds the search of one tree, which takes the shallowest folders first.
-	maxFolders = 5000
+	maxFolders = 50_000
 	// maxFileBytes is how much of a .env file is read, and maxValues how many secrets all of them may hold.
 	maxFileBytes = 1 << 20
 	maxValues    = 2000
@@ -42,22 +44,29 @@ var Pathspecs = []string{":(top,glob)**/.env*", ":(top,glob)**/*.env"}
 // files whichever rule ignores them, folders that are no repository, and a real key that was
 // typed into a tracked file.
 type Files struct {
-	dir string
-	set *Set
+	dir    string
+	set    *Set
+	finder *watch.Finder
 
-	mu      sync.Mutex
-	folders map[string]listing
-	files   map[string]version
-	added   map[variable]bool
+	mu    sync.Mutex
+	files map[string]version
+	added map[variable]bool
 }
 
-// listing is what matters in a folder.
-type listing struct {
-	version        version
-	folders, files []string
-}
+var search = watch.Search{Limit: maxFolders, List: func(dir, folder string) (found, folders []string) {
+	entries, _ := os.ReadDir(filepath.Join(dir, folder)) // what cannot be listed holds nothing to read
+	for _, entry := range entries {
+		switch name := entry.Name(); {
+		case entry.IsDir() && !slices.Contains(dependencies, name):
+			folders = append(folders, name)
+		case !entry.IsDir() && (strings.Contains(name, "env") || name == ".dev.vars") && envFile.MatchString(name):
+			found = append(found, filepath.Join(folder, name))
+		}
+	}
+	return found, folders
+}}
 
-// version tells whether a file or folder has changed. The zero value equals nothing.
+// version tells whether a file has changed. The zero value equals nothing.
 type version struct {
 	time time.Time
 	size int64
@@ -78,16 +87,16 @@ func (v version) same(other version) bool { return v == other && v != version{} 
 
 // Follow returns the Files under dir. It reads nothing until Refresh.
 func (s *Set) Follow(dir string) *Files {
-	return &Files{dir: dir, set: s, folders: map[string]listing{}, files: map[string]version{}, added: map[variable]bool{}}
+	return &Files{dir: dir, set: s, finder: search.In(dir), files: map[string]version{}, added: map[variable]bool{}}
 }
 
-// Refresh takes in the files that are new or changed, at the cost of one stat for each folder.
+// Refresh takes in the files that are new or changed.
 // committed returns the text of the .env files in the last commit, or nothing if there is
 // none. It is called only when a new secret turns up.
 func (f *Files) Refresh(committed func() []byte) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	names := f.find()
+	names := f.finder.Find()
 	if len(names) == 0 {
 		return
 	}
@@ -151,38 +160,6 @@ func (f *Files) changed(root *os.Root, name string) bool {
 	old := f.files[name]
 	f.files[name] = versionOf(info)
 	return !old.same(f.files[name])
-}
-
-// find lists the .env files. It reads only the folders that have changed.
-func (f *Files) find() (files []string) {
-	queue := []string{"."}
-	for i := 0; i < min(len(queue), maxFolders); i++ {
-		name := queue[i]
-		info, err := os.Stat(filepath.Join(f.dir, name))
-		if err != nil {
-			delete(f.folders, name)
-			continue
-		}
-		if now := versionOf(info); !now.same(f.folders[name].version) {
-			f.folders[name] = f.list(name, now)
-		}
-		queue, files = append(queue, f.folders[name].folders...), append(files, f.folders[name].files...)
-	}
-	return files
-}
-
-func (f *Files) list(folder string, now version) listing {
-	found := listing{version: now}
-	entries, _ := os.ReadDir(filepath.Join(f.dir, folder)) // what cannot be listed holds nothing to read
-	for _, entry := range entries {
-		switch name := entry.Name(); {
-		case entry.IsDir() && !slices.Contains(dependencies, name):
-			found.folders = append(found.folders, filepath.Join(folder, name))
-		case !entry.IsDir() && (strings.Contains(name, "env") || name == ".dev.vars") && envFile.MatchString(name):
-			found.files = append(found.files, filepath.Join(folder, name))
-		}
-	}
-	return found
 }
 
 // read follows no link out of root, and does not wait for a FIFO.

@@ -34,7 +34,7 @@ func (c Copies) Make(fixed string) (standIn string, err error) {
 	}
 	dir, name := filepath.Dir(fixed), filepath.Base(fixed)
 	settings := info.Mode().IsRegular() && (name == "config" || name == "config.worktree") && isGitDir(dir)
-	hooks := info.IsDir() && (name == "hooks" && isGitDir(dir) || name == huskysHooks)
+	hooks := info.IsDir() && getsCopyOfHooks(fixed)
 	if !settings && !hooks {
 		return "", nil
 	}

@@ -2,52 +2,56 @@ package usergit
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/gob"
 	"errors"
+	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
-	"sync"
 
 	"harness-node/internal/sandbox/realpath"
+	"harness-node/internal/sandbox/watch"
 )
 
-// Guard disables what appears in a workdir that would make git run something. It deletes
-// nothing, since the user may be at work there too: it adds ".disabled" to the name.
-// It is safe for concurrent use.
+// Guard disables what appears in a workdir while commands run, if it would make git run something.
+// It deletes nothing, since the user may be at work there too: it adds ".disabled" to the name.
+// What appears while no command runs is the user's. It is not safe for concurrent use.
 type Guard struct {
-	record string
-	start  start
+	record *os.File
+	state  state
 
-	mu       sync.Mutex
-	tree     tree
+	// finders has one for each root, unless the guard is only finishing another's work.
+	finders  []*watch.Finder
 	known    places
 	disabled []string
 }
 
-// start is how the guard found the workdir. It is kept in a file until the guard's work is
-// done, because after a crash the user's own hooks could not be told from the agent's.
-type start struct {
+// state is kept in the record until the guard's work is done, because after a crash the user's
+// own hooks could not be told from the agent's.
+type state struct {
 	// Roots are the folders that the agent can write.
 	Roots []string
 	// Fixed are the controls that exist, which the sandbox has to keep read-only, and Absent the others.
 	Fixed, Absent []string
-	// Todo holds the user's own lists of what a rebase has yet to do.
-	Todo map[string]string
+	// Swept says that no command has run since the last sweep.
+	Swept bool
+	// Todo holds the commands that the user's rebases have yet to run, and Planted the agent's, by git folder.
+	Todo, Planted map[string]string
 }
 
 // Watch starts to guard a workdir, before any command runs in it. The agent must not be able to write record.
-func Watch(dir string, repo Repository, home, record string) (*Guard, error) {
+func Watch(dir string, repo Repository, home, record string) (g *Guard, err error) {
 	if err := Recover(record); err != nil {
 		return nil, err
 	}
-	g := &Guard{record: record, tree: tree{}, start: start{Roots: []string{dir}, Todo: map[string]string{}}}
+	g = &Guard{state: state{Roots: []string{dir}, Swept: true}}
 	if repo.Common != "" && !realpath.Within(repo.Common, dir) {
-		g.start.Roots = append(g.start.Roots, repo.Common)
+		g.state.Roots = append(g.state.Roots, repo.Common)
+	}
+	for _, root := range g.state.Roots {
+		g.finders = append(g.finders, search.In(root))
 	}
 	g.search()
 	// A repository inside the workdir that runs nothing stays free to be changed or removed, as builds do.
@@ -56,7 +60,6 @@ func Watch(dir string, repo Repository, home, record string) (*Guard, error) {
 		if len(g.dangersIn(gitDir)) > 0 {
 			c.addGitDir(gitDir)
 		}
-		g.start.Todo[gitDir] = read(filepath.Join(gitDir, todoFile))
 	}
 	for _, pointer := range g.known.pointers {
 		if g.leadsOut(pointer) {
@@ -64,189 +67,141 @@ func Watch(dir string, repo Repository, home, record string) (*Guard, error) {
 		}
 	}
 	for _, path := range c.list() {
-		if filepath.Base(path) == "hooks" && g.ours(path) && isGitDir(filepath.Dir(path)) {
+		if g.ours(path) && getsCopyOfHooks(path) {
 			_ = os.Mkdir(path, 0o777) // most have it, and one that cannot be made counts as absent
 		}
 		switch {
-		case !g.ours(path) || slices.Contains(g.start.Roots, path):
+		case !g.ours(path) || slices.Contains(g.state.Roots, path):
 		case exists(path):
-			g.start.Fixed = append(g.start.Fixed, path)
+			g.state.Fixed = append(g.state.Fixed, path)
 		default:
-			g.start.Absent = append(g.start.Absent, path)
+			g.state.Absent = append(g.state.Absent, path)
 		}
 	}
-	var saved bytes.Buffer
-	return g, errors.Join(gob.NewEncoder(&saved).Encode(g.start), os.WriteFile(record, saved.Bytes(), 0o600))
+	g.record, err = os.OpenFile(record, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	return g, err
 }
 
 // Recover finishes the work of a guard that a crash cut short, if there was one.
 func Recover(record string) error {
-	saved, _ := os.ReadFile(record) // most often there is none
-	g := &Guard{record: record, tree: tree{}}
-	if whole := gob.NewDecoder(bytes.NewReader(saved)).Decode(&g.start) == nil; whole {
-		return g.Close()
-	}
-	return nil // no command ran before the record was whole
-}
-
-// Fixed returns the paths that have to be read-only.
-func (g *Guard) Fixed() []string { return g.start.Fixed }
-
-// Folders is how many folders a Sweep looks at.
-func (g *Guard) Folders() int {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return len(g.tree)
-}
-
-// Disabled returns the paths that were disabled since it was last called.
-func (g *Guard) Disabled() (paths []string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	paths, g.disabled = g.disabled, nil
-	return paths
-}
-
-// Glance looks only at the controls that were absent, which is cheap enough to do while commands run.
-func (g *Guard) Glance() (err error) {
-	for _, path := range g.start.Absent {
-		// A link that has appeared on the way is as bad as the file.
-		_, links := realpath.Trace(path)
-		for link := range links {
-			err = errors.Join(err, g.disable(danger{path: link}))
-		}
-		if exists(path) {
-			err = errors.Join(err, g.disable(danger{path: path}))
-		}
-	}
-	return err
-}
-
-// Sweep looks through the whole workdir.
-func (g *Guard) Sweep() error {
-	err := g.Glance()
-	known := g.search()
-	for _, pointer := range known.pointers {
-		if g.leadsOut(pointer) {
-			err = errors.Join(err, g.disable(danger{path: pointer}))
-		}
-	}
-	for _, gitDir := range known.gitDirs {
-		for _, d := range g.dangersIn(gitDir) {
-			err = errors.Join(err, g.disable(d))
-		}
-	}
-	return err
-}
-
-const todoFile = "rebase-merge/git-rebase-todo"
-
-var execLine = regexp.MustCompile(`(?m)^\s*(x|exec)\s.*\n?`)
-
-// Close sweeps for the last time. Call it when no command is left. A rebase that the agent leaves
-// unfinished then loses the commands that "git rebase --continue" would run.
-func (g *Guard) Close() error {
-	err := g.Sweep()
-	for _, gitDir := range g.known.gitDirs {
-		path := filepath.Join(gitDir, todoFile)
-		todo := read(path)
-		safe := execLine.ReplaceAllStringFunc(todo, func(line string) string {
-			if slices.Contains(execLine.FindAllString(g.start.Todo[gitDir], -1), line) {
-				return line
-			}
-			return ""
-		})
-		if safe != todo || len(todo) == maxFileBytes {
-			err = errors.Join(err, g.disable(danger{path, safe}))
-		}
-	}
-	if err != nil {
-		return err // and the record stays, for another try
-	}
-	return os.RemoveAll(g.record)
-}
-
-func (g *Guard) search() places {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.known = places{}
-	for _, root := range g.start.Roots {
-		g.tree.search(root, &g.known)
-	}
-	return g.known
-}
-
-func (g *Guard) ours(path string) bool { return realpath.Within(path, g.start.Roots...) }
-
-// leadsOut reports whether a pointer sends git where the guard does not look, such as the agent's private home.
-func (g *Guard) leadsOut(pointer string) bool {
-	return !g.ours(gitDirOf(pointer)) || len(read(pointer)) == maxFileBytes || strings.Contains(read(pointer), "\x00")
-}
-
-// danger is a path to disable, and the text of a file to put in its place, if any.
-type danger struct{ path, safe string }
-
-func (g *Guard) dangersIn(gitDir string) (found []danger) {
-	ours := func(path string) bool { return g.ours(realpath.Of(from(gitDir, path))) }
-	for _, name := range []string{"config", "config.worktree"} {
-		path := filepath.Join(gitDir, name)
-		info, err := os.Lstat(path)
-		if err != nil || slices.Contains(g.start.Fixed, path) {
-			continue
-		}
-		if safe, whole := harmlessPart(read(path), ours); !whole || !info.Mode().IsRegular() || info.Mode()&0o400 == 0 {
-			found = append(found, danger{path, safe})
-		}
-	}
-	hooks := filepath.Join(gitDir, "hooks")
-	entries, _ := os.ReadDir(hooks)
-	if realpath.Of(hooks) != hooks || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.HasSuffix(e.Name(), ".sample") }) {
-		found = append(found, danger{path: hooks})
-	}
-	// Git writes just this for a worktree. The folder that it names is swept in its turn.
-	common, path := commonOf(gitDir), filepath.Join(gitDir, "commondir")
-	if exists(path) && (common == gitDir || !isGitDir(common) || !g.ours(common) || realpath.Of(path) != path || read(path) != "../..\n") {
-		found = append(found, danger{path: path})
-	}
-	return found
-}
-
-// disable works through a root, so that a link which a running command swaps in leads nowhere else.
-func (g *Guard) disable(d danger) error {
-	at := slices.IndexFunc(g.start.Roots, func(root string) bool { return realpath.Within(d.path, root) })
-	if at < 0 || realpath.Within(d.path, g.start.Fixed...) {
-		return nil
-	}
-	root, err := os.OpenRoot(g.start.Roots[at])
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	name, _ := filepath.Rel(root.Name(), d.path)
-	if info, err := root.Stat(filepath.Dir(name)); err == nil && info.Mode()&0o200 == 0 {
-		_ = root.Chmod(filepath.Dir(name), info.Mode()|0o200) // or the rename says why not
-	}
-	aside := name + ".disabled"
-	if exists(root.Name(), aside) {
-		aside += "-" + strings.ToLower(rand.Text()[:6])
-	}
-	if err := root.Rename(name, aside); errors.Is(err, fs.ErrNotExist) {
+	file, err := os.OpenFile(record, os.O_RDWR, 0)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if !slices.Contains(g.disabled, d.path) {
-		g.disabled = append(g.disabled, d.path)
+	return load(file).Close()
+}
+
+// Finish is Recover for a process that has outlived the node, and was given the Record.
+func Finish(record *os.File) error { return load(record).finish() }
+
+// load finds nothing to do in a record that is not whole, since it is only written while no command runs.
+func load(record *os.File) *Guard {
+	g := &Guard{record: record}
+	if gob.NewDecoder(io.NewSectionReader(record, 0, math.MaxInt64)).Decode(&g.state) != nil {
+		g.state = state{Swept: true}
 	}
-	if d.safe == "" {
+	return g
+}
+
+func (g *Guard) save() error {
+	var saved bytes.Buffer
+	err := gob.NewEncoder(&saved).Encode(g.state)
+	if err == nil {
+		_, err = g.record.WriteAt(saved.Bytes(), 0)
+	}
+	return err
+}
+
+// Record is the open file that says what the guard has yet to do.
+func (g *Guard) Record() *os.File { return g.record }
+
+// Fixed returns the paths that have to be read-only.
+func (g *Guard) Fixed() []string { return g.state.Fixed }
+
+// Absent returns the paths that Glance looks at.
+func (g *Guard) Absent() []string { return g.state.Absent }
+
+// Disabled returns the paths that were disabled since it was last called.
+func (g *Guard) Disabled() (paths []string) {
+	paths, g.disabled = g.disabled, nil
+	return paths
+}
+
+// Outdated reports whether the user has added something that git runs since the last command.
+// It takes a new Guard to protect that, and this one would disable it.
+func (g *Guard) Outdated() bool {
+	if !g.state.Swept {
+		return false
+	}
+	g.search()
+	return len(g.appeared())+len(g.dangers()) > 0
+}
+
+// Begin comes before each command.
+func (g *Guard) Begin() error {
+	if !g.state.Swept {
 		return nil
 	}
-	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
+	g.state.Swept, g.state.Todo = false, g.rebaseCommands(g.state.Planted)
+	err := g.save()
+	g.state.Swept = err != nil // and so the command does not start
+	return err
+}
+
+// Glance looks only at the controls that were absent, which is cheap enough to do while commands run.
+func (g *Guard) Glance() error { return g.disableAll(g.appeared()) }
+
+// Sweep looks through the whole workdir. last says that no process of the agent's is left.
+func (g *Guard) Sweep(last bool) error {
+	err := g.Glance()
+	g.search()
+	if err = errors.Join(err, g.disableAll(g.dangers())); err != nil || !last {
 		return err
 	}
-	_, err = file.WriteString(d.safe)
-	return errors.Join(err, file.Close())
+	g.state.Swept, g.state.Planted = true, g.rebaseCommands(g.state.Todo)
+	return g.save()
+}
+
+// Close ends the guard. Call it when no command is left.
+func (g *Guard) Close() error {
+	defer g.record.Close()
+	if err := g.finish(); err != nil {
+		return err // and the record stays, for another try
+	}
+	own, _ := g.record.Stat()
+	if now, _ := os.Stat(g.record.Name()); !os.SameFile(own, now) { // the next guard has begun
+		return nil
+	}
+	return os.Remove(g.record.Name())
+}
+
+func (g *Guard) finish() error {
+	if !g.state.Swept {
+		if err := g.Sweep(true); err != nil {
+			return err
+		}
+	}
+	if err := g.disableAll(g.unfinishedRebases()); err != nil {
+		return err
+	}
+	return g.record.Truncate(0)
+}
+
+func (g *Guard) search() {
+	g.known = places{}
+	for i, root := range g.state.Roots {
+		if g.finders == nil {
+			g.known.add(root, search.Once(root))
+		} else {
+			g.known.add(root, g.finders[i].Find())
+		}
+	}
+}
+
+// getsCopyOfHooks holds for the folders that installers write their hooks to.
+func getsCopyOfHooks(path string) bool {
+	name := filepath.Base(path)
+	return name == "hooks" && isGitDir(filepath.Dir(path)) || name == huskysHooks
 }

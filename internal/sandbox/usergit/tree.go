@@ -4,67 +4,62 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
-	"time"
+	"strings"
+
+	"harness-node/internal/sandbox/watch"
 )
 
-// tree finds the places in a workdir that git may take for part of a repository. It reads a
-// folder again only if its entries have changed, so most searches cost one lstat for each folder.
-type tree map[string]folder
-
-type folder struct {
-	changed time.Time
-	// settled says that a later change cannot have got the same time from the file system's clock.
-	settled bool
-	folders []string
-	// pointers are the entries that can send git to a git folder elsewhere.
-	pointers []string
-	isGitDir bool
-}
-
-// places are git folders, and the .git files and links that lead to them.
-type places struct{ gitDirs, pointers []string }
-
-func (t tree) search(dir string, found *places) {
-	info, err := os.Lstat(dir)
-	if err != nil || !info.IsDir() {
-		return
-	}
-	f, known := t[dir]
-	if changed := changeTime(info); !known || !f.settled || !f.changed.Equal(changed) {
-		f = readFolder(dir, info)
-		f.changed, f.settled = changed, time.Since(changed) > 2*time.Second
-		t[dir] = f
-	}
-	if f.isGitDir {
-		found.gitDirs = append(found.gitDirs, dir)
-	}
-	found.pointers = append(found.pointers, f.pointers...)
-	for _, path := range f.folders {
-		t.search(path, found)
-	}
-}
-
-func readFolder(dir string, info fs.FileInfo) (f folder) {
-	entries, err := os.ReadDir(dir)
-	// Git can pass through a folder that cannot be listed, so that must not hide anything.
-	if errors.Is(err, fs.ErrPermission) && info.Mode()&0o100 != 0 && os.Chmod(dir, info.Mode()|0o400) == nil {
-		entries, _ = os.ReadDir(dir)
-	}
+// search finds what git may take for part of a repository. A git folder ends in a slash.
+var search = watch.Search{List: func(dir, folder string) (found, folders []string) {
+	entries := readFolder(filepath.Join(dir, folder))
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name })
 	}
 	// One that is named .git need not be whole: the user's "git init" would complete it.
-	f.isGitDir = shaped(has) || filepath.Base(dir) == ".git"
+	if shaped(has) || filepath.Base(filepath.Join(dir, folder)) == ".git" {
+		found = append(found, folder+"/")
+	}
 	for _, entry := range entries {
-		if path := filepath.Join(dir, entry.Name()); entry.IsDir() {
-			f.folders = append(f.folders, path)
-		} else if entry.Name() == ".git" || entry.Type() == fs.ModeSymlink && holdsGitDirs(path) {
-			f.pointers = append(f.pointers, path)
+		if entry.IsDir() {
+			folders = append(folders, entry.Name())
+		} else if entry.Name() == ".git" || entry.Type() == fs.ModeSymlink && mayHoldGitDirs(path.Join(folder, entry.Name())) {
+			found = append(found, path.Join(folder, entry.Name()))
 		}
 	}
-	return f
+	return found, folders
+}}
+
+// places are git folders, and the .git files and links that lead to them.
+type places struct{ gitDirs, pointers []string }
+
+func (p *places) add(root string, found []string) {
+	for _, name := range found {
+		switch path := filepath.Join(root, name); {
+		case strings.HasSuffix(name, "/"):
+			p.gitDirs = append(p.gitDirs, path)
+		case filepath.Base(path) == ".git" || holdsGitDirs(path):
+			p.pointers = append(p.pointers, path)
+		}
+	}
+}
+
+func readFolder(dir string) []fs.DirEntry {
+	entries, err := os.ReadDir(dir)
+	// Git can pass through a folder that cannot be listed, so that must not hide anything.
+	if errors.Is(err, fs.ErrPermission) {
+		if info, err := os.Lstat(dir); err == nil && info.IsDir() && info.Mode()&0o100 != 0 && os.Chmod(dir, info.Mode()|0o400) == nil {
+			entries, _ = os.ReadDir(dir)
+		}
+	}
+	return entries
+}
+
+// mayHoldGitDirs is as much of holdsGitDirs as a name tells. The rest depends on other folders.
+func mayHoldGitDirs(name string) bool {
+	return strings.Contains("/"+name+"/", "/modules/") || strings.Contains("/"+name+"/", "/worktrees/")
 }
 
 // holdsGitDirs reports whether git would look at path for the git folder of a submodule or a worktree.

@@ -27,7 +27,7 @@ const (
 	// watchBytes is the kernel's memory that a watch holds, mostly for the inode.
 	watchBytes = 1 << 10
 	// drainEvery lets events gather. The kernel's queue holds 16,384 by default.
-	drainEvery = 5 * time.Millisecond
+	drainEvery = time.Millisecond
 	// backOffTime is how long the node makes do with fewer watches after the user's have run out.
 	backOffTime = 10 * time.Minute
 )
@@ -111,6 +111,10 @@ func (n *notifier) deliver(id int32, events uint32, name string) {
 	}
 	for _, m := range n.marks[id] {
 		m.set.note(path.Join(m.path, name), events&(nameEvents|unix.IN_IGNORED) != 0)
+		select {
+		case m.set.bell <- struct{}{}:
+		default:
+		}
 	}
 	if events&unix.IN_IGNORED != 0 { // the file is gone
 		delete(n.marks, id)

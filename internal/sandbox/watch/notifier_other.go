@@ -2,7 +2,10 @@
 
 package watch
 
-import "errors"
+import (
+	"errors"
+	"io/fs"
+)
 
 // notifier is only had on Linux. Elsewhere every walk is a full one.
 type notifier struct{}
@@ -18,3 +21,5 @@ func (*notifier) remove(*mark)                      {}
 type mounts struct{}
 
 func (*mounts) update(string) bool { return true }
+
+func versionOf(info fs.FileInfo) version { return version{changed: info.ModTime().UnixNano()} }

@@ -32,7 +32,8 @@ const (
 // A walk begins with Changed, and adds each folder or file before it reads it, from the top down.
 // Walks must not overlap.
 type Set struct {
-	dir string
+	dir  string
+	bell chan<- struct{}
 
 	mu sync.Mutex
 	// top holds the mark of dir, under the name ".". It is nil while nothing is watched.
@@ -58,6 +59,9 @@ type mark struct {
 
 // New returns the Set of a folder, whose path holds no link.
 func New(dir string) *Set { return &Set{dir: dir} }
+
+// Ringing is New for a Set that also sends on bell at each change, if that takes no waiting.
+func Ringing(dir string, bell chan<- struct{}) *Set { return &Set{dir: dir, bell: bell} }
 
 // Changed returns the paths that may differ, each with all that lies below it, from what the
 // walks since the last call found there. Or else all is true, as it is the first time.

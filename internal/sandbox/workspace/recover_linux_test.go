@@ -17,7 +17,7 @@ func TestASweepDisablesWhatACrashLeftInAWorkdirsGit(t *testing.T) {
 	workdir := c.project("git init -q")
 	private := privateIn(filepath.Join(dir, "workspaces", events.NewSessionID()))
 	must.Do(os.MkdirAll(private, 0o700))
-	must.Get(usergit.Watch(workdir, usergit.Find(workdir, dir), dir, sandbox.GuardRecord(private)))
+	must.Do(must.Get(usergit.Watch(workdir, usergit.Find(workdir, dir), dir, sandbox.GuardRecord(private))).Begin())
 	shell(t, workdir, "echo ../other > .git/commondir")
 	must.Do(c.nodeIn(dir).Sweep(time.Now(), func(string) bool { return false }))
 	if exists(filepath.Join(workdir, ".git/commondir")) {

@@ -126,6 +126,7 @@ func (s *scanned) change() {
 			return errors.Join(os.Mkdir(passing, 0o755), os.Link(a, passing+"/x"), s.write(passing+"/x", 0, put), os.RemoveAll(passing))
 		},
 		func() error {
+			defer awaitClosed(a)
 			return s.write(a, 0, func(file *os.File) error {
 				if info, err := file.Stat(); err != nil || info.Size() == 0 {
 					return err
@@ -137,6 +138,23 @@ func (s *scanned) change() {
 		},
 	}
 	_ = changes[s.random.IntN(len(changes))]()
+}
+
+// awaitClosed returns once nothing can write a file, which a lease tells. A process that another
+// test is starting has a copy of each descriptor for a moment, and the file is closed only after that.
+func awaitClosed(path string) {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	for {
+		if _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK); !errors.Is(err, unix.EAGAIN) {
+			_, _ = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_UNLCK) // fails if there is none
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
 }
 
 func TestTheQuickScanFindsWhatTheFullOneDoes(t *testing.T) {
