@@ -3,9 +3,11 @@ package tools
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
+
+	"harness-node/internal/sandbox/realpath"
+	"harness-node/internal/sandbox/usergit"
 )
 
 const (
@@ -13,27 +15,30 @@ const (
 	maxGitOutputBytes = 1 << 20
 )
 
-// checkoutOf returns the folder of which a session can read all: the root of
-// the repository that a workdir lies in, or else the workspace.
-func checkoutOf(workspace string, isWorkdir bool) string {
-	home, _ := os.UserHomeDir() // without one, the search goes on to the root
-	for dir := workspace; isWorkdir && dir != home && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if isCheckout(dir) {
-			return dir
-		}
+// checkoutOf returns the top of the git checkout that dir lies in, or "". A home folder
+// that is kept in git is no project.
+func checkoutOf(dir string) string {
+	top := usergit.Top(dir)
+	if home, err := os.UserHomeDir(); err == nil && top != "" && top != dir && realpath.Within(realpath.Of(home), top) {
+		return ""
 	}
-	return workspace
+	return top
 }
 
-func isCheckout(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, ".git"))
-	return err == nil
+// checkout is the session's, or "". Only a workdir can lie below its top.
+func (r *Runner) checkout() string {
+	if dir := r.reached(); r.session.Workdir {
+		return checkoutOf(dir)
+	} else if usergit.IsTop(dir) {
+		return dir
+	}
+	return ""
 }
 
 // git reads the workspace's repository. It runs in the session's sandbox, writes nothing, and
 // starts no program that the repository names: no monitor, no hook, and no fetch of a missing object.
 func (r *Runner) git(ctx context.Context, args ...string) (output string, ok bool) {
-	if !isCheckout(checkoutOf(r.reached(), r.session.Workdir)) {
+	if r.checkout() == "" {
 		return "", false
 	}
 	var printed firstBytes

@@ -48,7 +48,7 @@ func (t *Toolbox) projectInstructions(workspace *os.Root) ([]section, error) {
 		return nil, err
 	}
 	sections := []section{own}
-	top, err := os.OpenRoot(repositoryOf(workspace.Name()))
+	top, err := os.OpenRoot(checkoutOf(workspace.Name()))
 	if err != nil {
 		return sections, nil //nolint:nilerr // there is no repository, or none that can be read
 	}
@@ -60,19 +60,6 @@ func (t *Toolbox) projectInstructions(workspace *os.Root) ([]section, error) {
 		sections = slices.Insert(sections, 0, section{up + path.Base(above.title), above.text})
 	}
 	return sections, nil
-}
-
-// repositoryOf returns the top of the git checkout that dir lies in, or "". A home folder
-// that is kept in git is no project.
-func repositoryOf(dir string) string {
-	home, _ := os.UserHomeDir()
-	home, _ = filepath.EvalSymlinks(home)
-	for ; dir != home && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return dir
-		}
-	}
-	return ""
 }
 
 // withNotes adds what the model should know beside a call's result: which of its jobs have

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -33,7 +34,7 @@ func (r *Runner) envFiles() *secrets.Files {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if dir := r.reached(); s.files == nil || dir != s.dir {
-		s.dir, s.files = dir, s.Follow(checkoutOf(dir, r.session.Workdir))
+		s.dir, s.files = dir, s.Follow(cmp.Or(r.checkout(), dir))
 	}
 	return s.files
 }

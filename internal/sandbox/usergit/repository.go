@@ -28,21 +28,32 @@ type Repository struct {
 // the home folder, and none that only a .git file claims: whoever wrote that file could have
 // named any repository, so the repository has to name the checkout in turn.
 func Find(dir, home string) Repository {
-	for top := dir; !realpath.Within(home, top); top = filepath.Dir(top) {
-		entry := filepath.Join(top, ".git")
-		if _, err := os.Lstat(entry); err != nil {
-			continue
-		}
-		gitDir := gitDirOf(entry)
-		r := Repository{top, gitDir, commonOf(gitDir)}
-		claimed := gitDir == entry || realpath.Within(r.Common, dir) || checkoutOf(gitDir) == top
-		if !claimed || !isGitDir(gitDir) || realpath.Within(home, r.Common) {
-			break
-		}
-		return r
+	top := Top(dir)
+	if top == "" || realpath.Within(home, top) {
+		return Repository{}
 	}
-	return Repository{}
+	entry := filepath.Join(top, ".git")
+	gitDir := gitDirOf(entry)
+	r := Repository{top, gitDir, commonOf(gitDir)}
+	claimed := gitDir == entry || realpath.Within(r.Common, dir) || checkoutOf(gitDir) == top
+	if !claimed || !isGitDir(gitDir) || realpath.Within(home, r.Common) {
+		return Repository{}
+	}
+	return r
 }
+
+// Top returns the nearest folder, from dir upwards, that is the top of a checkout, or "".
+func Top(dir string) string {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if IsTop(dir) {
+			return dir
+		}
+	}
+	return ""
+}
+
+// IsTop reports whether a folder is the top of a checkout, as far as its entries tell.
+func IsTop(dir string) bool { return exists(dir, ".git") }
 
 // gitDirOf follows a .git entry, which is a folder, a link or a file that names a folder.
 func gitDirOf(entry string) string {
