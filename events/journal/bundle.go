@@ -24,6 +24,7 @@ import (
 type bundles struct {
 	*stream
 	packer
+	copies    *secondCopies
 	unpacking singleflight.Group
 	// recent holds some that have been decoded, since neighbours in a list share a bundle.
 	recent [16]atomic.Pointer[bundle]

@@ -158,6 +158,7 @@ func (j *Journal) storeBundle(ctx context.Context, group []*packing) error {
 			return err
 		}
 		b.end = at
+		b.copies.put(message{msg.Subject, at, msg.Data})
 		return j.indexCache.addBundle(&bundle{msg.Subject, at, members})
 	}
 }

@@ -40,6 +40,7 @@ func (j *Journal) unpackBundle(at Position) error {
 	}
 	err = parallel.Each(ctx, len(b.members), 2*len(j.partitions), func(i int) error { return j.unpackMember(ctx, b.members[i]) })
 	if err == nil {
+		j.bundles.copies.remove(b.subject)
 		err = j.bundles.purge(ctx, b.subject)
 	}
 	if err == nil {

@@ -68,7 +68,7 @@ type Options struct {
 	MakeRoom func() error
 	// Alone says that no other Journal has the store open, so that this one knows of every write.
 	Alone bool
-	// CopyDir, if set, is a folder in which the tables keep a second copy of each row.
+	// CopyDir, if set, is a folder for a second copy of each table's rows, and of each bundle.
 	// It is for a store that has one replica and one user.
 	CopyDir string
 	// Repairing, if set, reports that the store may have lost records, and has yet to be looked at.
@@ -139,6 +139,7 @@ func Open(ctx context.Context, nc *nats.Conn, opts Options) (*Journal, error) {
 	if err := j.openStreams(ctx, nc, opts); err != nil {
 		return nil, fmt.Errorf("journal: %w", err)
 	}
+	j.bundles.copies = j.secondCopiesOf(j.bundles.stream)
 	j.indexCache = newIndexCache(len(j.partitions))
 	j.searchTexts.turn = make(chan struct{}, 1)
 

@@ -16,6 +16,8 @@ type Loss struct {
 	Index, Objects bool
 	// Held says that the index has a hold for the session, and may have lost what replaced it.
 	Held bool
+	// Revived says that the session is from a bundle which the loss may have brought back.
+	Revived bool
 }
 
 // Affected returns the sessions that share a stream with a loss. losses holds, by the

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,7 +26,7 @@ type Table[Row any] struct {
 	journal *Journal
 	// seen is how far the tail has come.
 	seen   atomic.Uint64
-	copies *rowCopies
+	copies *secondCopies
 	mu     sync.RWMutex
 	rows   map[string]version[Row]
 }
@@ -49,10 +48,8 @@ func OpenTable[Row any](ctx context.Context, j *Journal, name string) (*Table[Ro
 		return nil, err
 	}
 	t := &Table[Row]{stream: s, journal: j, rows: map[string]version[Row]{}}
-	var copies []message
-	if j.options.CopyDir != "" {
-		t.copies, copies = openRowCopies(filepath.Join(j.options.CopyDir, s.name))
-	}
+	t.copies = j.secondCopiesOf(s)
+	copies := t.copies.read()
 	follower := tail{feed: feed, bookmarks: []*bookmark{streamBookmark(s, 0)}, each: func(_ *bookmark, m message) error {
 		if err := t.keep(m); err != nil {
 			j.logger.Error("skipping a damaged row", "subject", m.subject, "error", err)

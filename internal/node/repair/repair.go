@@ -39,9 +39,19 @@ type Service struct {
 
 // Run deals with a report's losses, and settles it. After a crash it can be run again.
 func (s *Service) Run(ctx context.Context, report scrub.Report) error {
+	revived, err := s.Store.RestoreBundles(ctx, report.Losses())
+	if err != nil {
+		return err
+	}
 	affected, err := s.Store.Affected(ctx, report.Losses())
 	if err != nil {
 		return err
+	}
+	for _, id := range revived {
+		if loss := affected[id]; !report.Unsure { // else a crash is the likelier cause
+			loss.Revived = true
+			affected[id] = loss
+		}
 	}
 	found := false
 	for id, loss := range affected {
@@ -167,6 +177,8 @@ func (r *remains) lostEvents(loss journal.Loss) string {
 	switch {
 	case len(r.stranded) > 0, r.entry != nil && r.entry.Session.Seq >= next && loss.EventsBefore > 0:
 		return fmt.Sprintf("the store lost its event %d, so it was cut back to the one before; it may have done more than it shows", next)
+	case loss.Revived:
+		return "the store lost whether it has already run and been deleted"
 	case loss.Held:
 		return "the store lost whether its import or its deletion was completed, so it may lack its last events"
 	case r.position >= loss.EventsBefore:

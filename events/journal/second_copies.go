@@ -15,13 +15,14 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// rowCopies keeps a table's rows a second time, in a file each, for a store with no other replica.
+// secondCopies keeps a stream's last message on each subject a second time, in a file each, for a
+// store with no other replica. It is for the tables and the bundles, of which nothing else tells.
 // The server's files also hold a row's earlier versions, so one that loses the last brings back
 // the one before: a token that was revoked, or a budget as it was before it was spent.
 //
-// A copy is written after its row and is never synced, so it may lag but does not run ahead.
-// One that is ahead of the stream therefore shows a loss. A nil rowCopies keeps nothing.
-type rowCopies struct {
+// A copy is written after its message and is never synced, so it may lag but does not run ahead.
+// One that is ahead of the stream therefore shows a loss. A nil secondCopies keeps nothing.
+type secondCopies struct {
 	dir string
 
 	mu sync.Mutex
@@ -32,24 +33,41 @@ type rowCopies struct {
 // A copy is laid out as checksum(4) position(8) subject " " data.
 const copyPrefixBytes = 12
 
-// openRowCopies also returns the copies that are there. One that is damaged is passed over, and so written anew.
-func openRowCopies(dir string) (_ *rowCopies, found []message) {
-	c := &rowCopies{dir: dir, at: map[string]Position{}}
-	_ = os.MkdirAll(dir, 0o700)
-	entries, _ := os.ReadDir(dir)
+func (j *Journal) secondCopiesOf(s *stream) *secondCopies {
+	if j.options.CopyDir == "" {
+		return nil
+	}
+	c := &secondCopies{dir: filepath.Join(j.options.CopyDir, s.name), at: map[string]Position{}}
+	_ = os.MkdirAll(c.dir, 0o700)
+	return c
+}
+
+func (c *secondCopies) file(subject string) string {
+	name := sha256.Sum256([]byte(subject))
+	return filepath.Join(c.dir, hex.EncodeToString(name[:16]))
+}
+
+// read returns the copies that are there. One that is damaged is passed over, and so a row's is written anew.
+func (c *secondCopies) read() (found []message) {
+	if c == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	entries, _ := os.ReadDir(c.dir)
 	for _, entry := range entries {
-		data, _ := os.ReadFile(filepath.Join(dir, entry.Name()))
+		data, _ := os.ReadFile(filepath.Join(c.dir, entry.Name()))
 		if len(data) > copyPrefixBytes && binary.BigEndian.Uint32(data) == crc32.ChecksumIEEE(data[4:]) {
 			subject, row, _ := strings.Cut(string(data[copyPrefixBytes:]), " ")
 			m := message{subject: subject, position: Position(binary.BigEndian.Uint64(data[4:])), data: []byte(row)}
 			c.at[subject], found = m.position, append(found, m)
 		}
 	}
-	return c, found
+	return found
 }
 
 // put writes a copy, unless a later one is there. A failure only makes the copy lag.
-func (c *rowCopies) put(m message) {
+func (c *secondCopies) put(m message) {
 	if c == nil {
 		return
 	}
@@ -61,9 +79,8 @@ func (c *rowCopies) put(m message) {
 	data := binary.BigEndian.AppendUint64(make([]byte, 4), uint64(m.position))
 	data = append(append(data, m.subject+" "...), m.data...)
 	binary.BigEndian.PutUint32(data, crc32.ChecksumIEEE(data[4:]))
-	name := sha256.Sum256([]byte(m.subject))
 	// Writing over the old copy needs no more room, and emptying it first would make ext4 flush it.
-	f, err := os.OpenFile(filepath.Join(c.dir, hex.EncodeToString(name[:16])), os.O_WRONLY|os.O_CREATE, 0o600)
+	f, err := os.OpenFile(c.file(m.subject), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return
 	}
@@ -71,6 +88,16 @@ func (c *rowCopies) put(m message) {
 	if errors.Join(err, f.Truncate(int64(len(data))), f.Close()) == nil {
 		c.at[m.subject] = m.position
 	}
+}
+
+func (c *secondCopies) remove(subject string) {
+	if c == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.at, subject)
+	_ = os.Remove(c.file(subject)) // there may be none
 }
 
 // restore stores again each of those copies that is ahead of its row. It comes before any other write.
@@ -82,7 +109,7 @@ func (t *Table[Row]) restore(ctx context.Context, copies []message) (restored in
 		if m.position, err = t.stream.put(ctx, &nats.Msg{Subject: m.subject, Data: m.data}); err != nil {
 			return restored, err
 		}
-		delete(t.copies.at, m.subject) // a stream that was made anew gives a lower position
+		t.copies.remove(m.subject) // a stream that was made anew gives a lower position
 		if err := t.keep(m); err != nil {
 			return restored, err
 		}
