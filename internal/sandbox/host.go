@@ -92,7 +92,7 @@ func survey(config Config, protected []string) host {
 		readOnlyMounts(slices.Concat(defaults, realPaths(read)), private, h.read),
 		linksOnTheWay(slices.Concat(named, read, write)),
 		accounts(), pyenvHook(h.env))
-	h.networkFiles = append(javaProxy(), hostsFile(h.policy))
+	h.networkFiles = append(javaProxy(), hostsFile(h.policy), resolverFile())
 	return h
 }
 

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"regexp"
@@ -62,6 +63,11 @@ func hostsFile(policy *network.Policy) jail.Mount {
 	return textAt("/etc/hosts", own+string(text))
 }
 
+// resolverFile is /etc/resolv.conf. It keeps the machine's search domains out, or each name would be refused under each.
+func resolverFile() jail.Mount {
+	return textAt("/etc/resolv.conf", "nameserver "+network.ResolverAddress.Addr().String()+"\nsearch .\n")
+}
+
 // connect gives a jail that has only its loopback a way to the allowed hosts.
 func (s *Sandbox) connect(b *box, c Command) error {
 	policy := s.host().policy
@@ -80,7 +86,20 @@ func (s *Sandbox) connect(b *box, c Command) error {
 	b.gateway = policy.Serve(listeners)
 	b.onClose(b.gateway.Close)
 	b.relayServers(s.boxes.find(c.ServersOf))
-	return nil
+	return b.resolve()
+}
+
+func (b *box) resolve() error {
+	file, err := b.jail.ListenUDP(network.ResolverAddress.Addr().AsSlice(), int(network.ResolverAddress.Port()))
+	if err != nil {
+		return fmt.Errorf("serving names in the sandbox: %w", err)
+	}
+	defer file.Close()
+	socket, err := net.FilePacketConn(file)
+	if err == nil {
+		b.gateway.Resolve(socket, b.listen)
+	}
+	return err
 }
 
 // networkEnv comes after sandbox.env, since a proxy that is named there cannot be reached from inside.
@@ -99,13 +118,14 @@ func (s *Sandbox) networkEnv(b *box, env []string) []string {
 }
 
 var (
-	noRoute       = regexp.MustCompile(`(?i)failure in name resolution|could not resolve host|network is unreachable|EAI_AGAIN|ENETUNREACH|UnknownHostException|lookup \S+ on `)
+	noRoute       = regexp.MustCompile(`(?i)network is unreachable|ENETUNREACH|127\.62\.\d+\.\d+.*refused|ECONNREFUSED 127\.62\.`)
+	noName        = regexp.MustCompile(`(?i)name resolution|resolve host|translate host|not known|unknown ?host|no such host|ENOTFOUND|NAME_NOT_RESOLVED|NXDOMAIN|dns error|fetch failed`)
 	nobodyListens = regexp.MustCompile(`(?i)(localhost|127\.0\.0\.1).*(connection refused|couldn't connect|could not connect)|ECONNREFUSED (127\.0\.0\.1|::1)`)
 )
 
 // NetworkNotes says what the network denied to the commands of a Private folder since the last call.
-// failure is the output of a command that failed, if one did. A program that ignores
-// the proxy never reaches the node, so only its own words show that it tried.
+// failure is the output of a command that failed, if one did. A program that calls an
+// address never reaches the node, so only its own words show that it tried.
 func (s *Sandbox) NetworkNotes(private, failure string) []string {
 	b := s.boxes.find(private)
 	if b == nil {
@@ -114,17 +134,16 @@ func (s *Sandbox) NetworkNotes(private, failure string) []string {
 	if <-b.ready; b.gateway == nil {
 		return nil
 	}
-	notes, end := b.gateway.Notes(), failure[max(0, len(failure)-2000):]
+	notes, names, end := b.gateway.Notes(), b.gateway.RefusedNames(), failure[max(0, len(failure)-2000):]
 	switch {
 	case len(notes) > 0:
 		return notes
+	case len(names) > 0 && noName.MatchString(end):
+		return names
 	case noRoute.MatchString(end) && !s.config.network():
 		return []string{"the sandbox has no network, because sandbox.network is false"}
-	case noRoute.MatchString(end) && strings.Contains(end, "fetch failed"):
-		// It is not set for all, since Node 22 then prints a warning at each start.
-		return []string{"the sandbox reaches other hosts only through $HTTPS_PROXY, which Node's fetch uses if NODE_USE_ENV_PROXY=1 is set (Node 22.21 or later)"}
 	case noRoute.MatchString(end):
-		return []string{`the sandbox reaches other hosts only through $HTTPS_PROXY; for a program that cannot use it, the operator can add "HOST:PORT" to sandbox.hosts, or set sandbox.network to true`}
+		return []string{`without $HTTPS_PROXY, the sandbox reaches only allowed names on ports 80 and 443; for more, the operator can add "HOST:PORT" to sandbox.hosts, or set sandbox.network to true`}
 	case nobodyListens.MatchString(end) && s.config.network():
 		return []string{`localhost is this session's own; to reach a service of the machine, the operator can add "127.0.0.1:PORT" to sandbox.hosts`}
 	}

@@ -142,6 +142,8 @@ func TestProgramsFetchWithNoSetUp(t *testing.T) {
 			"example.com/dep/info/refs": strings.Repeat("1", 40) + "\trefs/heads/fetched\n",
 			"example.com/dep/HEAD":      "ref: refs/heads/fetched\n",
 		}, "git ls-remote ours:dep"},
+		"node": {".npmrc", "registry=https://example.com/", map[string]string{"example.com/a": "fetched"}, // neither of its clients knows a proxy
+			`node -e 'const url = "https://example.com/a"; globalThis.fetch ? fetch(url).then(r => r.text()).then(console.log) : https.get(url, r => r.pipe(process.stdout))'`},
 		"curl": {".npmrc", "registry=https://example.com/", map[string]string{"example.com/a": "fetched"}, "curl -sSf https://example.com/a"},
 	} {
 		t.Run(program, func(t *testing.T) {
@@ -168,6 +170,23 @@ func TestARefusedHostIsNamed(t *testing.T) {
 		command.Keep = true
 		_, err := l.Run(t.Context(), command)
 		if got := fmt.Sprint(output, l.NetworkNotes(l.private, ""), err); !strings.Contains(got, want) || strings.Contains(got, "reached") != (want == "reached") {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAProgramThatKnowsNoProxyReachesTheAllowedNames(t *testing.T) {
+	need(t, "curl")
+	behindProxy(t, map[string]string{"example.com/": "reached"})
+	for want, hosts := range map[string][]string{
+		`refused example.com; the operator can allow it by adding "example.com" to sandbox.hosts`: nil,
+		"reached": {"example.com"},
+	} {
+		l := newLab(t, Config{Hosts: hosts})
+		command, output := l.command("curl -sS --noproxy '*' https://example.com/")
+		command.Keep = true
+		_, err := l.Run(t.Context(), command)
+		if got := fmt.Sprint(output, l.NetworkNotes(l.private, output.String()), err); !strings.Contains(got, want) || strings.Contains(got, "reached") != (want == "reached") {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

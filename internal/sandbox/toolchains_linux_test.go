@@ -45,18 +45,3 @@ func TestAJavaHomeThatIsNotOnThePathCanBeUsed(t *testing.T) {
 	t.Setenv("JAVA_HOME", home)
 	newLab(t, Config{}).can("$JAVA_HOME/bin/java")
 }
-
-func TestAFailedFetchOfNodesNamesItsSwitch(t *testing.T) {
-	need(t, "node")
-	l := newLab(t, Config{})
-	command, output := l.command(`node -e 'fetch("http://example.com/")'`)
-	command.Keep = true
-	if _, err := l.Run(t.Context(), command); err != nil {
-		t.Fatal(err)
-	} else if strings.Contains(output.String(), "fetch is not defined") {
-		t.Skip("this Node has no fetch")
-	}
-	if notes := l.NetworkNotes(l.private, output.String()); !strings.Contains(strings.Join(notes, ""), "NODE_USE_ENV_PROXY") {
-		t.Error(notes, output)
-	}
-}

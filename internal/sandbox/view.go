@@ -55,7 +55,7 @@ func (s *Sandbox) View(c Command) *View {
 		v.rules.Read, v.rules.Write = append(v.rules.Read, "/etc/passwd"), []string{"/dev", "/proc"}
 		v.rules.Network = !s.config.ownNetwork() || c.NodeNetwork && s.config.network()
 		if !v.rules.Network {
-			own, v.rules.Read = append(own, host.networkFiles...), append(v.rules.Read, "/etc/hosts")
+			own, v.rules.Read = append(own, host.networkFiles...), append(v.rules.Read, "/etc/hosts", "/etc/resolv.conf")
 		}
 	} else {
 		v.rules.Write = slices.Clone(devices)

@@ -106,7 +106,7 @@ func (f *first) handle(socket exchange, files []int) {
 			respond(reply{Status: uint32(<-ended)}, nil)
 		}
 	case r.Socket != 0:
-		give(unix.Socket(r.Socket, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
+		give(unix.Socket(r.Socket, r.SocketType|unix.SOCK_CLOEXEC, 0))
 	case r.Mount != nil:
 		respond(reply{}, mountOverlay(*r.Mount))
 	case r.Copy != nil:

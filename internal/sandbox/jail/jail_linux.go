@@ -193,9 +193,12 @@ func (j *Jail) Show(source, pin string) error {
 
 // Listen returns a TCP socket that listens on the jail's network. The address has 4 or 16 bytes.
 func (j *Jail) Listen(ip []byte, port int) (*os.File, error) {
-	return j.socket(ip, port, func(fd int, address unix.Sockaddr) (err error) {
+	return j.socket(unix.SOCK_STREAM, ip, port, func(fd int, address unix.Sockaddr) (err error) {
 		if len(ip) == 4 && ip[0] != 127 && ip[0] != 0 {
 			err = addToLoopback(fd, ip)
+		}
+		if err == nil { // or a connection of a server that has ended would keep the port for a minute
+			err = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
 		}
 		if err == nil {
 			err = unix.Bind(fd, address)
@@ -209,15 +212,20 @@ func (j *Jail) Listen(ip []byte, port int) (*os.File, error) {
 
 // Connect returns a TCP socket that is connected on the jail's network.
 func (j *Jail) Connect(ip []byte, port int) (*os.File, error) {
-	return j.socket(ip, port, unix.Connect)
+	return j.socket(unix.SOCK_STREAM, ip, port, unix.Connect)
 }
 
-func (j *Jail) socket(ip []byte, port int, prepare func(fd int, address unix.Sockaddr) error) (*os.File, error) {
+// ListenUDP returns a UDP socket at a loopback address of the jail's network.
+func (j *Jail) ListenUDP(ip []byte, port int) (*os.File, error) {
+	return j.socket(unix.SOCK_DGRAM, ip, port, unix.Bind)
+}
+
+func (j *Jail) socket(kind int, ip []byte, port int, prepare func(fd int, address unix.Sockaddr) error) (*os.File, error) {
 	family, address := unix.AF_INET, unix.Sockaddr(&unix.SockaddrInet4{Port: port, Addr: [4]byte(ip)})
 	if len(ip) == 16 {
 		family, address = unix.AF_INET6, &unix.SockaddrInet6{Port: port, Addr: [16]byte(ip)}
 	}
-	fd, err := j.askForFile(request{Socket: family})
+	fd, err := j.askForFile(request{Socket: family, SocketType: kind})
 	if err != nil {
 		return nil, err
 	}

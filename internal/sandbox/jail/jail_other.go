@@ -56,6 +56,7 @@ func (*Jail) Close()                                       {}
 func (*Jail) KillAll() bool                                { return false }
 func (*Jail) Guard(*os.File) error                         { return errors.ErrUnsupported }
 func (*Jail) Listen([]byte, int) (*os.File, error)         { return nil, errors.ErrUnsupported }
+func (*Jail) ListenUDP([]byte, int) (*os.File, error)      { return nil, errors.ErrUnsupported }
 func (*Jail) Connect([]byte, int) (*os.File, error)        { return nil, errors.ErrUnsupported }
 func (*Jail) Start(Program, [3]*os.File) (*Process, error) { return nil, errors.ErrUnsupported }
 func (*Process) Wait() (status syscall.WaitStatus)         { return status }

@@ -13,7 +13,7 @@ import (
 // the node has died. For each request the node sends a new socket over it, followed by the files
 // that go with the request. The request and its replies travel on that new socket.
 
-// request has one field set.
+// request has one field set, or Socket and its type.
 type request struct {
 	// Build comes with a mount for each place that shows an overlay.
 	Build *Plan
@@ -25,8 +25,9 @@ type request struct {
 	Guard bool
 	// Show has the path to show and the path to show it at.
 	Show []string
-	// Socket asks for a TCP socket of this address family, which comes back in place of a reply.
-	Socket int
+	// Socket asks for a socket of this address family, which comes back in place of a reply.
+	Socket     int
+	SocketType int
 	// Mount and Copy are for a mounter. The copy comes back in place of a reply.
 	Mount, Copy *Overlay
 }

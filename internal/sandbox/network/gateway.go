@@ -35,6 +35,7 @@ type Gateway struct {
 
 	mu    sync.Mutex
 	notes []string
+	names []string
 }
 
 type routeKey struct{}
@@ -67,13 +68,7 @@ func (p *Policy) Serve(listeners []net.Listener) *Gateway {
 	}
 	go server.Serve(limited{listeners[0], g}) //nolint:errcheck // it ends when the listener is closed
 	for i, f := range p.forwards {
-		g.Relay(listeners[i+1], func(netip.AddrPort) (net.Conn, error) {
-			outside, err := g.open(f.to)
-			if err != nil {
-				g.note(f.to, err)
-			}
-			return outside, err
-		})
+		g.Relay(listeners[i+1], func(netip.AddrPort) (net.Conn, error) { return g.openNoting(f.to) })
 	}
 	context.AfterFunc(g.ctx, func() {
 		listeners[0].Close()
@@ -147,6 +142,14 @@ func (g *Gateway) open(t target) (net.Conn, error) {
 	return g.policy.connect(g.ctx, way)
 }
 
+func (g *Gateway) openNoting(t target) (net.Conn, error) {
+	outside, err := g.open(t)
+	if err != nil {
+		g.note(t, err)
+	}
+	return outside, err
+}
+
 func (g *Gateway) tunnel(w http.ResponseWriter, t target) {
 	outside, err := g.open(t)
 	if err != nil {
@@ -167,12 +170,17 @@ func (g *Gateway) tunnel(w http.ResponseWriter, t target) {
 // Relay joins each connection of a TCP listener to one that dial opens, given the address
 // that was called. It closes the listener at Close.
 func (g *Gateway) Relay(l net.Listener, dial func(netip.AddrPort) (net.Conn, error)) {
-	context.AfterFunc(g.ctx, func() { l.Close() })
-	go g.forward(limited{l, g}, dial)
+	g.relay(g.ctx, l, dial)
 }
 
-func (g *Gateway) forward(l net.Listener, dial func(netip.AddrPort) (net.Conn, error)) {
-	for g.ctx.Err() == nil {
+// relay closes the listener when ctx ends. The connections go on.
+func (g *Gateway) relay(ctx context.Context, l net.Listener, dial func(netip.AddrPort) (net.Conn, error)) {
+	context.AfterFunc(ctx, func() { l.Close() })
+	go g.forward(ctx, limited{l, g}, dial)
+}
+
+func (g *Gateway) forward(ctx context.Context, l net.Listener, dial func(netip.AddrPort) (net.Conn, error)) {
+	for ctx.Err() == nil {
 		inside, err := l.Accept()
 		if err != nil { // closed, or the node is out of descriptors for the moment
 			time.Sleep(50 * time.Millisecond)

@@ -1,7 +1,8 @@
 // Package network lets a session's commands reach the hosts that the operator allows.
 //
 // A session's network namespace has only a loopback, so nothing leaves it by itself. The node
-// listens on that loopback, as an HTTP proxy and on each allowed port, and dials out from its own network.
+// listens on that loopback, as an HTTP proxy, as a name server and on the allowed ports, and dials
+// out from its own network.
 package network
 
 import (

@@ -29,7 +29,12 @@ type target struct {
 	port uint16
 }
 
-func (t target) String() string { return net.JoinHostPort(t.host, strconv.Itoa(int(t.port))) }
+func (t target) String() string {
+	if t.port == 0 {
+		return t.host
+	}
+	return net.JoinHostPort(t.host, strconv.Itoa(int(t.port)))
+}
 
 // addr is invalid if the host is a name.
 func (t target) addr() netip.Addr {
