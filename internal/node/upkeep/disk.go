@@ -80,13 +80,13 @@ func (g *DiskGuard) check(ctx context.Context) error {
 // shed takes its steps in an order that needs no write until there is room for one, and
 // gives none of the reserve to a command that is still filling the disk.
 func (g *DiskGuard) shed(ctx context.Context, usage disk.Usage) error {
-	active := g.activeSessions()
+	// The search comes first, since a clone or a setup that is cancelled removes its files.
+	filler, found := g.findFiller(ctx, g.activeSessions(), usage)
 	if !g.Supervisor.Suspended() {
 		g.Supervisor.Suspend(true)
 		g.Cluster.Announce()
 		g.Log.Error("the disk is full, so this node starts no work until it has room", "free_mib", usage.Free>>20)
 	}
-	filler, found := g.findFiller(ctx, active, usage)
 	var err error
 	if found {
 		err = g.halt(ctx, filler)

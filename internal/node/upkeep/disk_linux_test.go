@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"harness-node/events"
 	"harness-node/internal/node/nodetest"
 	"harness-node/internal/node/storetest"
+	"harness-node/internal/sandbox"
 	"harness-node/internal/util/must"
 	"harness-node/providers/providertest"
 )
@@ -124,5 +126,31 @@ func TestADiskThatSomethingElseFilledStillTakesAbortsDeletesAndRestarts(t *testi
 	awaitReady(l, true)
 	if damaged := must.Get(l.Verify(l.Ctx, client.Verify{})).Damaged; len(damaged) > 0 {
 		t.Errorf("a full disk left the damage %+v", damaged)
+	}
+}
+
+// Suspending the node cancels a setup, which then removes its files. If that came before the
+// search for who is to blame, the setup would fill the disk again and again.
+func TestASetupThatFillsTheDiskIsStopped(t *testing.T) {
+	l := onSmallDisk(t, 64, nodetest.Obey)
+	repo := l.Folder("file", "text")
+	git := exec.Command("sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a")
+	git.Dir = repo
+	l.OK(git.Run())
+	runs := filepath.Join(t.TempDir(), "runs")
+	l.Config.Sandbox.Mode = sandbox.Strongest() // a base is built only in the sandbox
+	l.Config.Sandbox.Write = []string{filepath.Dir(runs)}
+	l.Restart()
+	// Many files make that search slow.
+	setup := "echo >> " + runs + "; mkdir a; seq 5000 | (cd a; xargs touch); while :; do head -c 1000000 /dev/zero >> junk; sleep 0.01; done"
+	greedy := must.Get(l.Submit(l.Ctx, client.Submission{Goal: events.Goal{Condition: "easy"},
+		NewSession: client.NewSession{Repo: repo}, Setup: setup})).SessionID
+	count := func() int { data, _ := os.ReadFile(runs); return len(data) }
+	must.Eventually(t, "the goal to pause", func() bool {
+		got, err := l.Session(l.Ctx, greedy)
+		return err == nil && got.Status() == events.StatusPaused || count() > 1
+	})
+	if count() != 1 {
+		t.Errorf("the setup ran %d times", count())
 	}
 }
