@@ -128,7 +128,7 @@ func (p *packer) take(room int) (group []*packing) {
 // storeBundle stores those of the group whose IDs are free. Its write is fenced by the end of the
 // stream as of before it looked at them, so no two nodes can pack the same ID.
 func (j *Journal) storeBundle(ctx context.Context, group []*packing) error {
-	b := j.bundles
+	b := &j.bundles
 	for stale := !j.options.Alone; ; stale = true {
 		if stale {
 			state, err := b.state(ctx, "")
