@@ -38,7 +38,7 @@ func Causes() []CauseInfo {
 		{Cause(PauseDiskFull), StatusPaused, "Disk full"},
 		{Cause(StatusPaused), StatusPaused, "Paused"},
 		{Cause(StatusFailed), StatusFailed, "Turn failed"},
-		{Cause(WaitProvider), StatusWaiting, "Provider trouble"},
+		{Cause(WaitProvider), StatusWaiting, "Retrying the model"},
 		{Cause(WaitWorkspace), StatusWaiting, "Waiting for its workspace"},
 		{Cause(WaitPush), StatusWaiting, "Waiting to push"},
 		{Cause(WaitSignal), StatusWaiting, "Waiting for a signal"},

@@ -4,7 +4,9 @@ import (
 	"net/http"
 	"testing"
 
+	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/util/must"
 )
 
 func TestFailingModelCallsAreAnAlarm(t *testing.T) {
@@ -12,6 +14,11 @@ func TestFailingModelCallsAreAnAlarm(t *testing.T) {
 	id := b.pursue(goalOf("Try"), events.StatusWaiting, reply{Status: http.StatusInternalServerError, Error: "it broke"})
 	b.see("h1", "Model calls are failing for 1 session")
 	b.OK(b.Delete(b.Ctx, id))
+	must.Get(b.SubmitBatch(b.Ctx, client.NewBatch{ID: "night", Goals: []client.Submission{{Goal: goalOf("Try")}}}))
+	b.visit("#/batch/night")
+	b.see(".callout", "Model calls are failing for 1 session")
+	b.OK(b.DeleteBatch(b.Ctx, "night"))
+	b.see(".empty", "No such batch")
 
 	b.pursue(goalOf("Pay"), events.StatusPaused, reply{Status: http.StatusUnauthorized, Error: "bad key"})
 	b.visit("#/nodes")

@@ -21,8 +21,9 @@ type formField struct {
 	Name  string `json:"name"`
 	Label string `json:"label"`
 	Hint  string `json:"hint"`
-	// JSON says that the value is not a text, and is typed as JSON.
-	JSON bool `json:"json"`
+	// Kind says how it is typed: text, number, flag, lines or json.
+	Kind    string `json:"kind"`
+	Example string `json:"example,omitzero"`
 }
 
 // fieldsScript lists the declared fields of a submission and of a goal, so that
@@ -37,9 +38,31 @@ func formFields[Request any]() []byte {
 	var list []formField
 	for _, f := range fields.Of(reflect.TypeFor[Request]()) {
 		if f.Help != "" {
-			hint := strings.NewReplacer("<", "", ">", "").Replace(f.Help)
-			list = append(list, formField{f.Name, f.Label(), hint, f.Type.Kind() != reflect.String})
+			// The help is that of a flag.
+			hint := strings.NewReplacer("<N>", "this", "<", "", ">", "", "; repeat it for more", "").Replace(f.Help)
+			field := formField{Name: f.Name, Label: f.Label(), Hint: strings.ToUpper(hint[:1]) + hint[1:]}
+			field.Kind, field.Example = kindOf(f.Type)
+			list = append(list, field)
 		}
 	}
 	return must.Get(json.Marshal(list))
+}
+
+func kindOf(t reflect.Type) (kind, example string) {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	switch t {
+	case reflect.TypeFor[string]():
+		return "text", ""
+	case reflect.TypeFor[int]():
+		return "number", ""
+	case reflect.TypeFor[bool]():
+		return "flag", ""
+	case reflect.TypeFor[[]string]():
+		return "lines", ""
+	case reflect.TypeFor[[]events.File]():
+		return "json", `[{"path": "a.txt", "text": "…"}]`
+	}
+	return "json", ""
 }

@@ -3,10 +3,12 @@ package console_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/internal/node/nodetest"
 	"harness-node/internal/util/must"
 )
 
@@ -83,5 +85,26 @@ func TestThePageSaysWhatTheSessionIsBusyWith(t *testing.T) {
 		b.click(".callout button", "Signal")
 		b.enter("[name=name]", name+"\r")
 		b.see(".toast", `Nothing matched "`+name+`". The session still waits for "ci".`)
+	}
+}
+
+func TestEveryKindOfFieldCanBeTyped(t *testing.T) {
+	b := signedIn(t)
+	b.press("n")
+	b.enter("[name=condition]", "Rest")
+	b.click("dialog summary", "more")
+	b.enter("[name=labels]", "team=web")
+	b.enter("[name=protect]", "my tests/**\r{a,b}.txt\r")
+	b.enter("[name=priority]", "-2")
+	b.click("[name=flex]", "")
+	b.enter("[name=files]", "[{")
+	b.click("dialog button", "Submit")
+	b.see("dialog .problem", "files: must be JSON")
+	b.enter("[name=files]", `[{"path": "in.csv", "text": "1"}]`)
+	b.click("dialog button", "Submit")
+	b.see(".facts code", "in.csv")
+	s := nodetest.All(b.Sessions(b.Ctx, client.Filter{Labels: map[string]string{"team": "web"}}))[0]
+	if s.Priority != -2 || !*s.Goal.Flex || !slices.Equal(*s.Goal.Protect, []string{"my tests/**", "{a,b}.txt"}) {
+		t.Errorf("the form has made %+v with %+v", s, s.Goal)
 	}
 }

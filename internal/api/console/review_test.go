@@ -30,7 +30,7 @@ func TestABatchFromItsListToItsResults(t *testing.T) {
 	b.see("[aria-label=Queued] .row", "Queued after a goal")
 	b.see(".row.waiting", "Write")
 	b.click(".batch button", "Pause")
-	b.see(".batch .callout", "The batch is paused")
+	b.see(".batch .callout", "Batch night is paused")
 	must.Get(b.Signal(b.Ctx, batch.Goals[0].SessionID, client.Signal{Name: "go"}))
 	b.click(".batch button", "Resume")
 	b.enter("[name=max_cost_usd]", "7\r")
@@ -66,7 +66,7 @@ func TestReviewPutsCheckFilesFirstAndReverts(t *testing.T) {
 	}
 	b.see(".file .removed", "old")
 	b.see(".file .added", "new <img src=x>")
-	b.see(".verdict", must.Get(b.Session(b.Ctx, id)).Goal.Evidence)
+	b.see(".verdict", "The check passed, also with the original check files")
 	b.see(".facts", "The check failed")
 	b.see(".markdown strong", "mended")
 

@@ -3,6 +3,8 @@ package console_test
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -18,7 +20,7 @@ func TestScreenshots(t *testing.T) {
 	}
 	b := newTab(t, 32_000)
 	b.Config.Models["test/small"] = b.Config.Models[b.Config.Model]
-	b.Config.CompactionModel = "test/small"
+	b.Config.GoalEvaluatorModel = "test/small"
 	git := b.serveGit()
 	dialog := func(name, selector, text string) {
 		b.click(selector, text)
@@ -46,6 +48,11 @@ func TestScreenshots(t *testing.T) {
 	dialog("deny", ".row button", "Deny")
 	dialog("signal", ".row button", "Signal")
 	dialog("submit", "button", "New goal")
+	b.click("button", "New goal")
+	b.click("dialog summary", "more")
+	eval[bool](b, `(document.querySelector("[name=labels]").scrollIntoView(), true)`)
+	b.shoot("dialog-submit-more")
+	b.click("dialog button", "Close")
 	dialog("shortcuts", "button", "Shortcuts")
 	b.enter(".search", "team=billing")
 	b.see(".total", "shown")
@@ -68,6 +75,11 @@ func TestScreenshots(t *testing.T) {
 	b.see(".file .added", "")
 	b.shoot("review-workdir")
 	dialog("revert", "header button", "Revert")
+	b.OK(os.WriteFile(filepath.Join(must.Get(b.Session(b.Ctx, reverted)).Workdir, "test_refund.py"), []byte("# Rewritten by hand.\n"), 0o600))
+	b.click("header button", "Revert")
+	b.click("dialog button", "Revert")
+	b.see("dialog .listing", "test_refund.py")
+	b.shoot("dialog-kept")
 	b.visit("#/batches")
 	b.see("td", "achieved")
 	b.shoot("batches")
@@ -78,6 +90,11 @@ func TestScreenshots(t *testing.T) {
 	b.see(".batch .callout", "paused")
 	b.shoot("batch-paused")
 	dialog("resume-batch", ".batch button", "Resume")
+
+	b.teach("Summarise", script{replies: []reply{{Status: http.StatusUnauthorized, Error: "invalid x-api-key"}}})
+	must.Get(b.Prompt(b.Ctx, b.NewSession(), client.Text("Goal: Summarise last week's incidents")))
+	b.visit("#/?status=failed")
+	dialog("prompt", ".row button", "Prompt")
 
 	b.pursue(goalOf("Add retries to the webhook sender"), events.StatusWaiting, reply{Status: 529, Error: "Overloaded"})
 	b.visit("#/")

@@ -21,14 +21,15 @@ function decide(session, decision, look) {
     content: [
       subject(session),
       factList([
-        ["Workspace", h("code", placeOf(session))],
+        ["Workspace", placeOf(session)],
+        ["Batch", session.batch],
         ["Labels", labelsOf(session).join(" ")],
         ["Submitted by", session.submitter],
         ["Rule", h("code", approval.rule)],
         ["Expires", approval.expires_at ? moment(approval.expires_at) : "Never"],
       ]),
       // With the focus here, the arrow keys scroll the call and Enter does nothing.
-      h("div", { tabindex: 0, "data-first": true, role: "region", "aria-label": "The call" }, wholeCall(approval.tool, approval.arguments)),
+      h("div.decided", { tabindex: 0, "data-first": true, role: "region", "aria-label": "The call" }, wholeCall(approval.tool, approval.arguments)),
       field("note", "Note to the model", { placeholder: "Optional" }),
     ],
     async send({ note }, key) {

@@ -5,7 +5,7 @@ import { ask, field, toast, toastFailure } from "./dialog.js";
 import { button, empty, h, meter, redraw, setTitle, table } from "./dom.js";
 import { poll } from "./link.js";
 import { batchPageOf, NEEDS_ATTENTION, STATUSES } from "./standing.js";
-import { costOf, count, dollars, moment, plural } from "./text.js";
+import { capital, costOf, count, dollars, moment, plural } from "./text.js";
 
 const REFRESH_MS = 2000;
 const SHOWN_BATCHES = 50;
@@ -90,7 +90,7 @@ function headOf(batch) {
         batch.status === "running" && may("pauseBatch", batch) && button("Pause", () => pause(batch)),
         resumable && may("resumeBatch", batch) && button("Resume", () => resume(batch), "primary")),
       h("div.total", h("strong", costOf(batch)), capOf(batch))),
-    batch.reason && h("div.callout.paused", h("div", h("strong", "The batch is paused"), h("p", batch.reason))),
+    batch.reason && h("div.callout.paused", h("div", h("strong", capital(batch.reason)), h("p", "Its goals make no model call until it is resumed."))),
   ];
 }
 

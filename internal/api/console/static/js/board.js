@@ -6,7 +6,7 @@ import { button, empty, h, redraw, setTitle } from "./dom.js";
 import { among, causesOf, GROUPS, readRows, readTotals } from "./fleet.js";
 import { submitGoal } from "./goals.js";
 import { group } from "./group.js";
-import { doubt, link, poll } from "./link.js";
+import { doubt, link, outdated, poll } from "./link.js";
 import { keepPlace } from "./place.js";
 import { CAUSES, NEEDS_ATTENTION, STATUSES } from "./standing.js";
 import { costOf, count, plural, short } from "./text.js";
@@ -32,7 +32,7 @@ export function boardPage(params, signal, batch) {
   let view = JSON.stringify(last?.filter) === JSON.stringify(filter) ? { ...last, filter } : undefined;
   let reading = new AbortController();
   let refreshSoon;
-  const [page, tiles, causes, notice] = [h("div.page.board"), h("div.tiles"), h("div.causes"), h("div")];
+  const [page, tiles, causes, warning, notice] = [h("div.page.board"), h("div.tiles"), h("div.causes"), h("div.batch"), h("div")];
   const headline = batch ? batchHead(batch, signal) : h("div.headline");
   const place = keepPlace(page);
   const groups = Object.keys(GROUPS).map((title) => group(title, (rows) => {
@@ -77,7 +77,9 @@ export function boardPage(params, signal, batch) {
   function draw() {
     if (signal.aborted) return;
     page.ariaBusy = view?.filter === filter ? null : "true";
-    if (!batch) drawHeadline(headline, view);
+    page.classList.toggle("outdated", outdated());
+    if (batch) redraw(warning, failingIn(view), () => failingIn(view) && h("p.callout.failed", h("strong", failingIn(view))));
+    else drawHeadline(headline, view);
     redraw(notice, [view?.shown.sessions > 0, Boolean(view?.all.sessions), !view], () => !(view?.shown.sessions > 0) && nothingShown(view, batch, clear));
     tiles.hidden = !view;
     if (!view) return;
@@ -87,7 +89,7 @@ export function boardPage(params, signal, batch) {
     place.restore();
   }
 
-  page.append(headline, tiles, h("div.filters", search, causes), ...groups.map((each) => each.element), notice);
+  page.append(headline, warning, tiles, h("div.filters", search, causes), ...groups.map((each) => each.element), notice);
   queueMicrotask(draw); // by then the page is in the document
   link.addEventListener("change", draw, { signal });
   readAnew();
@@ -101,13 +103,18 @@ function nothingShown(view, batch, clear) {
     may("submit") && button("Submit a goal", submitGoal, "primary"));
 }
 
+function failingIn(view) {
+  const failing = view?.all.by_cause.provider;
+  return failing > 0 && `Model calls are failing for ${plural(failing, "session")}`;
+}
+
 /** The title speaks of all the sessions, so that no filter hides an alarm. The total is that of those shown. */
 function drawHeadline(element, view) {
   const { all = { by_cause: {} }, shown } = view ?? {};
-  const [urgent, stalled, queued] = [NEEDS_ATTENTION.flatMap(causesOf), ["provider"], ["queued"]].map((causes) => among(all, causes));
+  const [urgent, queued] = [NEEDS_ATTENTION.flatMap(causesOf), ["queued"]].map((causes) => among(all, causes));
   const alarms = [
     doubt(),
-    stalled > 0 && `Model calls are failing for ${plural(stalled, "session")}`,
+    failingIn(view),
     urgent > 0 && `${plural(urgent, "session")} need${urgent === 1 ? "s" : ""} attention`,
   ].filter(Boolean);
   const title = alarms[0] ?? (view ? "Nothing needs attention" : "Fleet");
@@ -115,7 +122,7 @@ function drawHeadline(element, view) {
   const rest = [...alarms.slice(1), sizes].filter(Boolean).join(". ");
   setTitle(alarms.length > 0 ? `(${urgent || "!"}) Fleet` : "Fleet");
   redraw(element, [title, rest, shown?.sessions, shown?.tokens, shown?.cost_usd], () => [
-    h("div", h(doubt() || stalled ? "h1.problem" : "h1", title), h("p", rest)),
+    h("div", h(doubt() || failingIn(view) ? "h1.problem" : "h1", title), h("p", rest)),
     view && h("div.total", h("strong", costOf(shown)),
       h("p", `${short(shown.tokens)} tokens in ${shown.sessions < all.sessions ? `the ${count(shown.sessions)} shown` : "all sessions"}`)),
   ]);

@@ -36,10 +36,12 @@ function valuesOf(form) {
   return Object.fromEntries(filled.map((input) => [input.name, valueOf(input)]));
 }
 
-function valueOf({ name, type, value, dataset }) {
+function valueOf({ name, type, value, checked, dataset }) {
   if (type === "number") return Number(value);
+  if (type === "checkbox") return checked || undefined;
   if (type === "datetime-local") return new Date(value).toISOString();
-  if (!("json" in dataset)) return value;
+  if (dataset.kind === "lines") return value.split("\n").map((line) => line.trim()).filter(Boolean);
+  if (dataset.kind !== "json") return value;
   try {
     return JSON.parse(value);
   } catch {

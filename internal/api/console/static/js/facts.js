@@ -12,7 +12,7 @@ import { costOf, count, moment, short, totalTokens } from "./text.js";
 export function factsOf(session, children) {
   const { goal } = session;
   return [
-    goal && panel("Spend against limits", spendAgainstLimits(goal)),
+    goal && panel("Spend against limits", spendAgainstLimits(session)),
     children.length > 0 && panel("Sub-goals",
       h("ul.children", children.map((child) => h("li", badge(statusOf(child)), sessionLink(child.id, titleOf(child)))))),
     panel("Details", factList(details(session))),
@@ -22,7 +22,7 @@ export function factsOf(session, children) {
 /** A row for each field that the goal gives, other than its condition and its limits. */
 function termsOf(goal) {
   return GOAL_FIELDS.filter(({ name }) => name in goal && !LIMIT_NAMES.includes(name))
-    .map(({ name, label, json }) => [label, passage("code", json ? JSON.stringify(goal[name]) : goal[name])]);
+    .map(({ name, label, kind }) => [label, passage("code", kind === "text" ? goal[name] : JSON.stringify(goal[name]))]);
 }
 
 function details(session) {
@@ -30,7 +30,7 @@ function details(session) {
   const sent = totalTokens(usage) - usage.output_tokens;
   const cached = sent ? `, ${Math.round((100 * usage.cache_read_tokens) / sent)}% cached` : "";
   return [
-    ["Goal", (goal?.condition.length > 120 || session.parent) && goal && passage("p.prose", goal.condition)],
+    ["Goal", goal && (goal.condition.length > 120 || session.parent) && passage("p.prose", goal.condition)],
     ...termsOf(goal ?? {}),
     ["Deadline", goal?.deadline && moment(goal.deadline)],
     ["Batch", session.batch && h("a", { href: batchPageOf(session.batch) }, session.batch)],

@@ -20,9 +20,16 @@ const goalFields = (condition, check) => [
   field("check", "Check", { class: "mono", hint: "A shell command that has to exit with status 0. Without one, the goal is only judged.", ...check }),
 ];
 
+const INPUTS = {
+  flag: { type: "checkbox" },
+  number: { type: "number" },
+  lines: { rows: 2, placeholder: "One on each line" },
+  json: { rows: 2, class: "mono", placeholder: "JSON" },
+};
+
 /** An input for each field of a submission, except those that the form has placed by hand. */
 const otherFields = (...placed) => SUBMISSION_FIELDS.filter(({ name }) => !placed.includes(name))
-  .map(({ name, label, hint, json }) => field(name, label, { hint, "data-json": json, placeholder: json && "JSON" }));
+  .map(({ name, label, hint, kind, example }) => field(name, label, { hint, "data-kind": kind, ...INPUTS[kind], ...(example && { placeholder: example }) }));
 
 export function submitGoal() {
   ask({
@@ -34,9 +41,10 @@ export function submitGoal() {
         field("repo", "Repository", { placeholder: "Cloned into a workspace" }),
         field("workdir", "Or a folder on the node", { placeholder: "Worked in directly" }),
         modelField({ placeholder: "The node's default" }),
-        otherFields("check", "repo", "workdir", "model", ...LIMIT_NAMES)),
+        field("evaluator", "Evaluator", { list: "models", placeholder: 'A model, or "none" beside a check' })),
       limitFields(),
-      field("labels", "Labels", { placeholder: "team=billing kind=chore" }),
+      h("details.more", h("summary", "Labels, branch, set-up and more"),
+        h("div.fields", field("labels", "Labels", { placeholder: "team=billing kind=chore" }), otherFields("check", "repo", "workdir", "model", "evaluator", ...LIMIT_NAMES))),
     ],
     async send({ labels, ...goal }, key) {
       location.hash = pageOf((await post("/goal", { ...goal, labels: parseLabels(labels) }, key)).session_id);
@@ -94,7 +102,7 @@ export function fork(session, { seq, open } = { open: unfinished(session) }) {
     content: [
       subject(session),
       h("div.fields", field("seq", "Copy up to event", { type: "number", min: 1, value: seq, placeholder: "All" }), modelField({ placeholder: session.model })),
-      goalFields({ placeholder: open ? "Empty goes on with the session's own goal" : "Empty sets no new goal" }),
+      goalFields({ placeholder: open ? "Empty goes on with the session's own goal" : "Empty sets no new goal" }, open && { placeholder: "Unchanged", hint: "" }),
       open ? limitFields(session.goal ?? {}) : limitFields(undefined, capsOf(session)),
     ],
     async send({ seq, model, ...terms }, key) {

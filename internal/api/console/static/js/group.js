@@ -21,7 +21,7 @@ export function group(title, ask) {
   let rows = new Map();
 
   function draw({ filter, shown, rows: { [title]: sessions } }) {
-    rows = new Map(sessions.map((session) => [session.id, drawRow(rows.get(session.id) ?? h("li"), session)]));
+    rows = new Map(sessions.map((session) => [session.id, drawRow(rows.get(session.id) ?? h("li"), session, filter.batch)]));
     arrange(list, [...rows.values()]);
     element.hidden = rows.size === 0;
     const size = among(shown, causes);

@@ -38,8 +38,8 @@ export function limitFields(goal, proposed = {}) {
   return h("div.fields.limits", inputs, field("deadline", "Deadline", { type: "datetime-local", hint: goal?.deadline && `Now ${moment(goal.deadline)}` }));
 }
 
-export function spendAgainstLimits(goal) {
+export function spendAgainstLimits({ goal, batch }) {
   return h("div.spend", Object.entries(LIMITS).map(([name, { label, spent, spell }]) =>
     h("div", h("span", label), h("strong", name === "max_cost_usd" ? costOf(goal) : spell(goal[spent])),
-      goal[name] ? [meter(label, goal[spent], goal[name]), h("small", `of ${spell(goal[name])}`)] : [h("span.meter"), h("small", "no limit")])));
+      goal[name] ? [meter(label, goal[spent], goal[name]), h("small", `of ${spell(goal[name])}`)] : [h("span.meter"), h("small", batch && name === "max_cost_usd" ? "no limit of its own" : "no limit")])));
 }

@@ -5,20 +5,23 @@ import { fill } from "./dom.js";
 import { clock } from "./text.js";
 
 const troubles = new Map();
-let alarmed = false;
+let alarm;
 
 /** Emits "change" when doubt may give another answer. */
 export const link = new EventTarget();
 
 /** Why the page cannot say that all is well, if it cannot. */
-export const doubt = () => (troubles.size > 0 ? "This page is out of date" : alarmed && "The cluster needs attention");
+export const doubt = () => (troubles.size > 0 ? "This page is out of date" : alarm?.title);
+
+/** Whether what the page shows of the work may no longer be so. */
+export const outdated = () => troubles.size > 0 || Boolean(alarm?.halts);
 
 function show() {
   const [trouble] = [...troubles.values()].sort((a, b) => a.since - b.since);
   const [light, outage] = ["link", "outage"].map((id) => document.getElementById(id));
   outage.hidden = !trouble;
   if (trouble) fill(outage, `Not updated since ${clock(trouble.since)}, and trying again. ${trouble.error.message}`);
-  const state = trouble ? "Disconnected" : alarmed ? "Trouble" : "Live";
+  const state = trouble ? "Disconnected" : alarm?.halts ? "Stopped" : alarm ? "Trouble" : "Live";
   if (light.textContent === state) return;
   light.textContent = state;
   light.className = doubt() ? "failed" : "achieved";
@@ -33,8 +36,9 @@ export function report(source, signal, error, since) {
   show();
 }
 
-export function setAlarmed(value) {
-  alarmed = value;
+/** Sets the cluster's alarm, a {title, halts}, or none. */
+export function setAlarm(value) {
+  alarm = value;
   show();
 }
 

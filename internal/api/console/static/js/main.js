@@ -45,7 +45,7 @@ function showPage() {
   drawIdentity();
   if (signedIn()) watchCluster(leaving.signal);
   byID("outage").hidden = true;
-  for (const link of document.querySelectorAll("#bar nav a")) link.ariaCurrent = link.hash === `#${path}` ? "page" : null;
+  for (const link of document.querySelectorAll("#bar nav a")) link.ariaCurrent = link.hash === `#${path.replace(/^\/batch\/.*/, "/batches")}` ? "page" : null;
   fill(main, pageAt(path, new URLSearchParams(query), leaving.signal));
   scrollTo(0, 0);
   (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });

@@ -1,10 +1,10 @@
 // The nodes, and the models that this one is configured with.
 
-import { allNodes, troubleOf } from "./alarms.js";
+import { allNodes, halted, troubleOf } from "./alarms.js";
 import { get } from "./api.js";
 import { empty, h, meter, redraw, setTitle, table } from "./dom.js";
 import { poll } from "./link.js";
-import { count, moment, plural } from "./text.js";
+import { capital, count, moment, plural } from "./text.js";
 
 const REFRESH_MS = 2000;
 
@@ -23,13 +23,13 @@ export function nodesPage(signal) {
 function nodesOf(nodes) {
   const running = nodes.filter((node) => !node.down_since);
   const down = nodes.length - running.length;
-  const working = running.reduce((total, node) => total + node.sessions, 0);
+  const working = running.filter((node) => !halted(node)).reduce((total, node) => total + node.sessions, 0);
   return [
-    h("div.headline", h("div", h("h1", `${plural(running.length, "node")} running${down ? `, ${count(down)} down` : ""}`), h("p", `${plural(working, "session")} at work`))),
+    h("div.headline", h("div", h(nodes.some(troubleOf) ? "h1.problem" : "h1", `${plural(running.length, "node")} running${down ? `, ${count(down)} down` : ""}`), h("p", `${plural(working, "session")} at work`))),
     h("ul.nodes", nodes.map((node) => h("li.panel",
       h("h2", node.name, badgeOf(node)),
       h("p.problem", troubleOf(node)),
-      !node.down_since && [
+      !halted(node) && [
         h("p", h("strong", count(node.sessions)), ` of ${plural(node.capacity, "session")}`),
         meter("Sessions at work", node.sessions, node.capacity),
       ],
@@ -39,23 +39,23 @@ function nodesOf(nodes) {
 
 function badgeOf({ down_since: down, trouble, draining }) {
   if (down) return h("span.badge.failed", "Down");
-  if (trouble) return h("span.badge.failed", trouble.kind.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase()));
+  if (trouble) return h("span.badge.failed", capital(trouble.kind.replaceAll("_", " ")));
   return draining ? h("span.badge.paused", "Draining") : h("span.badge.achieved", "Ready");
 }
 
 function stateOf({ error, failure, failed_at: time }) {
   if (error) return h("span.problem", error);
-  return failure ? h("span.problem", `Its last call failed at ${moment(time)}: ${failure}`) : "Ready";
+  return failure ? h("span.problem", `Its last call failed at ${moment(time)}: ${failure}`) : "No failure";
 }
 
 function modelsOf(models) {
   const cells = (model) => [
     h("code", model.name),
-    model.roles.join(", "),
+    h("code", model.roles.join(", ")),
     model.window ? `${count(model.window)} (${model.window_source})` : "Unknown",
     model.compacts_at ? `${count(model.compacts_at)} (${model.compacts_for.replace("_", " ")})` : "On overflow",
     model.priced ? "Known" : "Unknown",
     stateOf(model),
   ];
-  return models.length > 0 && table("Models", ["Model", "Used as", "Window", "Compacts at", "Price", "State"], models.map(cells));
+  return models.length > 0 && table("Models", ["Model", "Settings", "Window", "Compacts at", "Price", "State"], models.map(cells));
 }

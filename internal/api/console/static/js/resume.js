@@ -4,7 +4,7 @@ import { post } from "./api.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
 import { limitFields, raisedLimits, raisesOnly } from "./limits.js";
-import { labelsOf, subject, titleOf } from "./standing.js";
+import { labelsOf, subject, titleOf, why } from "./standing.js";
 import { plural } from "./text.js";
 
 const RESUMED_AT_ONCE = 4;
@@ -31,7 +31,7 @@ export function resumeAll(sessions) {
     title: `Resume ${plural(sessions.length, "goal")}`,
     verb: "Resume all",
     content: [
-      h("ul.listing", { tabindex: 0 }, sessions.map((session) => h("li", titleOf(session), h("small", labelsOf(session).join(" "))))),
+      h("ul.listing", { tabindex: 0 }, sessions.map((session) => h("li", titleOf(session), h("small", [why(session).cause, ...labelsOf(session)].join(" · "))))),
       h("p.note", "A limit that you fill in is raised for each goal that has a lower one. Nothing else changes."),
       limitFields({}),
     ],

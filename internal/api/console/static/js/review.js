@@ -11,7 +11,7 @@ import { parsePatch } from "./patch.js";
 import { markdown } from "./rich.js";
 import { headerOf, noSuchSession } from "./session.js";
 import { placeOf, statusOf, subject, titleOf, why } from "./standing.js";
-import { clip, costOf, count, plural } from "./text.js";
+import { capital, clip, costOf, count, plural } from "./text.js";
 
 const REFRESH_MS = 3000;
 const MAX_SHOWN_BYTES = 8 << 20;
@@ -69,14 +69,14 @@ function evidenceOf(session) {
   const { goal } = session;
   const { cause, detail } = why(session);
   return panel("Evidence",
-    h(`div.verdict.${goal?.achieved && !goal.checked ? "paused" : statusOf(session)}`, h("strong", cause), h("p", goal?.evidence || detail)),
+    h(`div.verdict.${goal?.achieved && !goal.checked ? "paused" : statusOf(session)}`, h("strong", cause), h("p", detail)),
     factList([
       ["Check", goal && (goal.check ? passage("code", goal.check) : "None")],
       ["Before the work", { true: "The check failed", false: "The check passed already" }[goal?.failed_before]],
-      ["Needs changes to", goal?.tests_changed?.join(", ")],
-      ["Verdict", goal?.last_reason && passage("p.prose", goal.last_reason)],
+      ["Tests changed", goal?.tests_changed?.join(", ")],
+      ["Verdict", goal?.last_reason && passage("p.prose", capital(goal.last_reason))],
       ["Cost", costOf(session.usage)],
-      ["Folder", session.workdir && h("code", placeOf(session))],
+      ["Folder", session.workdir && placeOf(session)],
     ]));
 }
 

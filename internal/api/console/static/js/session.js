@@ -10,7 +10,7 @@ import { factsOf } from "./facts.js";
 import { fork } from "./goals.js";
 import { poll } from "./link.js";
 import { badge } from "./row.js";
-import { batchPageOf, labelsOf, pageOf, reviewOf, statusOf, titleOf, why } from "./standing.js";
+import { batchPageOf, labelsOf, pageOf, reviewOf, statusOf, titleOf, unproven, why } from "./standing.js";
 import { follow } from "./stream.js";
 import { clip, short } from "./text.js";
 import { Timeline } from "./timeline.js";
@@ -97,7 +97,7 @@ function calloutOf(session) {
   if ((status === "running" && !session.activity) || status === "idle") return null;
   const { cause, detail } = why(session);
   const { approval } = session;
-  return h(`div.callout.${status}`,
+  return h(`div.callout.${unproven(session) ? "paused" : status}`,
     h("div", h("strong", cause), approval && gist(approval.tool, approval.arguments), h("p", detail)),
     h("div.actions", nextSteps(session)));
 }

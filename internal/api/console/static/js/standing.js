@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { NODE_CAUSES } from "./fields.js";
-import { clip, moment, plural } from "./text.js";
+import { capital, clip, moment, plural } from "./text.js";
 
 /** Every status with its name, from the most urgent. */
 export const STATUSES = {
@@ -40,6 +40,9 @@ export const statusOf = ({ cause, status }) => CAUSES[cause]?.status ?? status;
 
 export const unfinished = ({ goal }) => Boolean(goal && !goal.achieved);
 
+/** Whether a goal was achieved on a model's word, although it has a check. */
+export const unproven = ({ goal }) => Boolean(goal?.achieved && goal.check && !goal.checked);
+
 /** Whether there is anything to take from a session. */
 export const hasResult = ({ changes, result }) => changes?.files > 0 || Boolean(result?.branch) || result?.json !== undefined;
 
@@ -61,7 +64,7 @@ export function why(session) {
     case "queued":
       return { cause, detail: `${waiting.detail ?? ""}${until("until", waiting.until)}`.replace(/^ · /, "") };
     case "achieved":
-      return { cause: goal.checked ? "Check passed" : goal.check ? "Not proven by its check" : "Judged, with no check", detail: goal.evidence || goal.last_reason };
+      return { cause: goal.checked ? "Check passed" : goal.check ? "Not proven by its check" : "Judged, with no check", detail: capital(goal.evidence || goal.last_reason) };
     case "running":
       if (session.activity in ACTIVITIES) return ACTIVITIES[session.activity];
       return goal?.active
@@ -87,7 +90,7 @@ export const subject = (session) => h("p.subject", titleOf(session));
 export const labelsOf = (session) => Object.entries(session.labels ?? {}).map(([name, value]) => `${name}=${value}`);
 
 /** Where a session's commands run. */
-export function placeOf({ workdir, pin, repo }) {
-  if (workdir) return pin ? `${workdir} on ${pin}` : workdir;
-  return repo ? `A clone of ${repo}` : "A workspace of its own";
+export function placeOf({ workdir, pin, repo, ref }) {
+  if (workdir) return [h("code", workdir), pin && ` on ${pin}`];
+  return repo ? ["A clone of ", h("code", repo), ref && [" at ", h("code", ref)]] : "A workspace of its own";
 }

@@ -8,6 +8,8 @@ export const codePoint = (char) => `‹U+${char.codePointAt(0).toString(16).toUp
 /** Spells out the characters that could hide or reorder their neighbours. */
 export const showControls = (text) => text.replaceAll("\r\n", "\n").replace(CONTROLS, codePoint);
 
+export const capital = (text) => text.replace(/^./, (first) => first.toUpperCase());
+
 export const clip = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
 
 /** The last line of some output, with the one before if the last is only a note such as an exit code. */
@@ -20,7 +22,7 @@ const whole = new Intl.NumberFormat("en");
 const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const cents = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
 const mills = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumSignificantDigits: 2 });
-const day = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const day = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
 const hour = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 
 export const count = (n) => whole.format(n);
