@@ -25,8 +25,10 @@ func NewMounter() (*Mounter, error) {
 	return &Mounter{j}, nil
 }
 
-// Alive reports whether its mounts are still there.
-func (m *Mounter) Alive() bool { return m.jail.Alive() }
+// Alive reports whether its mounts are still there. A process that is killed loses them before it has ended.
+func (m *Mounter) Alive() bool { return unix.Access(m.root(), unix.F_OK) == nil && m.jail.Alive() }
+
+func (m *Mounter) root() string { return "/proc/" + strconv.Itoa(m.jail.PID()) + "/root" }
 
 // Close ends its mounts, apart from the copies in jails.
 func (m *Mounter) Close() { m.jail.Close() }
@@ -34,7 +36,7 @@ func (m *Mounter) Close() { m.jail.Close() }
 // Mount mounts an overlay, and returns the path by which this process reaches it.
 // No other mount of the same upper folder may be in use.
 func (m *Mounter) Mount(o Overlay) (string, error) {
-	root := fmt.Sprintf("/proc/%d/root", m.jail.PID())
+	root := m.root()
 	for _, layer := range o.Layers() {
 		ours, err := os.Stat(layer)
 		if err != nil {

@@ -44,9 +44,9 @@ var Pathspecs = []string{":(top,glob)**/.env*", ":(top,glob)**/*.env"}
 // files whichever rule ignores them, folders that are no repository, and a real key that was
 // typed into a tracked file.
 type Files struct {
-	dir    string
-	set    *Set
-	finder *watch.Finder
+	dir     string
+	set     *Set
+	finders []*watch.Finder
 
 	mu    sync.Mutex
 	files map[string]version
@@ -85,9 +85,17 @@ func versionOf(info fs.FileInfo) version {
 
 func (v version) same(other version) bool { return v == other && v != version{} }
 
-// Follow returns the Files under dir. It reads nothing until Refresh.
-func (s *Set) Follow(dir string) *Files {
-	return &Files{dir: dir, set: s, finder: search.In(dir), files: map[string]version{}, added: map[variable]bool{}}
+// Follow returns the Files under dir. It reads nothing until Refresh. If dir is an overlay, its
+// layers are searched in its place, since the large ones are the same for many sessions.
+func (s *Set) Follow(dir string, layers ...string) *Files {
+	f := &Files{dir: dir, set: s, files: map[string]version{}, added: map[variable]bool{}}
+	if len(layers) == 0 {
+		layers = []string{dir}
+	}
+	for _, layer := range layers {
+		f.finders = append(f.finders, search.In(layer))
+	}
+	return f
 }
 
 // Refresh takes in the files that are new or changed.
@@ -96,7 +104,10 @@ func (s *Set) Follow(dir string) *Files {
 func (f *Files) Refresh(committed func() []byte) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	names := f.finder.Find()
+	var names []string
+	for _, finder := range f.finders {
+		names = append(names, finder.Find()...)
+	}
 	if len(names) == 0 {
 		return
 	}

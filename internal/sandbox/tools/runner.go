@@ -85,6 +85,13 @@ func (r *Runner) reached() string {
 	return r.session.Dir
 }
 
+// CloseRoot lets go of the workspace until its next use, so that its overlay can be unmounted.
+func (r *Runner) CloseRoot() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closeRoot()
+}
+
 func (r *Runner) closeRoot() {
 	if r.opened != nil {
 		r.opened.Close()

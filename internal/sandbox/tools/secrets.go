@@ -34,7 +34,11 @@ func (r *Runner) envFiles() *secrets.Files {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if dir := r.reached(); s.files == nil || dir != s.dir {
-		s.dir, s.files = dir, s.Follow(cmp.Or(r.checkout(), dir))
+		if s.dir = dir; dir == r.session.Dir {
+			s.files = s.Follow(cmp.Or(r.checkout(), dir))
+		} else {
+			s.files = s.Follow(dir, r.box.sandbox.Layers(r.session.Private, r.session.Dir)...)
+		}
 	}
 	return s.files
 }

@@ -48,6 +48,8 @@ const (
 	layerPart = "layer"
 	// cachePart has a whole cache, for a node without overlays.
 	cachePart = "cache"
+	// bytecodePart has what Python compiled from the files.
+	bytecodePart = "bytecode"
 	// mirrorPart has a bare clone, with which sessions catch up on the repository's other branches.
 	mirrorPart = "mirror"
 )

@@ -29,6 +29,9 @@ func (m *Manager) warm(ctx context.Context, l *local) error {
 	if l.warmed && !untouched || c.Base == "" {
 		return nil
 	}
+	if l.layered {
+		c = c.withBytecode()
+	}
 	entries, _ := os.ReadDir(own) // one that is missing is empty
 	err := os.MkdirAll(own, 0o700)
 	if layers, _ := c.Base.find(layerPart); len(entries) == 0 && len(layers) > 0 && m.bases.overlays().work {
@@ -128,12 +131,14 @@ func (w *workspace) checkFirst(ctx context.Context, o *offer, command string) (o
 	m.bases.mu.Unlock()
 	first.await(ctx, command)
 
+	w.CloseRoot() // the overlays may get more layers, here and below
 	err = m.warm(ctx, l)
 	if err == nil {
 		output, passed, err = w.Runner.Check(ctx, command)
 	}
 	if l.untouched.Swap(nil) != nil && err == nil {
-		_ = m.shareCache(ctx, l) // then the next session starts cold too
+		w.CloseRoot()
+		_ = errors.Join(m.shareCache(ctx, l), m.shareBytecode(l)) // then the next session starts cold too
 	}
 	return output, passed, err
 }

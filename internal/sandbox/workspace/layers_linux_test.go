@@ -1,12 +1,10 @@
 package workspace
 
 import (
-	"bytes"
 	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -156,7 +154,7 @@ func TestASessionOutlastsTheMounter(t *testing.T) {
 	var mounter int
 	must.Get(fmt.Sscanf(s.merged(), "/proc/%d/", &mounter))
 	must.Do(syscall.Kill(mounter, syscall.SIGKILL))
-	for !bytes.Contains(must.Get(os.ReadFile(fmt.Sprintf("/proc/%d/status", mounter))), []byte("Threads:\t1\n")) || exists(s.dir) {
+	for syscall.Access(s.dir, 0) == nil {
 		time.Sleep(time.Millisecond)
 	}
 	if got := s.use("write_file", map[string]string{"path": "file", "content": "after\n"}); got.IsError {
@@ -192,5 +190,32 @@ func TestASessionAtRestKeepsItsFilesWhateverBecomesOfItsBase(t *testing.T) {
 	must.Do(removeAll(m.bases.dir))
 	if s.moveTo(m); s.passing("cat file; ls ~") != "one\nsaved\nown" {
 		t.Error("a session whose base has gone was not restored")
+	}
+}
+
+func TestGoalsShareTheBytecodeOfTheFirstCheck(t *testing.T) {
+	t.Parallel()
+	c, m := layeredNode(t)
+	// This stands for Python, which trusts bytecode while its source has the same size and time.
+	const run = `for m in a b; do test -e p/__pycache__/$m.v1.pyc || { mkdir -p p/__pycache__; cp p/$m.py p/__pycache__/$m.v1.pyc; echo compiled $m; }; done; cat p/__pycache__/*`
+	r := Recipe{Repo: c.project("mkdir p; echo a >p/a.py; echo b >p/b.py; " + oneCommit)}
+	first, waiting := makeSession(t, m, r), makeSession(t, m, r)
+	first.baseline(events.File{Path: "p/b.py", Text: "given\n"})
+	first.passing(run)
+	for _, s := range []*session{waiting, makeSession(t, m, r), waiting.fork(m)} {
+		if got := s.passing(run); got != "compiled b\na\nb" {
+			t.Errorf("a later goal printed %q", got)
+		}
+	}
+	if got := first.passing(run); got != "a\ngiven" {
+		t.Errorf("the first goal printed %q", got)
+	}
+	waiting.agent("cp -p p/a.py was; echo z >p/a.py; touch -r was p/a.py")
+	if got := waiting.passing(run); got != "compiled a\nz\nb" {
+		t.Errorf("after a change that kept the size and time, the check printed %q", got)
+	}
+	waiting.save()
+	if got := waiting.fork(m).passing(run); got != "z\nb" {
+		t.Errorf("its fork printed %q", got)
 	}
 }

@@ -129,6 +129,12 @@ func (m *Manager) restoreCopy(ctx context.Context, sessionID string, l *local) e
 	if err := os.Mkdir(filesIn(l.dir), 0o700); err != nil {
 		return err
 	}
+	if s := l.share; s.Bytecode != "" { // it would stand in the way, and warm puts it back
+		s.Bytecode, l.warmed = "", false
+		if err := m.setShare(l, s); err != nil {
+			return err
+		}
+	}
 	var under tree
 	if id := l.share.Checkpoint; id != "" {
 		if start, err := m.load(ctx, sessionID, id); err == nil { // the session's own checkpoint may not rest on it

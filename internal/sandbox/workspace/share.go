@@ -23,6 +23,8 @@ type share struct {
 	Start string `json:"start,omitzero"`
 	// Checkpoint is that of Start's files. It is empty if they cannot be trusted to be whole.
 	Checkpoint string `json:"checkpoint,omitzero"`
+	// Bytecode is the bytecodePart under Start's files.
+	Bytecode string `json:"bytecode,omitzero"`
 	// Layers lie under the cache, from the top down.
 	Layers []string `json:"layers,omitempty"`
 	// Copied is the cachePart that the cache began as.
@@ -59,9 +61,15 @@ func (m *Manager) layOverlays(l *local) {
 		_ = os.MkdirAll(dir, 0o700) // a cache may have been swept, and the mount says what else is wrong
 		overlays = append(overlays, jail.Overlay{Dir: dir, Upper: dir, Work: workFor(dir), Lower: lower})
 	}
-	for i, dir := range startFolders(l.dir) {
-		if lower := startFolders(l.share.Start)[i]; l.share.Start != "" && (i == 0 && l.layered || i > 0 && exists(lower)) {
-			add(dir, lower)
+	own, start := startFolders(l.dir), startFolders(l.share.Start)
+	if l.layered && l.share.Bytecode != "" {
+		add(own[0], start[0], l.share.Bytecode)
+	} else if l.layered {
+		add(own[0], start[0])
+	}
+	for i := 1; i < len(own) && l.share.Start != ""; i++ {
+		if exists(start[i]) {
+			add(own[i], start[i])
 		}
 	}
 	if len(l.share.Layers) > 0 {
@@ -97,6 +105,9 @@ func (m *Manager) recall(l *local) (err error) {
 	if rebooted || slices.ContainsFunc(s.Layers, gone) {
 		m.unlay(l)
 		s.Layers, err = nil, errors.Join(err, removeAll(sandbox.CacheDir(privateIn(l.dir))))
+	}
+	if s.Start == "" || !exists(s.Bytecode) {
+		s.Bytecode = ""
 	}
 	if rebooted {
 		s = share{Start: s.Start, Boot: bootID()}

@@ -33,6 +33,9 @@ func (w *workspace) Check(ctx context.Context, command string) (output tool.Resu
 	if o := w.local.untouched.Load(); o != nil {
 		return w.checkFirst(ctx, o, command)
 	} else if w.managed {
+		if err := w.dropStaleBytecode(); err != nil {
+			return output, false, err
+		}
 		return w.Runner.Check(ctx, command)
 	}
 	if err := w.history.during(ctx, func() { output, passed, err = w.Runner.Check(ctx, command) }); err != nil {
