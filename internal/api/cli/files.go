@@ -42,19 +42,24 @@ func openInput(ctx context.Context, path string) (io.ReadCloser, error) {
 
 // readText reads a text file or standard input.
 func readText(ctx context.Context, path string) (string, error) {
+	data, err := readInput(ctx, path)
+	return textfile.Decode(data), err
+}
+
+func readInput(ctx context.Context, path string) ([]byte, error) {
 	file, err := openInput(ctx, path)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxTextBytes+1))
 	switch {
 	case err != nil:
-		return "", usagef("%w", err)
+		return nil, usagef("%w", err)
 	case len(data) > maxTextBytes:
-		return "", usagef("%s is larger than %d MiB", inputName(path), maxTextBytes>>20)
+		return nil, usagef("%s is larger than %d MiB", inputName(path), maxTextBytes>>20)
 	}
-	return textfile.Decode(data), nil
+	return data, nil
 }
 
 func inputName(path string) string {

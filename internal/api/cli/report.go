@@ -3,7 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -85,11 +87,27 @@ func newReport(batch *client.Batch, sessions []events.Session) report {
 			r.add(reportOn(s, usage[s.ID]))
 		}
 	}
+	r.nameEarlierGoals()
 	rank := func(g goalReport) int { return slices.Index(events.Statuses(), g.Status) }
 	slices.SortStableFunc(r.Goals, func(a, b goalReport) int {
 		return cmp.Or(rank(a)-rank(b), a.session.CreatedAt.Compare(b.session.CreatedAt))
 	})
 	return r
+}
+
+// nameEarlierGoals has a goal that waits for another call that by its name, and not by its session.
+func (r *report) nameEarlierGoals() {
+	names := map[string]string{}
+	for _, g := range r.Goals {
+		if g.ID != "" && !goalfile.IsDerived(g.ID) {
+			names[g.SessionID] = g.ID
+		}
+	}
+	for i, g := range r.Goals {
+		for _, id := range g.session.After {
+			r.Goals[i].Reason = strings.Replace(r.Goals[i].Reason, id, cmp.Or(names[id], id), 1)
+		}
+	}
 }
 
 func (r *report) add(g goalReport) {
@@ -137,7 +155,8 @@ func (a *app) reportCommand() *cobra.Command {
 		Use:   "report [BATCH]",
 		Short: "Show each goal's outcome, evidence, changes, branch and cost",
 		Long: `Show each goal's outcome, evidence, changes, branch and cost, and the total.
-Without BATCH it reports on the newest batch or, if there is none, on every session.`,
+Without BATCH it reports on the newest batch or, if there is none, on every session.
+The name of a schedule stands for its last batch.`,
 		Example:           "  harness-node report\n  harness-node report go-1.26 --format markdown > report.md",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -162,6 +181,11 @@ Without BATCH it reports on the newest batch or, if there is none, on every sess
 
 func loadReport(ctx context.Context, c *client.Client, id string) (report, error) {
 	batches, err := namedBatches(ctx, c, id, 1)
+	if client.StatusOf(err) == http.StatusNotFound {
+		if schedule, _ := c.Schedule(ctx, id); schedule.LastBatch != "" { // else the batch is what was not found
+			batches, err = namedBatches(ctx, c, schedule.LastBatch, 1)
+		}
+	}
 	if err != nil {
 		return report{}, err
 	}

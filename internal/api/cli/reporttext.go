@@ -105,10 +105,16 @@ func (r report) heldByCap() bool {
 	return false
 }
 
-// markup matches what Markdown, HTML or a forge would take for more than text.
-var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|~&#!]|^[-+=]|://")
+var (
+	// markup matches what Markdown, HTML or a forge would take for more than text. A "$" before a digit ends no formula.
+	markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|~&#!]|^[-+=]|://|\\$\\B|\\$[A-Za-z]")
+	// mention matches a name that a forge would notify, even behind a backslash. A space of no width stops that.
+	mention = regexp.MustCompile(`\B@\b`)
+)
 
-func plainMarkdown(text string) string { return markup.ReplaceAllString(term.Line(text), `\$0`) }
+func plainMarkdown(text string) string {
+	return mention.ReplaceAllString(markup.ReplaceAllString(term.Line(text), `\$0`), "@&#8203;")
+}
 
 func (a *app) printMarkdown(r report) error {
 	a.out.Printf("# %s\n\n%s\n\n", plainMarkdown(r.title()), strings.Join(r.totals(), " "))

@@ -5,15 +5,17 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 )
 
 const (
 	// garbageRoom is how much garbage a node lets gather between two collections, for the speed of its steps.
 	garbageRoom = 48 << 20
-	// It makes do with backlogRoom while a backlog is stored or read, which shows
-	// in at least backlogGrowth more queued goals than at the last collection.
+	// It makes do with backlogRoom while a long backlog is stored or read: for
+	// backlogTime after each time that the queued goals have grown by backlogGrowth.
 	backlogRoom   = 12 << 20
-	backlogGrowth = 100
+	backlogGrowth = 2000
+	backlogTime   = 5 * time.Second
 )
 
 // tuneRuntime fits Go's defaults to a node that serves, wherever the operator has set none.
@@ -24,23 +26,35 @@ func tuneRuntime(queued func() int) {
 		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 	}
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		paceCollector(queued, 0)
+		(&pacer{queued: queued}).pace()
 	}
 }
 
-// paceCollector replaces Go's rule of letting the heap double. A small node would
+// pacer replaces Go's rule of letting the heap double. A small node would
 // collect all the time, and a large one, whose heap is mostly text that needs no
 // scanning, would hold twice its contexts.
-func paceCollector(queued func() int, before int) {
-	room, now := uint64(garbageRoom), queued()
-	if now >= before+backlogGrowth {
+type pacer struct {
+	queued func() int
+	// least is the fewest queued goals since they had last grown, at grownAt.
+	least   int
+	grownAt time.Time
+}
+
+// pace runs after each collection.
+func (p *pacer) pace() {
+	now := p.queued()
+	if p.least = min(p.least, now); now >= p.least+backlogGrowth {
+		p.least, p.grownAt = now, time.Now()
+	}
+	room := uint64(garbageRoom)
+	if time.Since(p.grownAt) < backlogTime {
 		room = backlogRoom
 	}
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
 	metrics.Read(samples)
 	debug.SetGCPercent(gcPercent(samples[0].Value.Uint64()+samples[1].Value.Uint64(), room))
 	// The cleanup of an object that nothing holds runs after the next collection.
-	runtime.AddCleanup(new([32]byte), func(struct{}) { paceCollector(queued, now) }, struct{}{})
+	runtime.AddCleanup(new([32]byte), func(struct{}) { p.pace() }, struct{}{})
 }
 
 // gcPercent gives room to a heap of this size, but never less than half of it or more than eight times.

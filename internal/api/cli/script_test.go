@@ -17,6 +17,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"harness-node/internal/config"
+	"harness-node/internal/util/must"
 	"harness-node/providers/providertest"
 )
 
@@ -72,6 +73,7 @@ func setUp(env *testscript.Env, sandboxed bool, cache string) error {
 	}
 	env.Cd = filepath.Join(env.WorkDir, "project")
 	env.Setenv("HOME", home)
+	env.Setenv("TESTDATA", must.Get(filepath.Abs("testdata")))
 	env.Setenv("TEST_KEY", "sk-test-secret")
 	env.Setenv("GORACE", "atexit_sleep_ms=0")
 	return errors.Join(

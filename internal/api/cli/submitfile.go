@@ -16,6 +16,7 @@ import (
 	"harness-node/events"
 	"harness-node/internal/api/cli/goalfile"
 	"harness-node/internal/api/cli/term"
+	"harness-node/internal/util/textfile"
 	"harness-node/internal/util/words"
 )
 
@@ -41,15 +42,18 @@ type receipt struct {
 
 // readGoals reads a goals file, and refuses it whole if any of its goals is wrong.
 func readGoals(ctx context.Context, path string, defaults client.Submission) ([]goalfile.Entry, error) {
-	text, err := readText(ctx, path)
+	data, err := readInput(ctx, path)
 	if err != nil {
 		return nil, err
+	}
+	if line := textfile.BadLine(data); line > 0 { // a name in a condition or a check would lose its accents
+		return nil, usagef("nothing was submitted from %s:\nline %d: the text is not UTF-8; save the file in that encoding", inputName(path), line)
 	}
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
-	entries, err := goalfile.File{Name: path, Text: text, Dir: dir, Defaults: defaults}.Parse(time.Now())
+	entries, err := goalfile.File{Name: path, Text: textfile.Decode(data), Dir: dir, Defaults: defaults}.Parse(time.Now())
 	if err != nil {
 		return nil, usagef("nothing was submitted from %s:\n%w", inputName(path), err)
 	}
@@ -97,6 +101,7 @@ func (a *app) concludeFile(ctx context.Context, c *client.Client, batch string, 
 		defer a.errs.Printf("To run the file afresh with its new terms, name a new batch with --batch NAME.\n")
 	}
 	var done report
+	wait = wait && slices.ContainsFunc(receipts, func(r *receipt) bool { return r.Error == "" })
 	if wait {
 		a.errs.Printf("%s. Ctrl-C leaves them running.\n", summary)
 		for _, r := range receipts {

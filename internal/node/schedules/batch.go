@@ -46,7 +46,7 @@ func batchOf(s client.Schedule, id string) client.NewBatch {
 	type branch struct{ repo, name string }
 	pushed := map[branch]bool{}
 	for _, goal := range s.Goals {
-		pushed[branch{goal.Repo, goal.Push}] = goal.Push != ""
+		pushed[branch{request.RepoKey(goal.Repo), goal.Push}] = goal.Push != ""
 	}
 	due, _ := firingOf(id)
 	goals, suffix := slices.Clone(s.Goals), due.Format(branchTime)
@@ -54,7 +54,7 @@ func batchOf(s client.Schedule, id string) client.NewBatch {
 		if goal.Push != "" {
 			goals[i].Push += suffix
 		}
-		if len(goal.After) > 0 && pushed[branch{goal.Repo, goal.Ref}] {
+		if len(goal.After) > 0 && pushed[branch{request.RepoKey(goal.Repo), goal.Ref}] {
 			goals[i].Ref += suffix
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"harness-node/actors"
 	"harness-node/events"
 	"harness-node/goal"
+	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
 	"harness-node/internal/util/excerpt"
 )
@@ -30,7 +31,7 @@ type earlierGoal struct {
 
 // precedes reports whether a later goal starts from this one's files. One that asks for another ref does not.
 func (g earlierGoal) precedes(later *events.SessionCreated) bool {
-	return later.Repo != "" && g.setup.Repo == later.Repo && (later.Ref == "" || later.Ref == g.checkout.Ref)
+	return later.Repo != "" && request.RepoKey(g.setup.Repo) == request.RepoKey(later.Repo) && (later.Ref == "" || later.Ref == g.checkout.Ref)
 }
 
 func (s *Service) loadEarlier(ctx context.Context, ids []string) (all []earlierGoal, err error) {

@@ -194,7 +194,7 @@ func TestAGoalPushesTheWorkOfThoseThatItComesAfter(t *testing.T) {
 	const setup = "mkdir deps && echo tool >~/tool && touch made"
 	l.submit("echo 1 >one", client.Submission{ID: "one", Ref: "release", Setup: setup, Push: "one"})
 	l.submit("cp ~/tool two; rm old", client.Submission{ID: "two", Setup: setup, After: []string{"one"}})
-	l.submit("echo 3 >side", client.Submission{ID: "side", After: []string{"one"}})
+	l.submit("echo 3 >side", client.Submission{ID: "side", NewSession: client.NewSession{Repo: strings.TrimSuffix(l.repo, ".git") + "/"}, After: []string{"one"}})
 	last := l.submit("echo 4 >last", client.Submission{After: []string{"two", "side"}, Setup: "touch other", Push: "last"})
 	apart := l.submit("echo 5 >apart", client.Submission{After: []string{"one"}, Ref: "main", Push: "apart"})
 	l.achieved(last)
@@ -206,7 +206,7 @@ func TestAGoalPushesTheWorkOfThoseThatItComesAfter(t *testing.T) {
 func TestALoginServesOnlyItsOwnRepositories(t *testing.T) {
 	l := startWithGit(t)
 	other := l.git.Add("team-b/app", "true")
-	l.pausesWith(l.submit("true", client.Submission{NewSession: client.NewSession{Repo: other}}), "could not read Username")
+	l.pausesWith(l.submit("true", client.Submission{NewSession: client.NewSession{Repo: other}}), "no entry of git.credentials covers it")
 	l.pausesWith(l.submit("true", client.Submission{NewSession: client.NewSession{Repo: l.git.URL + "/team/../team-b/app.git"}}), "could not read Username")
 
 	withLogin := strings.Replace(other, "//", "//"+gittest.User+":"+gittest.Password+"@", 1)

@@ -107,5 +107,8 @@ func (s source) explain(err error, format string, args ...any) error {
 	if password, _ := s.login.Password(); password != "" { // a server may repeat it
 		words = strings.ReplaceAll(words, password, "***")
 	}
+	if s.login == nil && strings.Contains(words, "could not read Username") {
+		words += "; the server wants a login, and no entry of git.credentials covers it"
+	}
 	return refusal.New(refusal.Invalid, "%s: %s", fmt.Sprintf(format, args...), words)
 }

@@ -62,9 +62,9 @@ func (p push) run(ctx context.Context) (string, error) {
 	case found.own == "" && after == before:
 		return "", nil
 	case found.own == "" && found.tip != "":
-		return "", gitFailure("[rejected] the branch exists, and this session did not make it; delete or rename it, and resume the goal")
+		return "", gitFailure("[rejected] the branch exists, and this session did not make it; take the changes from the session's diff, or free the name and resume the goal")
 	case found.own != found.tip:
-		return "", gitFailure("[rejected] someone else has added to the branch; delete or rename it, and resume the goal")
+		return "", gitFailure("[rejected] someone else has added to the branch; take the changes from the session's diff, or free the name and resume the goal")
 	}
 	commit, err := p.commit(ctx, after, cmp.Or(found.tip, p.Checkout.Commit))
 	if err != nil {

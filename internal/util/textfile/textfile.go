@@ -2,8 +2,10 @@
 package textfile
 
 import (
+	"bytes"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -20,3 +22,17 @@ func Decode(data []byte) string {
 func NewReader(r io.Reader) io.Reader { return transform.NewReader(r, decoder()) }
 
 func decoder() transform.Transformer { return unicode.BOMOverride(unicode.UTF8.NewDecoder()) }
+
+// BadLine is the number of the first line in which Decode would have to replace bytes, or zero.
+func BadLine(data []byte) int {
+	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
+		return 0
+	}
+	number := 0
+	for line := range bytes.Lines(data) {
+		if number++; !utf8.Valid(line) {
+			return number
+		}
+	}
+	return 0
+}

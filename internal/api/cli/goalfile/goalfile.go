@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -116,8 +117,9 @@ func (f File) parseGoal(it item, ids *identities, now time.Time) (s client.Submi
 }
 
 // Locate makes the paths in s absolute, since the node has another working folder.
+// One that begins with "~/" is the node's to read, from its own home folder.
 func Locate(s *client.NewSession, dir string) {
-	if s.Workdir != "" && !filepath.IsAbs(s.Workdir) {
+	if s.Workdir != "" && !filepath.IsAbs(s.Workdir) && !strings.HasPrefix(s.Workdir, "~/") {
 		s.Workdir = filepath.Join(dir, s.Workdir)
 	}
 	if s.Repo != "" && !filepath.IsAbs(s.Repo) {

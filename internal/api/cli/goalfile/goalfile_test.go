@@ -162,19 +162,21 @@ func TestEveryFormatGivesTheSameGoals(t *testing.T) {
 
 func TestWhatCouldBeMisreadIsRefusedByLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"- condition: a\n  check: ! grep -q TODO a":                              "line 2: check: put the value in quotes",
-		"- condition: a\n  check: [ -f done ]":                                   "line 2: check: put the value in quotes",
-		"- condition: a\n- condition: Fix bug #12":                               "line 2: condition: put the value in quotes",
-		"- condition: a\n- condition: Fix: it":                                   "line 2: invalid YAML",
-		"- condition: a\n  check: x\n  check: y":                                 "line 3: invalid YAML",
-		"- condition: a\n\n- condition: b\n  chek: x":                            "line 3: chek: unknown field",
-		"- condition: a\n  max_cost_usd: $5":                                     "line 1: max_cost_usd: must be a number",
-		"Make the tests pass":                                                    "line 1: a goal must be a mapping",
-		"[\n{\"condition\": \"a\"},\n]":                                          "invalid JSON",
-		"[\n{\"condition\": \"a\"},\n{\"condition\": \"b\"}":                     "line 3: invalid JSON",
-		"[\n{\"condition\": \"a\"},\n{\n\"chek\": \"b\"}]":                       "line 3: chek: unknown field",
-		"- {id: a, condition: a, after: b}\n- {id: b, condition: b, after: a}":   "line 1: after: ",
-		"- {condition: a, repo: r, push: x}\n- {condition: b, repo: r, push: x}": "line 2: push: line 1",
+		"- condition: a\n  check: ! grep -q TODO a":                                                           "line 2: check: put the value in quotes",
+		"- condition: a\n  check: [ -f done ]":                                                                "line 2: check: put the value in quotes",
+		"- condition: a\n- condition: Fix bug #12":                                                            "line 2: condition: put the value in quotes",
+		"- condition: a\n- condition: Fix: it":                                                                "line 2: invalid YAML",
+		"- condition: a\n  check: x\n  check: y":                                                              "line 3: invalid YAML",
+		"- condition: a\n\n- condition: b\n  chek: x":                                                         "line 3: chek: unknown field",
+		"- condition: a\n  max_cost_usd: $5":                                                                  "line 1: max_cost_usd: must be a number",
+		"- condition: a\n  deadline: 2031-01-01 07:30:00":                                                     "line 1: deadline: must be a time such as",
+		"- {condition: a, repo: 'https://h/r', push: x}\n- {condition: b, repo: 'https://H/r.git/', push: x}": "line 2: push: line 1",
+		"Make the tests pass":                                                                                 "line 1: a goal must be a mapping",
+		"[\n{\"condition\": \"a\"},\n]":                                                                       "invalid JSON",
+		"[\n{\"condition\": \"a\"},\n{\"condition\": \"b\"}":                                                  "line 3: invalid JSON",
+		"[\n{\"condition\": \"a\"},\n{\n\"chek\": \"b\"}]":                                                    "line 3: chek: unknown field",
+		"- {id: a, condition: a, after: b}\n- {id: b, condition: b, after: a}":                                "line 1: after: ",
+		"- {condition: a, repo: r, push: x}\n- {condition: b, repo: r, push: x}":                              "line 2: push: line 1",
 	} {
 		if _, err := (File{Text: text}).Parse(now); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
@@ -189,5 +191,11 @@ func TestAGoalFollowsThoseThatItComesAfter(t *testing.T) {
 	}
 	if order != "abcd" {
 		t.Errorf("the order is %s", order)
+	}
+}
+
+func TestAPathFromTheHomeFolderIsLeftToTheNode(t *testing.T) {
+	if got := parse(t, File{Text: `{"condition":"a","workdir":"~/app"}`, Dir: t.TempDir()})[0].Workdir; got != "~/app" {
+		t.Errorf("the workdir is %s", got)
 	}
 }

@@ -45,7 +45,7 @@ type branches map[[2]string]int
 
 // take refuses a second goal for a branch, whose push would fail only once its work had been paid for.
 func (b branches) take(e Entry) error {
-	key := [2]string{request.HideLogins(e.Repo), e.Push}
+	key := [2]string{request.RepoKey(e.Repo), e.Push}
 	if first, taken := b[key]; taken && e.Push != "" {
 		return fmt.Errorf("push: line %d pushes to %.100q in the same repository; give each goal its own branch, or only the last of a chain", first, e.Push)
 	}

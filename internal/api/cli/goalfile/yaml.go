@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"go.yaml.in/yaml/v3"
@@ -117,7 +118,7 @@ func valueOf(node *yaml.Node, want reflect.Type, lines []string) (value any, err
 		return nil, errors.New(`put the value in quotes, since YAML gives a meaning to " #" inside it, and to "!", "[" or "{" at its start`)
 	case node.ShortTag() == "!!null":
 		return nil, nil
-	case want.Kind() == reflect.String:
+	case want.Kind() == reflect.String, want == reflect.TypeFor[time.Time](): // YAML would take a time with no zone for UTC
 		return node.Value, nil
 	case want == reflect.TypeFor[[]string]() && node.Kind == yaml.ScalarNode:
 		return []string{node.Value}, nil
