@@ -2,13 +2,17 @@ package journal_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log"
 	"net"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
@@ -99,7 +103,32 @@ func TestAppendsAndFollowersOutlastTheDeathOfTheLeader(t *testing.T) {
 			return err
 		})
 	}
+	// Two nodes pack the same sessions meanwhile, and each unpacks some.
+	second := must.Get(journal.Open(ctx, link.Conn, journal.Options{}))
+	defer second.Close()
+	var packed [12]atomic.Int64
+	for _, node := range []*journal.Journal{j, second} {
+		group.Go(func() error {
+			for i := range packed {
+				id := events.SessionIDFor(strconv.Itoa(i))
+				err := node.Pack(ctx, said(id, 1, "packed"), journal.Entry{Session: events.Session{ID: id, CreatedAt: time.Now()}})
+				if err == nil {
+					packed[i].Add(1)
+					_, err = node.Append(ctx, said(id, 2, "next"), 0)
+				}
+				if err != nil && !errors.Is(err, journal.ErrFenced) {
+					return err
+				}
+			}
+			return nil
+		})
+	}
 	check(t, group.Wait())
+	for i := range packed {
+		if wantRun(t, all(t, second.Read(ctx, events.SessionIDFor(strconv.Itoa(i)), 0)), 1, 2); packed[i].Load() != 1 {
+			t.Errorf("a session was packed %d times", packed[i].Load())
+		}
+	}
 	for i, w := range writers {
 		wantRun(t, all(t, j.Read(ctx, w.id, 0)), 1, each)
 		wantRun(t, followed[i], 1, each)
