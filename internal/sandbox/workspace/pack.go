@@ -57,7 +57,6 @@ type packer struct {
 	stored  *checkpoint
 	known   map[digest]*chunk
 	cut     cut
-	cutter  *chunker.Chunker
 	// pack is being filled, and its chunks learn its name when it is uploaded.
 	pack   []byte
 	chunks []*chunk
@@ -66,17 +65,18 @@ type packer struct {
 func newPacker(ctx context.Context, b blobs, stored *checkpoint) *packer {
 	uploads, ctx := errgroup.WithContext(ctx)
 	uploads.SetLimit(transfers)
-	p := &packer{ctx: ctx, blobs: b, uploads: uploads, stored: stored, known: map[digest]*chunk{}}
-	p.cut, p.cutter = stored.cut(), chunker.New(nil, polynomial, chunker.WithBuffer(make([]byte, 64<<10)))
-	return p
+	return &packer{ctx: ctx, blobs: b, uploads: uploads, stored: stored, known: map[digest]*chunk{}, cut: stored.cut()}
 }
 
 // add reads up to size bytes of a file.
 func (p *packer) add(file io.Reader, size int64) (chunks []*chunk, err error) {
-	p.cutter.Reset(io.LimitReader(file, size), polynomial, chunker.WithBoundaries(p.cut.least, p.cut.most), chunker.WithAverageBits(cutBits))
+	if size <= int64(p.cut.least) {
+		return p.addSmall(file, int(size))
+	}
+	cutter := chunker.New(io.LimitReader(file, size), polynomial, chunker.WithBoundaries(p.cut.least, p.cut.most), chunker.WithAverageBits(cutBits))
 	for size > 0 && p.ctx.Err() == nil {
 		p.pack = slices.Grow(p.pack, int(min(size, maxChunk)))
-		next, err := p.cutter.Next(p.pack[len(p.pack):])
+		next, err := cutter.Next(p.pack[len(p.pack):])
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
@@ -85,6 +85,19 @@ func (p *packer) add(file io.Reader, size int64) (chunks []*chunk, err error) {
 		chunks, size = append(chunks, p.addChunk(next.Data)), size-int64(next.Length)
 	}
 	return chunks, nil
+}
+
+// addSmall is for a file that is one chunk at most. A chunker allocates 512 KiB, also when it is reset.
+func (p *packer) addSmall(file io.Reader, size int) ([]*chunk, error) {
+	p.pack = slices.Grow(p.pack, size)
+	data := p.pack[len(p.pack):][:size]
+	switch n, err := io.ReadFull(file, data); {
+	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, err
+	case n > 0:
+		return []*chunk{p.addChunk(data[:n])}, nil
+	}
+	return nil, nil
 }
 
 // addChunk returns the chunk for data, which add has read into the pack's spare capacity.
