@@ -110,7 +110,8 @@ func (s *Sandbox) networkEnv(b *box, env []string) []string {
 	}
 	switch {
 	case b.gateway != nil:
-		return append(network.Env(), java("MAVEN_OPTS", network.JavaOptions()), java("GRADLE_OPTS", network.JavaOptions()))
+		machine, _ := os.Hostname() // one without a name needs no exception
+		return append(s.host().policy.Env(machine), java("MAVEN_OPTS", network.JavaOptions()), java("GRADLE_OPTS", network.JavaOptions()))
 	case b.jail == nil && !strings.Contains(b.view.Home, " "): // Java takes the home from /etc/passwd, which only a jail rewrites
 		return []string{java("MAVEN_OPTS", "-Duser.home="+b.view.Home)}
 	}

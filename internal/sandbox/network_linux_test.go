@@ -179,7 +179,7 @@ func TestAProgramThatKnowsNoProxyReachesTheAllowedNames(t *testing.T) {
 	need(t, "curl")
 	behindProxy(t, map[string]string{"example.com/": "reached"})
 	for want, hosts := range map[string][]string{
-		`refused example.com; the operator can allow it by adding "example.com" to sandbox.hosts`: nil,
+		`refused example.com; the operator can allow it by adding "example.com" to sandbox.hosts, with ":PORT"`: nil,
 		"reached": {"example.com"},
 	} {
 		l := newLab(t, Config{Hosts: hosts})
@@ -189,6 +189,14 @@ func TestAProgramThatKnowsNoProxyReachesTheAllowedNames(t *testing.T) {
 		if got := fmt.Sprint(output, l.NetworkNotes(l.private, output.String()), err); !strings.Contains(got, want) || strings.Contains(got, "reached") != (want == "reached") {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func TestASessionsOwnAddressesDoNotGoToTheProxy(t *testing.T) {
+	need(t, "curl")
+	behindProxy(t, nil)
+	if output, _ := newLab(t, Config{}).run(`curl -sS "$(uname -n):9"`); !strings.Contains(output, "curl: (7)") { // nobody listens
+		t.Error(output)
 	}
 }
 

@@ -152,11 +152,17 @@ func (p *Policy) HostsFile() string {
 	return lines.String()
 }
 
-// Env returns the variables that send programs to the proxy.
-func Env() (env []string) {
-	proxy := "http://" + proxyAddress.String()
+// Env returns the variables that send programs to the proxy. The machine's name stands for the
+// session's own loopback, unless it is an allowed host.
+func (p *Policy) Env(machine string) (env []string) {
+	proxy, direct := "http://"+proxyAddress.String(), "localhost,.localhost,127.0.0.1,::1,0.0.0.0"
+	// Programs take an entry for the names under it too.
+	names := func(r rule) bool { return strings.HasSuffix("."+r.host, "."+strings.ToLower(machine)) }
+	if machine != "" && !slices.ContainsFunc(p.rules, names) {
+		direct += "," + machine
+	}
 	for name, value := range map[string]string{
-		"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "ALL_PROXY": proxy, "NO_PROXY": "localhost,.localhost,127.0.0.1,::1,0.0.0.0",
+		"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "ALL_PROXY": proxy, "NO_PROXY": direct,
 	} {
 		env = append(env, name+"="+value, strings.ToLower(name)+"="+value)
 	}

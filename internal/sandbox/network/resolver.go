@@ -179,7 +179,11 @@ func (g *Gateway) RefusedNames() (notes []string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, host := range g.names {
-		notes = append(notes, string(g.policy.refuse(target{host: host}, "")))
+		note := string(g.policy.refuse(target{host: host}, ""))
+		if !g.policy.closed {
+			note += `, with ":PORT" unless that is 80 or 443`
+		}
+		notes = append(notes, note)
 	}
 	g.names = nil
 	return notes

@@ -56,7 +56,8 @@ func TestANameGetsAnAddressOnlyIfTheRulesAllowIt(t *testing.T) {
 		if addrs, err := (&net.Resolver{PreferGo: true, Dial: dial}).LookupNetIP(t.Context(), "ip4", c.name+"."); err != nil {
 			got = err.Error()
 		} else if address, open := inside.Load(netip.AddrPortFrom(addrs[0].Unmap(), c.port)); open {
-			reply := must.Get((&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get(fmt.Sprint("http://", address)))
+			reply, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get(fmt.Sprint("http://", address))
+			must.Do(err)
 			got = string(must.Get(io.ReadAll(reply.Body)))
 			reply.Body.Close()
 		}
