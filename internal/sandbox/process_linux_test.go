@@ -158,9 +158,8 @@ func BenchmarkBash(b *testing.B) {
 					}
 				}
 				start := time.Now()
-				if run(); name == "first" {
-					defer b.ReportMetric(float64(time.Since(start).Milliseconds()), "ms-at-first-sight")
-				}
+				run()
+				cold := time.Since(start)
 				defer l.Release(l.private)
 				for b.Loop() {
 					if name == "first" { // no call waits for the end of a jail
@@ -169,6 +168,9 @@ func BenchmarkBash(b *testing.B) {
 						b.StartTimer()
 					}
 					run()
+				}
+				if name == "first" {
+					b.ReportMetric(float64(cold.Milliseconds()), "ms-at-first-sight")
 				}
 			})
 		}

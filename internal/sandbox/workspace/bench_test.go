@@ -24,6 +24,7 @@ func BenchmarkLargeWorkspace(b *testing.B) {
 		edit()
 	}
 	s.save()
+	s.save() // which begins to watch
 	measure := func(name string, before, do func()) {
 		b.Run(name, func(b *testing.B) {
 			c.store.reset()
@@ -58,18 +59,23 @@ func BenchmarkLargeWorkspace(b *testing.B) {
 	measure("restore-after-2000", remove, restore)
 }
 
-// BenchmarkStep is a call of bash and its checkpoint, in folders of 100 files each.
+// BenchmarkStep is a call of bash and its checkpoint, in folders of 100 files each. A session that
+// began empty has made the files itself.
 func BenchmarkStep(b *testing.B) {
 	for _, files := range []int{10, 5000, 50_000} {
-		for _, kind := range []string{"managed", "workdir"} {
+		for _, kind := range []string{"empty", "repo", "workdir"} {
 			b.Run(fmt.Sprintf("%s/%d", kind, files), func(b *testing.B) {
 				c := newCluster(b)
 				s := start(b, c.node(), "")
-				if kind == "workdir" {
+				if kind != "empty" {
 					s = startIn(b, c.node(), c.project("git init -q"))
 				}
 				for i := range files {
 					s.write(fmt.Sprintf("folder%d/file%d", i/100, i), noise(200))
+				}
+				if kind == "repo" {
+					shell(b, s.dir, "git -c core.looseCompression=0 add .; git -c gc.auto=0 commit -qm files")
+					s = makeSession(b, c.node(), Recipe{Repo: s.dir})
 				}
 				for _, command := range []string{"true", "echo more >>folder0/file0"} {
 					step := func() {

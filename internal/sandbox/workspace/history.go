@@ -155,7 +155,7 @@ func (h *history) firstLook(ctx context.Context) error {
 func (h *history) nextLook(ctx context.Context) error {
 	atWork, until := h.activity.status()
 	isBaseline := h.steps[len(h.steps)-1].mark
-	if h.tracker.follow(h.workdir); isBaseline || h.activity.hasJobs() {
+	if h.tracker.follow(h.workdir); isBaseline || h.manager.mayWriteUnseen(filepath.Dir(h.dir)) {
 		h.tracker.suspect()
 	}
 	changes, clean, err := h.tracker.scan(ctx, h.workdir, h.dir)

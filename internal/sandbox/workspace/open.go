@@ -96,7 +96,7 @@ func (w *workspace) Checkpoint(ctx context.Context) (id, note string, err error)
 	if !w.managed {
 		return w.checkpointWorkdir(ctx)
 	}
-	if w.manager.HasJobs(w.sessionID) {
+	if w.manager.mayWriteUnseen(w.local.dir) {
 		w.local.withTracker((*tracker).suspect)
 	}
 	id, omissions, err := w.manager.save(ctx, w.local, w.reported)

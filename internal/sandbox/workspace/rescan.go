@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"harness-node/internal/sandbox/watch"
@@ -22,8 +23,13 @@ func (t *tracker) follow(dir string) {
 }
 
 // suspect has the next scan visit everything. The kernel tells of a write through a memory
-// mapping only when the file is closed, so that is needed while programs run, and for evidence.
+// mapping only when the file is closed, so that is needed while a job has one, and for evidence.
 func (t *tracker) suspect() { t.watch.Redo() }
+
+// mayWriteUnseen asks that of the jobs of the session in a folder.
+func (m *Manager) mayWriteUnseen(dir string) bool {
+	return m.tools.HasJobs(filepath.Base(dir)) && m.sandbox.MayWriteUnseen(privateIn(dir))
+}
 
 // rest lets others have the folder's watches, unless it is soon scanned again.
 func (t *tracker) rest() { t.watch.Rest() }

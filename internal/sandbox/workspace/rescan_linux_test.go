@@ -244,7 +244,8 @@ func TestAWriteThroughAMappingThatStaysOpenIsFound(t *testing.T) {
 				mapped := must.Get(unix.Mmap(int(file.Fd()), 0, 3, unix.PROT_WRITE, unix.MAP_SHARED))
 				defer func() { must.Do(unix.Munmap(mapped)) }()
 				if when == "a job runs" {
-					s.call("bash", `{"command":"sleep 60","background":true}`)
+					s.call("bash", `{"command":"exec 3<>file1; touch open; sleep 60","background":true}`)
+					s.work("until [ -e open ]; do sleep .01; done")
 				}
 				s.work("true")
 				before := s.checkpoint
