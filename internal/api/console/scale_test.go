@@ -75,7 +75,8 @@ func TestBoardSpeed(t *testing.T) {
 				b.until(onlyRow, 2)
 			})
 			b.enter(".search", "number1")
-			b.see(".row", "number1")
+			b.until(`document.querySelectorAll(".row").length > 1 && [...document.querySelectorAll(".row .title")].every((e) => e.textContent.includes("number1"))`)
+			time.Sleep(300 * time.Millisecond) // a pause in the typing
 			b.timed(name+": a key in the search", func() { b.press("x"); b.until(onlyRow, 1) })
 			b.click("button", "Sign out")
 		}

@@ -13,6 +13,8 @@ import { costOf, count, plural, short } from "./text.js";
 
 const REFRESH_MS = 1500;
 const MAX_SEARCH = 250;
+// Most answers to a new filter come sooner than this, and the old rows stay as they are until then.
+const FADE_AFTER_MS = 250;
 
 // The last view outlives its page, so that coming back to the board is instant.
 let last;
@@ -66,7 +68,7 @@ export function boardPage(params, signal, batch) {
     const query = Object.entries(filter).filter(([name, value]) => value && name !== "batch");
     history.replaceState(history.state, "", `${location.hash.split("?")[0] || "#/"}?${new URLSearchParams(query)}`);
     readAnew();
-    draw();
+    setTimeout((asked) => asked === filter && draw(), FADE_AFTER_MS, filter);
   }
 
   function clear() {
