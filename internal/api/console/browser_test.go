@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	inBrowser   = flag.Bool("browser", false, "run the tests that drive Chromium, which take about two minutes")
+	inBrowser   = flag.Bool("browser", false, "run the tests that drive Chromium, which take about three minutes")
 	screenshots = flag.String("screenshots", "", "save pictures of a scripted fleet in this `folder`")
 )
 
