@@ -1,11 +1,15 @@
 package natsd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"harness-node/internal/node/natsd/scrub"
@@ -63,7 +67,7 @@ func (e *embedded) checkFiles() error {
 		case e.Config.Clustered() && !report.Whole():
 			e.Logger.Warn("this node's replica is set aside, and is rebuilt from its peers")
 			e.witness.reset(nil)
-			if err := os.Rename(store, filepath.Join(report.Dir, asideFolder)); err != nil && !errors.Is(err, os.ErrNotExist) {
+			if err := moveAside(store, report); err != nil {
 				return err
 			}
 			result.Last = nil
@@ -91,6 +95,35 @@ func (e *embedded) checkFiles() error {
 	return nil
 }
 
+// moveAside moves a replica into the report's folder. After a crash it can be run again.
+//
+// What Raft needs to hold safe elections stays: each group's term and vote, and the list of
+// the streams, unless that is damaged. A server that hears of a stream from its peers can take it
+// for a new one. Two of those would elect an empty leader, which empties the third replica too.
+func moveAside(store string, report scrub.Report) error {
+	const groups, listOfStreams = "*/_js_/", "_meta_"
+	aside := filepath.Join(report.Dir, asideFolder)
+	if _, err := os.Stat(aside); err != nil {
+		if err := os.Rename(store, aside); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+	}
+	patterns := []string{groups + listOfStreams, groups + "*/tav.idx"}
+	if slices.ContainsFunc(report.Findings, func(f scrub.Finding) bool { return f.Stream == listOfStreams }) {
+		patterns = patterns[1:]
+	}
+	for _, pattern := range patterns {
+		kept, _ := fs.Glob(os.DirFS(aside), pattern) // it fails only for a bad pattern
+		for _, name := range kept {
+			to := filepath.Join(store, name)
+			if err := cmp.Or(os.MkdirAll(filepath.Dir(to), 0o700), os.Rename(filepath.Join(aside, name), to)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // setAside returns the reports that still have a replica beside them.
 func (e *embedded) setAside() (found []scrub.Report) {
 	reports, _ := e.reports() // checkFiles has read them
@@ -103,11 +136,15 @@ func (e *embedded) setAside() (found []scrub.Report) {
 }
 
 // awaitPeers holds back a node that has set its replica aside until its peers have given it
-// a stream. If every node were damaged, it would otherwise go on to make a new, empty store.
+// something. If every node were damaged, it would otherwise go on to make a new, empty store.
 func (e *embedded) awaitPeers(ctx context.Context) error {
 	const logEvery = 10 * time.Second
 	aside := e.setAside()
-	for logged := time.Now(); len(aside) > 0 && len(e.current.Load().positions()) == 0; {
+	someMessage := func(positions map[string]uint64) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Values(positions)), func(p uint64) bool { return p > 0 })
+	}
+	hadSome := slices.ContainsFunc(aside, func(r scrub.Report) bool { return someMessage(r.Last) })
+	for logged := time.Now(); hadSome && !someMessage(e.current.Load().positions()); {
 		if time.Since(logged) > logEvery {
 			logged = time.Now()
 			e.Logger.Warn("waiting for a peer that has the store", "damaged_replica", filepath.Join(aside[0].Dir, asideFolder))

@@ -6,12 +6,15 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"harness-node/client"
 	"harness-node/events/journal"
+	"harness-node/internal/node/natsd/scrub"
 	"harness-node/internal/node/storetest"
 	"harness-node/internal/util/must"
 )
@@ -104,6 +107,34 @@ func TestADamagedReplicaIsRebuiltFromItsPeers(t *testing.T) {
 	if aside := must.Get(filepath.Glob(filepath.Join(c.dirs[0], damagedFolder, "*", asideFolder))); len(aside) != 1 {
 		t.Errorf("the replicas set aside are %v", aside)
 	}
+}
+
+// They must keep their votes and the list of the streams, or they may elect an empty leader.
+func TestTwoReplicasAreRebuiltFromTheThird(t *testing.T) {
+	c := newTrio(t)
+	c.leave(0)
+	c.leave(1)
+	storetest.Damage(t, c.dirs[1], "JOURNAL", note(5), storetest.Smash)
+	kept := func() []string {
+		groups := filepath.Join(c.dirs[0], "cluster/jetstream/*/_js_")
+		return append(must.Get(filepath.Glob(groups+"/*/tav.idx")), must.Get(filepath.Glob(groups+"/_meta_/msgs/*.blk"))...)
+	}
+	before := kept()
+	storetest.Damage(t, c.dirs[0], "JOURNAL", note(3), storetest.Smash)
+	store := filepath.Join(c.dirs[0], "cluster", "jetstream")
+	report := must.Get(scrub.Run(store, filepath.Join(c.dirs[0], damagedFolder), scrub.Known{})).Report
+	check(t, os.RemoveAll(filepath.Join(c.dirs[0], witnessFolder))) // checkFiles forgets the positions too
+	for range 2 {
+		check(t, moveAside(store, report))
+		if after := kept(); len(before) < 4 || !slices.Equal(before, after) || len(storetest.Blocks(c.dirs[0], "")) > 0 {
+			t.Fatalf("of %v, %v are left, or a stream's files are", before, after)
+		}
+	}
+	var starting sync.WaitGroup // neither gets its streams before both are up
+	starting.Go(func() { c.comeBack(0, 1) })
+	c.comeBack(1, 1)
+	starting.Wait()
+	c.writer.verify(t, c.nodes[2])
 }
 
 func TestAReplicaWithADamagedRaftFileIsRebuilt(t *testing.T) {
