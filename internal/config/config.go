@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"harness-node/events"
@@ -21,6 +20,7 @@ import (
 	"harness-node/internal/node/natsd"
 	"harness-node/internal/node/webhooks"
 	"harness-node/internal/sandbox"
+	"harness-node/internal/sandbox/realpath"
 	"harness-node/internal/sandbox/tools"
 	"harness-node/internal/sandbox/workspace"
 	"harness-node/providers/registry"
@@ -192,13 +192,13 @@ func (c *Config) resolvePaths() (err error) {
 }
 
 // absolute resolves "~", and a relative path against base or else the working folder.
-func absolute(base, path string) (_ string, err error) {
+func absolute(base, path string) (string, error) {
+	path, err := realpath.ExpandHome(path)
 	switch {
+	case err != nil:
+		return "", err
 	case path == "":
 		return "", errors.New("must not be empty")
-	case path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/"):
-		base, err = os.UserHomeDir()
-		return filepath.Join(base, path[1:]), err
 	case filepath.IsAbs(path):
 		return filepath.Clean(path), nil
 	}

@@ -3,12 +3,11 @@ package sandbox
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 
 	"harness-node/internal/sandbox/network"
+	"harness-node/internal/sandbox/realpath"
 )
 
 // Mode says how much confinement commands must have.
@@ -93,12 +92,9 @@ func (c Config) ownNetwork() bool { return c.Network == nil || !*c.Network }
 func ExpandPaths(key string, paths []string) ([]string, error) {
 	expanded := make([]string, len(paths))
 	for i, path := range paths {
-		if path == "~" || strings.HasPrefix(path, "~/") {
-			home, err := os.UserHomeDir()
-			if err != nil {
-				return nil, fmt.Errorf("%s[%d]: %w", key, i, err)
-			}
-			path = home + path[1:]
+		path, err := realpath.ExpandHome(path)
+		if err != nil {
+			return nil, fmt.Errorf("%s[%d]: %w", key, i, err)
 		}
 		if !filepath.IsAbs(path) {
 			return nil, fmt.Errorf(`%s[%d]: must be absolute or begin with "~/", not %q`, key, i, path)

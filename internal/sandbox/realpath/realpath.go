@@ -71,3 +71,15 @@ func Within(path string, dirs ...string) bool {
 func Rel(dir, path string) string {
 	return cmp.Or(strings.TrimPrefix(path[len(dir):], string(filepath.Separator)), ".")
 }
+
+// ExpandHome reads a leading "~" as the user's home folder, as a shell would have.
+func ExpandHome(path string) (string, error) {
+	if path != "~" && !strings.HasPrefix(filepath.ToSlash(path), "~/") {
+		return path, nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return path, err
+	}
+	return filepath.Join(home, path[1:]), nil
+}

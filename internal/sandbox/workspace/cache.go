@@ -95,7 +95,9 @@ func (m *Manager) shareCache(ctx context.Context, l *local) error {
 	}
 	// No command of this session may write in the folder once others share it.
 	m.sandbox.End(privateIn(l.dir))
-	m.bases.pin(l, c.withoutLayers())
+	bare := c
+	bare.Layers = nil
+	m.bases.pin(l, bare)
 	m.layOverlays(l)
 	var err error
 	m.bases.mu.Lock()
@@ -105,11 +107,6 @@ func (m *Manager) shareCache(ctx context.Context, l *local) error {
 	}
 	m.bases.mu.Unlock()
 	return errors.Join(err, os.MkdirAll(own, 0o700), m.setShare(l, c))
-}
-
-func (s share) withoutLayers() share {
-	s.Layers = nil
-	return s
 }
 
 // firstCheck is the check that fills a base's cache.

@@ -81,7 +81,7 @@ func New(c Config) (*Manager, error) {
 		onToken:   c.OnToken,
 		locals:    map[string]*local{},
 	}
-	m.bases = bases{dir: filepath.Join(m.dir, "bases"), overlays: sync.OnceValue(m.tryOverlay), offered: map[baseKey]*offer{}}
+	m.bases = bases{dir: filepath.Join(m.dir, "bases"), overlays: m.findSupport(), offered: map[baseKey]*offer{}}
 	m.diskIsShort = func() bool { return c.DiskIsShort != nil && c.DiskIsShort() }
 	if err := errors.Join(removeAll(m.scratchDir()), os.MkdirAll(m.scratchDir(), 0o700)); err != nil {
 		return nil, fmt.Errorf("workspaces: %w", err)

@@ -63,20 +63,12 @@ func resolve(path string) string {
 
 // check returns the real path of the folder that a request's field names.
 func (g guard) check(field, path string) (string, error) {
-	real := resolve(expandHome(path))
+	expanded, _ := realpath.ExpandHome(path) // without a home it stays as it is
+	real := resolve(expanded)
 	if err := g.whyForbidden(real); err != nil {
 		return "", refusal.New(refusal.Invalid, "%s: %.300q %v", field, path, err)
 	}
 	return real, nil
-}
-
-// expandHome does what a shell would have done, for a path that was typed into a form or a file.
-func expandHome(path string) string {
-	rest, ok := strings.CutPrefix(path, "~/")
-	if home, err := os.UserHomeDir(); ok && err == nil {
-		return filepath.Join(home, rest)
-	}
-	return path
 }
 
 func (g guard) whyForbidden(real string) error {

@@ -12,7 +12,6 @@ import (
 
 	"harness-node/internal/sandbox"
 	"harness-node/internal/sandbox/jail"
-	"harness-node/internal/sandbox/watch"
 )
 
 // share says what a session's folders owe to a base. A folder that lies over a part of the
@@ -164,49 +163,4 @@ func (m *Manager) Inherit(ctx context.Context, from, to string) {
 // makeFolders makes a session's home and temp folders.
 func makeFolders(dir string) error {
 	return errors.Join(os.MkdirAll(sandbox.HomeDir(privateIn(dir)), 0o700), os.MkdirAll(sandbox.TempDir(privateIn(dir)), 0o700))
-}
-
-// overlaySupport is what the sandbox, the kernel and the file system allow.
-type overlaySupport struct {
-	work bool
-	// notify says that a watch on the upper folder hears of writes through the overlay, as it does since Linux 6.5.
-	notify bool
-}
-
-func (m *Manager) tryOverlay() (can overlaySupport) {
-	if m.sandbox.Mode() != sandbox.ModeOn {
-		return can
-	}
-	scratch, discard, err := m.Scratch()
-	if err != nil {
-		return can
-	}
-	defer discard()
-	lower, upper := filepath.Join(scratch, "lower"), filesIn(scratch)
-	if errors.Join(os.MkdirAll(filepath.Join(lower, "a", "b"), 0o700), os.Mkdir(upper, 0o700)) != nil {
-		return can
-	}
-	m.sandbox.SetOverlays(privateIn(scratch), []jail.Overlay{{Dir: upper, Upper: upper, Work: workFor(upper), Lower: []string{lower}}})
-	defer m.sandbox.SetOverlays(privateIn(scratch), nil)
-	can.work = m.reach(scratch, func(dir string) error {
-		// To replace a folder takes all that an overlay needs of a file system.
-		folder := filepath.Join(dir, "a", "b")
-		if err := errors.Join(os.Remove(folder), os.Mkdir(folder, 0o700)); err != nil {
-			return err
-		}
-		file, err := os.Create(filepath.Join(dir, "file"))
-		if err != nil {
-			return err
-		}
-		heard := watch.New(upper)
-		defer heard.Rest()
-		heard.Changed()
-		heard.AddFolder(".")
-		heard.AddFile("file")
-		err = file.Close() // which is also how a write through a memory mapping shows
-		changed, _ := heard.Changed()
-		can.notify = slices.Contains(changed, "file")
-		return err
-	}) == nil
-	return can
 }

@@ -42,28 +42,17 @@ func (m *Manager) makeOnBase(ctx context.Context, sessionID string, l *local, r 
 	return made, err
 }
 
-// build starts a session in the usual way, but with its first checkpoint in a pool, and makes a base of what it then has.
+// build starts a session in the usual way, and makes a base of what it then has.
 func (m *Manager) build(ctx context.Context, sessionID string, l *local, key baseKey, o *offer) (made Made, err error) {
 	// Without fixed paths, what a setup has installed may work only where it is.
 	portable := key.Setup == "" || m.sandbox.Mode() == sandbox.ModeOn
 	var p *pool
 	if portable {
-		p, err = m.fillPool(ctx, sessionID, func(pool string) (saved *checkpoint, err error) {
-			made, err = m.makeAnew(ctx, sessionID, pool, l, key.Recipe)
-			if l.withTracker(func(t *tracker) { saved = t.saved }); err == nil && saved == nil {
-				err = errRemoved
-			}
-			return saved, err
-		})
+		made, p, err = m.makeInPool(ctx, sessionID, l, key.Recipe)
 	} else {
 		made, err = m.makeAnew(ctx, sessionID, sessionID, l, key.Recipe)
 	}
-	if err == nil && portable {
-		made.Base, err = p.saved.id(), l.adoptPool(m.blobs(sessionID), p)
-	}
-	if err != nil && portable { // its tracker knows only the pool
-		return made, errors.Join(err, m.Remove(sessionID))
-	} else if err != nil || !strings.Contains(key.tips, made.Commit) && !isCommitName(key.Ref) { // the ref has moved meanwhile
+	if err != nil || !strings.Contains(key.tips, made.Commit) && !isCommitName(key.Ref) { // the ref has moved meanwhile
 		return made, err
 	}
 	o.built, o.made = true, made
@@ -72,6 +61,24 @@ func (m *Manager) build(ctx context.Context, sessionID string, l *local, key bas
 		return made, nil
 	}
 	return made, m.shareStart(ctx, sessionID, l, o.base, p.saved)
+}
+
+// makeInPool is makeAnew with the checkpoint in a new pool, to which the session then links like any other.
+func (m *Manager) makeInPool(ctx context.Context, sessionID string, l *local, r Recipe) (made Made, p *pool, err error) {
+	p, err = m.fillPool(ctx, sessionID, func(pool string) (saved *checkpoint, err error) {
+		made, err = m.makeAnew(ctx, sessionID, pool, l, r)
+		if l.withTracker(func(t *tracker) { saved = t.saved }); err == nil && saved == nil {
+			err = errRemoved
+		}
+		return saved, err
+	})
+	if err == nil {
+		made.Base, err = p.saved.id(), l.adoptPool(m.blobs(sessionID), p)
+	}
+	if err != nil {
+		_ = m.Remove(sessionID) // its copy is worth nothing without the pool, and Sweep tries again
+	}
+	return made, p, err
 }
 
 // startFolders are those of a session's folder that a base's startPart has too.
