@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -43,9 +44,11 @@ type (
 
 // renamer answers the renames of a jail's commands.
 type renamer struct {
-	listener *os.File
+	listener int
 	// devices are those of the overlays.
 	devices []uint64
+	// moving lets one folder move at a time, as the kernel does.
+	moving sync.Mutex
 }
 
 // helpRenames covers this thread and all that it starts. A process can have only one such helper.
@@ -63,31 +66,33 @@ func helpRenames(devices []uint64) {
 		fd, err = install(program, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	}
 	if err == nil {
-		_ = unix.SetNonblock(fd, true) // so that waiting holds no thread
-		go renamer{os.NewFile(uintptr(fd), "renames"), devices}.serve(fd)
+		go (&renamer{listener: fd, devices: devices}).serve()
 	}
 }
 
-func (r renamer) serve(fd int) {
-	raw, _ := r.listener.SyscallConn() // it is never closed
-	_ = raw.Read(func(uintptr) bool {
-		for waiting(fd) {
-			if n := new(notice); ioctl(fd, unix.SECCOMP_IOCTL_NOTIF_RECV, n) == nil {
-				go func() { _ = ioctl(fd, unix.SECCOMP_IOCTL_NOTIF_SEND, r.answer(fd, n)) }() // the caller may be gone
-			}
-		}
-		return false
-	})
-}
-
-// waiting reports whether there is a notice. To ask for one when there is none would block.
-func waiting(fd int) bool {
+// serve waits in the kernel, and not in Go's poller. Until a notice is received, a signal can make
+// its rename fail with EINTR, which few programs expect, so that time has to be as short as it can.
+func (r *renamer) serve() {
+	// Since Linux 6.6 the caller can hand its own processor to this thread.
+	_ = unix.IoctlSetInt(r.listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	for {
-		asked := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
-		if _, err := unix.Poll(asked, 0); !errors.Is(err, unix.EINTR) {
-			return asked[0].Revents&unix.POLLIN != 0
+		n := new(notice)
+		if err := ioctl(r.listener, unix.SECCOMP_IOCTL_NOTIF_RECV, n); errors.Is(err, unix.ENOENT) { // the caller has gone meanwhile
+			continue
+		} else if err != nil {
+			unix.Close(r.listener) // so that renames fail, and do not hang
+			return
+		}
+		if rename := r.ours(n); rename != nil {
+			go func() { r.respond(response{id: n.id, errno: -int32(rename())}) }()
+		} else {
+			r.respond(response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE})
 		}
 	}
+}
+
+func (r *renamer) respond(with response) {
+	_ = ioctl(r.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &with) // the caller may have been killed
 }
 
 func ioctl[T notice | response | uint64](fd int, request uintptr, value *T) error {
@@ -102,9 +107,8 @@ func ioctl[T notice | response | uint64](fd int, request uintptr, value *T) erro
 	}
 }
 
-// answer leaves to the kernel all but the rename of a folder within an overlay, by a user who may do that.
-func (r renamer) answer(fd int, n *notice) *response {
-	kernels := &response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+// ours returns nil, and so leaves to the kernel, all but the rename of a folder within an overlay, by a user who may do that.
+func (r *renamer) ours(n *notice) (rename func() unix.Errno) {
 	cwd := int32(unix.AT_FDCWD)
 	args := n.args // as those of renameat2
 	switch n.call {
@@ -116,30 +120,36 @@ func (r renamer) answer(fd int, n *notice) *response {
 	flags := uint(uint32(args[4]))
 	from, ok := n.place(args[0], args[1])
 	if !ok {
-		return kernels
+		return nil
 	}
-	defer unix.Close(from.dir)
 	folder, err := from.stat()
-	if err != nil || folder.Mode&unix.S_IFMT != unix.S_IFDIR || !slices.Contains(r.devices, folder.Dev) || flags&^unix.RENAME_NOREPLACE != 0 {
-		return kernels
+	var to place
+	if ok = err == nil && folder.Mode&unix.S_IFMT == unix.S_IFDIR && slices.Contains(r.devices, folder.Dev) && flags&^unix.RENAME_NOREPLACE == 0; ok {
+		to, ok = n.place(args[2], args[3])
 	}
-	to, ok := n.place(args[2], args[3])
 	if !ok {
-		return kernels
+		unix.Close(from.dir)
+		return nil
 	}
-	defer unix.Close(to.dir)
+	opened := []int{from.dir, to.dir}
 	if !oneMount(from, place{from.dir, "."}, place{to.dir, "."}) || !from.writable() || !to.writable() ||
-		ioctl(fd, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, &n.id) != nil {
-		return kernels
+		ioctl(r.listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, &n.id) != nil {
+		closeAll(opened)
+		return nil
 	}
-	if err = unix.Renameat2(from.dir, from.name, to.dir, to.name, flags); errors.Is(err, unix.EXDEV) {
-		err = moveFolder(from, to)
+	return func() unix.Errno {
+		defer closeAll(opened)
+		r.moving.Lock()
+		defer r.moving.Unlock()
+		err := unix.Renameat2(from.dir, from.name, to.dir, to.name, flags)
+		if errors.Is(err, unix.EXDEV) {
+			err = moveFolder(from, to)
+		}
+		if errno, known := errors.AsType[unix.Errno](err); known || err == nil {
+			return errno
+		}
+		return unix.EIO
 	}
-	errno, known := errors.AsType[unix.Errno](err)
-	if err != nil && !known {
-		errno = unix.EIO
-	}
-	return &response{id: n.id, errno: -int32(errno)}
 }
 
 // place finds what the caller means by a folder's descriptor and the address of a path.
