@@ -26,7 +26,7 @@ type bundles struct {
 	packer
 	copies    *secondCopies
 	unpacking singleflight.Group
-	// recent holds some that have been decoded, since neighbours in a list share a bundle.
+	// recent holds some that have been decoded, since a session is often read several times in a row.
 	recent [16]atomic.Pointer[bundle]
 }
 
@@ -113,7 +113,12 @@ func (j *Journal) memberOf(ctx context.Context, s session) (member, error) {
 	if err != nil {
 		return member{}, err
 	}
-	return b.members[slices.IndexFunc(b.members, func(m member) bool { return m.key == s.key })], nil
+	return b.member(s.key), nil
+}
+
+// member takes the key of a row that names this bundle.
+func (b *bundle) member(k key) member {
+	return b.members[slices.IndexFunc(b.members, func(m member) bool { return m.key == k })]
 }
 
 // orPacked runs read and, if that finds nothing and the session is packed, runs packed in its place.

@@ -152,3 +152,59 @@ func TestAnUnpackingThatWasCutShortIsFinishedBeforeADeletion(t *testing.T) {
 		t.Errorf("%d of %d sessions are left", len(got), len(ids))
 	}
 }
+
+func TestAnIDThatAnotherNodeHasJustPackedIsTaken(t *testing.T) {
+	l := newLab(t)
+	config := must.Get(l.js.Stream(l.ctx, "HARNESS_BUNDLES")).CachedInfo().Config
+	config.RePublish = nil // so the other node hears of a bundle only when it polls
+	must.Get(l.js.UpdateStream(l.ctx, config))
+	lagging := l.anotherNode()
+	for range 3 {
+		id := l.packMany(1)[0]
+		wantErr(t, errOf(lagging.Append(l.ctx, said(id, 1, "other terms"), 0)), journal.ErrFenced)
+	}
+}
+
+// A sweep that found no events may be overtaken by a new submission with the same ID.
+func TestALateRemovalOfAnEntrySparesAPackedSession(t *testing.T) {
+	l := newLab(t)
+	ids := l.packMany(1)
+	check(t, l.DeleteEntry(l.ctx, ids[0]))
+	if got := l.listedBy(l.Journal); !slices.Equal(got, ids) {
+		t.Errorf("the list is %q", got)
+	}
+	check(t, errOf(l.Append(l.ctx, said(ids[0], 2, "next"), 0)))
+}
+
+func TestASearchReadsEachBundleAboutOnce(t *testing.T) {
+	l := newLab(t)
+	ids, conn := l.packMany(3*journal.MaxLimit), l.connect()
+	reads := must.Get(conn.SubscribeSync("$JS.API.DIRECT.GET.HARNESS_BUNDLES"))
+	check(t, conn.Flush())
+	if found := must.Get(l.List(l.ctx, journal.Query{Text: ids[7][8:]})).Entries; len(found) != 1 {
+		t.Errorf("%d sessions were found", len(found))
+	}
+	check(t, conn.Flush())
+	if got, _, _ := reads.Pending(); got > 2*int(l.stored("_BUNDLES")) {
+		t.Errorf("%d bundles took %d reads", l.stored("_BUNDLES"), got)
+	}
+}
+
+// Such a copy would bring a deleted session back to work, at the next loss in the stream.
+func TestABundleThatIsUnpackedAtOnceLeavesNoCopy(t *testing.T) {
+	l := newLab(t)
+	var lone *journal.Journal
+	var once sync.Once
+	id := events.NewSessionID()
+	lone = must.Get(journal.Open(l.ctx, l.connect(), journal.Options{CopyDir: t.TempDir(), Acknowledged: func(stream string, _ uint64) {
+		if stream == "HARNESS_BUNDLES" {
+			once.Do(func() { check(t, lone.Delete(l.ctx, id)) })
+		}
+	}}))
+	defer lone.Close()
+	check(t, l.pack(lone, id, "deleted"))
+	must.Get(lone.RestoreBundles(l.ctx, map[string]uint64{"HARNESS_BUNDLES": 1}))
+	if n := l.stored("_BUNDLES"); n > 0 {
+		t.Errorf("%d bundles came back", n)
+	}
+}

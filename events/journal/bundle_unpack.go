@@ -40,7 +40,7 @@ func (j *Journal) unpackBundle(at Position) error {
 	}
 	err = parallel.Each(ctx, len(b.members), 2*len(j.partitions), func(i int) error { return j.unpackMember(ctx, b.members[i]) })
 	if err == nil {
-		j.bundles.copies.remove(b.subject)
+		j.bundles.copies.remove(b.subject, at)
 		err = j.bundles.purge(ctx, b.subject)
 	}
 	if err == nil {
@@ -78,6 +78,11 @@ func (j *Journal) unpackMember(ctx context.Context, m member) error {
 // follows gives the position that an event has to follow, for a writer that knows of none.
 // The second event of a packed session is such a one, since the first has no position.
 func (j *Journal) follows(ctx context.Context, s session, seq uint64) (Position, error) {
+	if seq == 1 { // another node may just have packed a session with this ID
+		if err := j.catchUpBundles(ctx); err != nil {
+			return 0, err
+		}
+	}
 	if err := j.unpack(ctx, s); err != nil || seq != 2 {
 		return 0, err
 	}

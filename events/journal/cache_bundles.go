@@ -98,12 +98,19 @@ func awaitClosed(ctx context.Context, signal <-chan struct{}) error {
 	}
 }
 
-// isPacked reports whether a session's row is from a bundle.
-func (c *indexCache) isPacked(k key) bool {
+// byBundle groups the indexes of places by the bundle that each row is from. Those from none are under zero.
+func (c *indexCache) byBundle(places []listPosition) map[Position][]int {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	found, known := c.all[k]
-	return known && found.attributes.Value().packed
+	groups := map[Position][]int{}
+	for i, p := range places {
+		var at Position
+		if found, known := c.all[p.key]; known && found.attributes.Value().packed {
+			at = found.bundle
+		}
+		groups[at] = append(groups[at], i)
+	}
+	return groups
 }
 
 // admit gives the members whose IDs are free, each with its since. The others get ErrFenced.

@@ -132,9 +132,13 @@ func (j *Journal) IsListed(ctx context.Context, sessionID string) (bool, error) 
 }
 
 // DeleteEntry takes the session out of the index, and leaves the rest of it.
+// A packed session stays as it is, since a tombstone would pass for its deletion.
 func (j *Journal) DeleteEntry(ctx context.Context, sessionID string) error {
 	s, err := j.locate(sessionID)
 	if err != nil {
+		return err
+	}
+	if _, err := j.memberOf(ctx, s); !errors.Is(err, ErrNotFound) {
 		return err
 	}
 	// A hold is no entry, and has to stay until its work is done.

@@ -46,15 +46,31 @@ func (j *Journal) List(ctx context.Context, q Query) (page Page, err error) {
 	return page, err
 }
 
-// entriesAt fetches entries. One that has gone meanwhile is zero.
+// entriesAt fetches entries, and each bundle among them once. An entry that has gone meanwhile is zero.
 func (j *Journal) entriesAt(ctx context.Context, places []listPosition) ([]Entry, error) {
 	entries := make([]Entry, len(places))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(2 * maxReads)
-	for i, p := range places {
-		group.Go(func() (err error) {
-			if entries[i], err = j.entryAt(ctx, p); errors.Is(err, ErrNotFound) {
-				return nil
+	fetch := func(i int, from *bundle) (err error) {
+		if entries[i], err = j.entryAt(ctx, places[i], from); errors.Is(err, ErrNotFound) {
+			return nil
+		}
+		return err
+	}
+	for at, some := range j.indexCache.byBundle(places) {
+		if at == 0 {
+			for _, i := range some {
+				group.Go(func() error { return fetch(i, nil) })
+			}
+			continue
+		}
+		group.Go(func() error {
+			b, err := j.loadBundle(ctx, at)
+			if errors.Is(err, ErrNotFound) {
+				b, err = nil, nil
+			}
+			for n := 0; err == nil && n < len(some); n++ {
+				err = fetch(some[n], b)
 			}
 			return err
 		})
@@ -65,17 +81,14 @@ func (j *Journal) entriesAt(ctx context.Context, places []listPosition) ([]Entry
 	return entries, nil
 }
 
-func (j *Journal) entryAt(ctx context.Context, p listPosition) (Entry, error) {
+// entryAt reads from the index unless it is given the session's bundle.
+func (j *Journal) entryAt(ctx context.Context, p listPosition, from *bundle) (Entry, error) {
+	if from != nil {
+		return j.packedEntry(ctx, from.member(p.key))
+	}
 	s, err := j.locate(p.key.String())
 	if err != nil {
 		return Entry{}, err
-	}
-	if j.indexCache.isPacked(s.key) {
-		if m, err := j.memberOf(ctx, s); err == nil {
-			return j.packedEntry(ctx, m)
-		} else if !errors.Is(err, ErrNotFound) {
-			return Entry{}, err
-		}
 	}
 	l, _, err := decodeIndexValue(s.index.lastSince(ctx, s.entrySubject(), Position(p.revision)))
 	if err != nil {

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -55,13 +56,19 @@ func (j *Journal) search(ctx context.Context, f *filter) error {
 	if len(words) == 0 {
 		return nil
 	}
+	// One search runs at a time, so that a crowd of them takes one core and the memory of one.
+	select {
+	case j.searchTexts.turn <- struct{}{}:
+		defer func() { <-j.searchTexts.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	var places []listPosition
 	var causes []events.Cause
 	j.indexCache.visit(f, func(p listPosition, of *attributes, _ row) {
 		places, causes = append(places, p), append(causes, f.causeOf(of))
 	})
-	texts, err := j.textsAt(ctx, places)
-	if err != nil {
+	if err := j.readTexts(ctx, places); err != nil {
 		return err
 	}
 	tests := make([]wordTest, len(words))
@@ -70,8 +77,12 @@ func (j *Journal) search(ctx context.Context, f *filter) error {
 	}
 	f.found = map[key]bool{}
 	for i, p := range places {
-		if !slices.ContainsFunc(tests, func(matches wordTest) bool { return !matches(p.key, causes[i], texts[i]) }) {
+		text := j.searchTexts.byKey[p.key]
+		if !slices.ContainsFunc(tests, func(matches wordTest) bool { return !matches(p.key, causes[i], text) }) {
 			f.found[p.key] = true
+		}
+		if err := ctx.Err(); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -97,34 +108,28 @@ func testFor(word string) wordTest {
 	}
 }
 
-// textsAt returns the text of each session. What a cancelled search has read is kept for the next.
-func (j *Journal) textsAt(ctx context.Context, places []listPosition) ([]searchText, error) {
+// readTexts brings the sessions' texts up to date. What a cancelled search has read is kept for the next.
+func (j *Journal) readTexts(ctx context.Context, places []listPosition) error {
 	t := &j.searchTexts
-	select {
-	case t.turn <- struct{}{}:
-		defer func() { <-t.turn }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 	t.keep()
 	stale := slices.DeleteFunc(slices.Clone(places), func(p listPosition) bool {
 		text, known := t.byKey[p.key]
 		return known && text.revision >= p.revision
 	})
+	slices.SortFunc(stale, listPosition.compare) // neighbours in the list share a bundle
 	for some := range slices.Chunk(stale, MaxLimit) {
 		entries, err := j.entriesAt(ctx, some)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for i, p := range some {
 			t.byKey[p.key] = textOf(&entries[i].Session, p.revision)
 		}
 	}
-	texts := make([]searchText, len(places))
-	for i, p := range places {
-		texts[i] = t.byKey[p.key]
+	if len(t.byKey) > 2*j.indexCache.size() { // a page that keeps searching must not keep every deleted session's text
+		maps.DeleteFunc(t.byKey, func(k key, _ searchText) bool { return !j.indexCache.listed(k) })
 	}
-	return texts, nil
+	return nil
 }
 
 // keep puts off the time at which the texts are dropped.
@@ -178,4 +183,10 @@ func (c *indexCache) hasLabel(name string) bool {
 		}
 	}
 	return false
+}
+
+func (c *indexCache) size() int {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return len(c.all)
 }

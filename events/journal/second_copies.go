@@ -28,6 +28,8 @@ type secondCopies struct {
 	mu sync.Mutex
 	// at is the position of each subject's copy.
 	at map[string]Position
+	// floor is the position up to which no copy is written any more.
+	floor Position
 }
 
 // A copy is laid out as checksum(4) position(8) subject " " data.
@@ -73,7 +75,7 @@ func (c *secondCopies) put(m message) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if m.position <= c.at[m.subject] {
+	if m.position <= max(c.at[m.subject], c.floor) {
 		return
 	}
 	data := binary.BigEndian.AppendUint64(make([]byte, 4), uint64(m.position))
@@ -90,13 +92,16 @@ func (c *secondCopies) put(m message) {
 	}
 }
 
-func (c *secondCopies) remove(subject string) {
+// remove also refuses any copy up to floor that is still on its way: a bundle
+// can be unpacked before its writer has heard that it is stored.
+func (c *secondCopies) remove(subject string, floor Position) {
 	if c == nil {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.at, subject)
+	c.floor = max(c.floor, floor)
 	_ = os.Remove(c.file(subject)) // there may be none
 }
 
@@ -109,7 +114,7 @@ func (t *Table[Row]) restore(ctx context.Context, copies []message) (restored in
 		if m.position, err = t.stream.put(ctx, &nats.Msg{Subject: m.subject, Data: m.data}); err != nil {
 			return restored, err
 		}
-		t.copies.remove(m.subject) // a stream that was made anew gives a lower position
+		t.copies.remove(m.subject, 0) // a stream that was made anew gives a lower position
 		if err := t.keep(m); err != nil {
 			return restored, err
 		}
