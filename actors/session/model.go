@@ -14,7 +14,8 @@ func (c SetModel) decide(s *State, w World) (events.Body, error) {
 	if err := s.checkWorker(w, c.Model); err != nil {
 		return nil, err
 	}
-	return when(c.Model != s.Setup.Model || c.Model != s.worker(), &c.ModelChanged)
+	undecided := s.Setup.Submission != nil && s.Setup.Submission.DefaultModel
+	return when(undecided || c.Model != s.Setup.Model || c.Model != s.worker(), &c.ModelChanged)
 }
 
 // checkWorker refuses a model that cannot take over the session's work. It lets "" pass.

@@ -53,6 +53,9 @@ type Prepared struct {
 
 func (o Prepared) settle(s *State, w World) []events.Body {
 	if o.Err == nil {
+		if pending := s.Setup.Submission; pending != nil && !pending.DefaultModel { // it may have been changed meanwhile
+			o.Model = s.Setup.Model
+		}
 		ready := &State{Setup: s.Setup}
 		ready.prepared(&o.SessionPrepared)
 		if o.Err = ready.budget(w, o.Model).Validate(); o.Err == nil {

@@ -2,6 +2,8 @@ package commands_test
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -97,5 +99,21 @@ func TestAPriceOfZeroIsKnown(t *testing.T) {
 	l.Turn(id, "hello")
 	if stats := must.Get(l.Stats(l.Ctx)); stats.CostUnknown || must.Get(l.Session(l.Ctx, id)).Usage.Unpriced() {
 		t.Errorf("the cost is unknown: %+v", stats)
+	}
+}
+
+func TestAModelThatIsSetDuringTheSetupStays(t *testing.T) {
+	l := pricedLab(t)
+	for _, model := range []string{"", "test/free"} {
+		dir := l.Folder()
+		asked := client.Submission{Goal: events.Goal{Condition: "easy"}, NewSession: client.NewSession{Workdir: dir, Model: model}}
+		asked.Setup = "touch begun; until [ -e go ]; do sleep 0.02; done"
+		id := must.Get(l.Submit(l.Ctx, asked)).SessionID
+		must.Eventually(t, "the setup begins", func() bool { return nodetest.ErrOf(os.Stat(filepath.Join(dir, "begun"))) == nil })
+		must.Get(l.SetModel(l.Ctx, id, events.ModelChanged{Model: "test/other"}))
+		l.OK(os.WriteFile(filepath.Join(dir, "go"), nil, 0o600))
+		if got := l.AwaitStatus(id, events.StatusAchieved).Model; got != "test/other" {
+			t.Errorf("submitted with %q, it ran on %s", model, got)
+		}
 	}
 }
