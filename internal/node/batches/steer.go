@@ -12,6 +12,7 @@ import (
 	"harness-node/actors/session"
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/events/journal"
 	"harness-node/internal/node/request"
 	"harness-node/internal/refusal"
 	"harness-node/internal/util/fields"
@@ -106,10 +107,12 @@ func (s *Service) each(ctx context.Context, f client.Filter, visit func(context.
 
 // Delete removes a batch and its sessions. The first write stops all its spending.
 func (s *Service) Delete(ctx context.Context, id string) error {
-	if err := s.edit(ctx, id, func(r *Record) error { r.Deleting = true; return nil }); err != nil {
-		return err
-	}
-	return s.erase(context.WithoutCancel(ctx), id)
+	return s.Sessions.WithRoom(ctx, func() error {
+		if err := s.edit(ctx, id, func(r *Record) error { r.Deleting = true; return nil }); err != nil {
+			return err
+		}
+		return s.erase(context.WithoutCancel(ctx), id)
+	})
 }
 
 // FinishDeletions completes those that a crash or a failure cut short.
@@ -127,15 +130,7 @@ func (s *Service) erase(ctx context.Context, id string) error {
 	defer s.Sessions.LockID("batch/" + id)()
 	record, err := s.Records.Load(ctx, id)
 	for found := true; found && err == nil && record != nil && record.Deleting; {
-		var some atomic.Bool
-		err = s.each(ctx, client.Filter{Batch: id}, func(ctx context.Context, found events.Session) error {
-			if now := s.Records.Get(id); now == nil || !now.Deleting { // another node has finished, and this may be a new batch
-				return nil
-			}
-			some.Store(true)
-			return s.Sessions.Remove(ctx, found.ID)
-		})
-		found = some.Load()
+		found, err = s.removeSessions(ctx, id)
 	}
 	if err != nil || record == nil || !record.Deleting {
 		return err
@@ -149,4 +144,27 @@ func (s *Service) erase(ctx context.Context, id string) error {
 		}
 		return now, nil
 	})
+}
+
+// removeSessions goes over a batch once, and reports whether it removed any. A packed session takes
+// room before it gives any back, so on a full store it is left until the others have made some.
+func (s *Service) removeSessions(ctx context.Context, id string) (removed bool, err error) {
+	var some atomic.Bool
+	var full atomic.Pointer[error]
+	err = s.each(ctx, client.Filter{Batch: id}, func(ctx context.Context, found events.Session) error {
+		if now := s.Records.Get(id); now == nil || !now.Deleting { // another node has finished, and this may be a new batch
+			return nil
+		}
+		err := s.Sessions.Remove(ctx, found.ID)
+		if errors.Is(err, journal.ErrFull) {
+			full.Store(&err)
+			return nil
+		}
+		some.Store(true)
+		return err
+	})
+	if err == nil && !some.Load() && full.Load() != nil {
+		err = *full.Load()
+	}
+	return some.Load(), err
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -89,6 +90,25 @@ func TestADeletionStraightAfterTheDiskFillsDoesNotLockTheJournal(t *testing.T) {
 		awaitReady(l, true)
 	}
 	l.AwaitStatus(kept, events.StatusAchieved)
+}
+
+func TestABatchCanBeDeletedWhileTheJournalHasStopped(t *testing.T) {
+	l := onSmallDisk(t, 64, nodetest.Obey)
+	// The batch's row takes more than a page, so that the very first write fails.
+	labels := map[string]string{}
+	for i := range 30 {
+		labels[fmt.Sprint("l", i)] = strings.Repeat("x", 200)
+	}
+	goals := slices.Repeat([]client.Submission{{Goal: events.Goal{Condition: "easy"}}}, 20)
+	must.Get(l.SubmitBatch(l.Ctx, client.NewBatch{ID: "night", Goals: goals, Labels: labels}))
+	must.Get(l.WaitBatch(l.Ctx, "night"))
+	defer storetest.Fill(t, l.Config.SessionDir)()
+	_, _ = l.PauseBatch(l.Ctx, "night") // it stops the server, which gets some of the reserve
+	defer storetest.Fill(t, l.Config.SessionDir)()
+	l.OK(l.DeleteBatch(l.Ctx, "night"))
+	if left := must.Get(l.Stats(l.Ctx)).Sessions; left > 0 {
+		t.Errorf("%d sessions are left", left)
+	}
 }
 
 func TestADiskThatSomethingElseFilledStillTakesAbortsDeletesAndRestarts(t *testing.T) {
