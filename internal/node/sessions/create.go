@@ -100,7 +100,7 @@ func (s *Service) chooseModel(setup *events.SessionCreated, dir, asked string) (
 func (s *Service) readWorkspace(ctx context.Context, id string, setup *events.SessionCreated, model string) error {
 	var system string
 	var specs []events.ToolSpec
-	err := s.Workspaces.Read(id, setup.Place, func(dir string) (err error) {
+	err := s.Workspaces.Read(ctx, id, setup.Place, func(dir string) (err error) {
 		if err := s.chooseModel(setup, dir, model); err != nil {
 			return err
 		}

@@ -104,9 +104,7 @@ func TestThePushHoldsWhatACommandWroteBeforeItWasAborted(t *testing.T) {
 	l := startWithGit(t)
 	id := l.submit("echo half >half; sleep 100", client.Submission{Push: "fix"})
 	must.Eventually(l, "the file is written", func() bool {
-		return l.Node.Sessions.Workspaces.Read(id, events.Place{Repo: "any"}, func(dir string) error {
-			return nodetest.ErrOf(os.Stat(filepath.Join(dir, "half")))
-		}) == nil
+		return nodetest.ErrOf(os.Stat(filepath.Join(l.Config.SessionDir, "workspaces", id, "files", "half"))) == nil
 	})
 	l.OK(l.Abort(l.Ctx, id))
 	l.AwaitStatus(id, events.StatusPaused)

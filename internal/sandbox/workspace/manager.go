@@ -104,11 +104,16 @@ func (m *Manager) Create(ctx context.Context, sessionID, workdir, repo string) (
 
 // Read gives use the path at which the node sees the files of a session that Create or Make has just
 // given them. The path is empty for a workspace that began with nothing.
-func (m *Manager) Read(sessionID string, place events.Place, use func(dir string) error) error {
-	if place.Workdir != "" || place.Base == "" && place.Repo == "" {
+func (m *Manager) Read(ctx context.Context, sessionID string, place events.Place, use func(dir string) error) error {
+	if place.Workdir != "" || place.Base == "" {
 		return use(place.Workdir)
 	}
-	return m.reach(filepath.Join(m.dir, sessionID), use)
+	l := m.acquire(sessionID)
+	defer m.release(l)
+	if err := m.bringTo(ctx, sessionID, l, place.Base); err != nil { // the copy may be that of a try which a crash cut short
+		return err
+	}
+	return m.reach(l.dir, use)
 }
 
 // Scratch makes a folder that no agent can read, for work in progress.
