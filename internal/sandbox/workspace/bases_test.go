@@ -208,3 +208,30 @@ func TestBasesAreEvictedByAgeAndRoom(t *testing.T) {
 		sweep(keepCopy+time.Minute, false, 0)
 	})
 }
+
+func TestAPushUndoesNothingThatASetupDidToTheRefs(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	m, r := c.node(), Recipe{Repo: c.project(oneCommit + "; git branch answer; git branch old; git tag answer-tag; git tag -am old old-tag")}
+	r.Setup = "git tag own; git update-ref refs/remotes/origin/pr/7 HEAD; git branch -rqD origin/answer; git tag -d answer-tag"
+	makeSession(t, m, r)
+	shell(t, r.Repo, "git branch -qD old; git branch old/new; git tag -d old-tag; git tag -am new new-tag")
+	got := strings.Fields(makeSession(t, m, r).passing("git for-each-ref --format='%(refname:lstrip=2)'"))
+	if want := "main origin/HEAD origin/main origin/old/new origin/pr/7 new-tag own"; strings.Join(got, " ") != want {
+		t.Errorf("a later goal has the refs %q, not %q", got, want)
+	}
+}
+
+func TestASessionThatIsMadeAgainAfterACrashIsReadWhole(t *testing.T) {
+	t.Parallel()
+	c, dir, id := newCluster(t), t.TempDir(), events.NewSessionID()
+	m, r := c.nodeIn(dir), Recipe{Repo: c.project(oneCommit)}
+	must.Get(m.Make(t.Context(), id, r))
+	m.sandbox.Close()
+	m = c.nodeIn(dir)
+	place := events.Place{Repo: r.Repo, Base: must.Get(m.Make(t.Context(), id, r)).Base}
+	must.Do(m.Read(t.Context(), id, place, func(dir string) error {
+		sameFiles(t, listing(r.Repo, ".git"), listing(dir+"/", ".git"))
+		return nil
+	}))
+}

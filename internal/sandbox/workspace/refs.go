@@ -2,8 +2,11 @@ package workspace
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"strings"
+
+	"harness-node/internal/sandbox"
 )
 
 // listRefs asks a repository where its branches and tags stand.
@@ -39,15 +42,56 @@ func tipsAmong(refs, ref string) string {
 	return tips.String()
 }
 
-// refreshRefs brings the branches and tags of a session that starts from a base up to date. They come
-// by way of the base's mirror, because a setup could have left a hook or a setting that catches the login.
+// clonedRefs reads the output of git ls-remote. It gives each branch and tag by the name that it has in a clone.
+func clonedRefs(refs string) map[string]remoteRef {
+	found := map[string]remoteRef{}
+	for line := range strings.SplitSeq(refs, "\n") {
+		id, name, _ := strings.Cut(line, "\t")
+		if branch, ok := strings.CutPrefix(name, "refs/heads/"); ok {
+			found["refs/remotes/origin/"+branch] = remoteRef{name, id}
+		} else if strings.HasPrefix(name, "refs/tags/") && !strings.HasSuffix(name, "^{}") {
+			found[name] = remoteRef{name, id}
+		}
+	}
+	return found
+}
+
+type remoteRef struct{ name, id string }
+
+// refreshRefs does to a session's branches and tags what has happened to the repository's since the base
+// was built, and leaves the others as the setup did. They come by way of the base's mirror, because a
+// setup could have left a hook or a setting that catches the login.
 func (m *Manager) refreshRefs(ctx context.Context, r Recipe, l *local, o *offer, refs string) error {
+	was, now := clonedRefs(o.refs), clonedRefs(refs)
+	var gone, moved strings.Builder
+	for name := range was {
+		if _, still := now[name]; !still {
+			fmt.Fprintf(&gone, "delete %s\n", name)
+		}
+	}
+	for name, ref := range now {
+		if ref != was[name] {
+			fmt.Fprintf(&moved, "+%s:%s\n", ref.name, name)
+		}
+	}
+	git := func(input string, args ...string) sandbox.Command {
+		c := gitCommand(append([]string{"-c", "core.hooksPath=/dev/null"}, args...)...)
+		c.Stdin = strings.NewReader(input)
+		return c
+	}
+	if gone.Len() > 0 { // first, since a new one may lie under the name of an old
+		if err := m.runGit(ctx, l.dir, git(gone.String(), "update-ref", "--no-deref", "--stdin")); err != nil {
+			return err
+		}
+	}
+	if moved.Len() == 0 {
+		return nil
+	}
 	mirror, err := m.updateMirror(ctx, r, o, refs)
 	if err != nil {
 		return err
 	}
-	fetch := gitCommand("-c", "core.hooksPath=/dev/null", "fetch", "--quiet", "--prune", "--no-write-fetch-head", "--no-recurse-submodules",
-		"--no-auto-gc", mirror, "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*")
+	fetch := git(moved.String(), "fetch", "--quiet", "--stdin", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", mirror)
 	fetch.Read = []string{mirror}
 	return m.runGit(ctx, l.dir, fetch)
 }
