@@ -21,7 +21,7 @@ const (
 	// These bound a bundle before it is compressed, and so the wait of whoever unpacks it.
 	bundleMembers = 64
 	bundleBytes   = 256 << 10
-	// After a bundle of at least manyMembers, the next waits for gatherFor so that it fills up.
+	// After a bundle of at least manyMembers, the next is given time to fill up, until nothing has come for gatherFor.
 	manyMembers = 4
 	gatherFor   = time.Millisecond
 )
@@ -112,7 +112,8 @@ func (j *Journal) newMember(first events.Event, entry Entry) (m member, err erro
 func (p *packer) take(room int) (group []*packing) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.lastSize >= manyMembers && len(p.waiting) < bundleMembers {
+	for before := 0; p.lastSize >= manyMembers && before < len(p.waiting) && len(p.waiting) < bundleMembers; {
+		before = len(p.waiting)
 		p.mu.Unlock()
 		time.Sleep(gatherFor)
 		p.mu.Lock()

@@ -25,6 +25,8 @@ type indexCache struct {
 	// marks are those that have changed since takeMarks.
 	marks map[key]Mark
 	holds map[key]hold
+	// recentLabels lets rows with the same labels share one string.
+	recentLabels map[string]string
 	// seen is how far each partition's tail has come.
 	seen []Revision
 	// loading holds the partitions not yet read to their end. When there are none, loaded is closed.
@@ -44,6 +46,8 @@ type row struct {
 	// cost and tokens are those of the session's own calls.
 	cost   float64
 	tokens int
+	// labels is the labelTerms, joined. Each goal of a batch may have its own, which as attributes would take ten times the room.
+	labels string
 	// bundle is the one in which the session was packed, if it was.
 	bundle Position
 }
@@ -54,8 +58,6 @@ type attributes struct {
 	status             events.Status
 	cause              events.Cause
 	parent, batch, pin string
-	// labels is the labelTerms, joined.
-	labels string
 	// outdated says that the entry is from a version that kept less of the Summary in it.
 	outdated    bool
 	costUnknown bool
@@ -72,9 +74,23 @@ func labelTerms(labels map[string]string) (terms []string) {
 	return terms
 }
 
+const maxRecentLabels = 1000
+
+func (c *indexCache) shareLabels(labels map[string]string) string {
+	joined := strings.Join(labelTerms(labels), "")
+	if shared, has := c.recentLabels[joined]; has {
+		return shared
+	}
+	if len(c.recentLabels) == maxRecentLabels {
+		clear(c.recentLabels)
+	}
+	c.recentLabels[joined] = joined
+	return joined
+}
+
 func newIndexCache(partitions int) *indexCache {
 	c := &indexCache{
-		all: map[key]row{}, marks: map[key]Mark{}, holds: map[key]hold{},
+		all: map[key]row{}, marks: map[key]Mark{}, holds: map[key]hold{}, recentLabels: map[string]string{},
 		seen: make([]Revision, partitions), loading: map[int]bool{bundlesPart: true}, loaded: make(chan struct{}),
 		bundles: map[Position]struct{}{}, bundlesLoaded: make(chan struct{}),
 	}
@@ -144,9 +160,9 @@ func (c *indexCache) set(s session, v indexValue, revision Revision) {
 	cost := *cmp.Or(v.CostUSD, new(0.0))
 	of := attributes{
 		status: v.Status, cause: cmp.Or(v.Cause, events.Cause(v.Status)), parent: v.Parent, batch: v.Ticket.Batch, pin: v.Pin,
-		labels: strings.Join(labelTerms(v.Labels), ""), outdated: v.Tokens == nil, costUnknown: v.CostUnknown,
+		outdated: v.Tokens == nil, costUnknown: v.CostUnknown,
 	}
-	c.all[s.key] = row{v.CreatedAt.UnixMicro(), revision, unique.Make(of), cost, *cmp.Or(v.Tokens, new(0)), old.bundle}
+	c.all[s.key] = row{v.CreatedAt.UnixMicro(), revision, unique.Make(of), cost, *cmp.Or(v.Tokens, new(0)), c.shareLabels(v.Labels), old.bundle}
 	c.marks[s.key] = Mark{s.key.String(), revision, v.Owner, v.WakeAt, v.Pin, v.Status, cost, v.Ticket}
 	if delete(c.holds, s.key); v.isHold() {
 		c.holds[s.key] = hold{s, revision, v.HeldUntil}

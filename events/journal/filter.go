@@ -52,12 +52,12 @@ func (j *Journal) filterFor(ctx context.Context, q Query) (f *filter, err error)
 	return f, j.search(ctx, f)
 }
 
-func (f *filter) accepts(p listPosition, t *attributes) bool {
+func (f *filter) accepts(p listPosition, t *attributes, labels string) bool {
 	return t.status != "" && (f.after == nil || p.compare(*f.after) > 0) &&
 		(len(f.Statuses) == 0 || slices.Contains(f.Statuses, t.status)) &&
 		(len(f.Causes) == 0 || slices.Contains(f.Causes, f.causeOf(t))) &&
 		(f.Parent == "" || f.Parent == t.parent) && (f.Batch == "" || f.Batch == t.batch) &&
-		!slices.ContainsFunc(f.labels, func(label string) bool { return !strings.Contains(t.labels, label) }) &&
+		!slices.ContainsFunc(f.labels, func(label string) bool { return !strings.Contains(labels, label) }) &&
 		(f.IDPrefix == "" || strings.HasPrefix(p.key.String(), f.IDPrefix)) &&
 		(f.found == nil || f.found[p.key])
 }
@@ -85,7 +85,7 @@ func (c *indexCache) visit(f *filter, each func(listPosition, *attributes, row))
 	var of attributes
 	for k, row := range c.all {
 		p := listPosition{row.created, k, row.revision}
-		if of = row.attributes.Value(); f.accepts(p, &of) {
+		if of = row.attributes.Value(); f.accepts(p, &of, row.labels) {
 			each(p, &of, row)
 		}
 	}

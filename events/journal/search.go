@@ -178,7 +178,7 @@ func (c *indexCache) hasLabel(name string) bool {
 	defer c.mu.RUnlock()
 	start := "\n" + strconv.Quote(name)
 	for _, row := range c.all {
-		if strings.Contains(row.attributes.Value().labels, start) {
+		if strings.Contains(row.labels, start) {
 			return true
 		}
 	}
