@@ -18,8 +18,14 @@ func (p place) stat() (stat unix.Stat_t, err error) {
 	return stat, err
 }
 
-// writable reports whether the user can write in p's folder with no capability.
-func (p place) writable() bool { return unix.Faccessat(p.dir, ".", unix.W_OK|unix.X_OK, 0) == nil }
+// mayMove reports whether this process's user could rename a folder without the capabilities that
+// only this process has. To give it another parent is to write in the folder itself too.
+func mayMove(from, to place) bool {
+	allows := func(dir int, name string, access uint32) bool { return unix.Faccessat(dir, name, access, 0) == nil }
+	var old, now unix.Stat_t
+	return allows(from.dir, ".", unix.W_OK|unix.X_OK) && allows(to.dir, ".", unix.W_OK|unix.X_OK) &&
+		(allows(from.dir, from.name, unix.W_OK) || unix.Fstat(from.dir, &old) == nil && unix.Fstat(to.dir, &now) == nil && old.Ino == now.Ino)
+}
 
 // oneMount reports whether all of the places lie on the same mount.
 func oneMount(places ...place) bool {

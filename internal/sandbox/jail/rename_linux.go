@@ -132,7 +132,7 @@ func (r *renamer) ours(n *notice) (rename func() unix.Errno) {
 		return nil
 	}
 	opened := []int{from.dir, to.dir}
-	if !oneMount(from, place{from.dir, "."}, place{to.dir, "."}) || !from.writable() || !to.writable() ||
+	if !oneMount(from, place{from.dir, "."}, place{to.dir, "."}) || !n.bySameUser() || !mayMove(from, to) ||
 		ioctl(r.listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, &n.id) != nil {
 		closeAll(opened)
 		return nil
@@ -150,6 +150,12 @@ func (r *renamer) ours(n *notice) (rename func() unix.Errno) {
 		}
 		return unix.EIO
 	}
+}
+
+// bySameUser is false for a command of root's that has become another user.
+func (n *notice) bySameUser() bool {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", n.pid)) // the caller may be gone
+	return bytes.Contains(status, []byte("\nUid:"+strings.Repeat(fmt.Sprint("\t", os.Geteuid()), 4)+"\n"))
 }
 
 // place finds what the caller means by a folder's descriptor and the address of a path.

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -217,5 +218,22 @@ func TestGoalsShareTheBytecodeOfTheFirstCheck(t *testing.T) {
 	waiting.save()
 	if got := waiting.fork(m).passing(run); got != "z\nb" {
 		t.Errorf("its fork printed %q", got)
+	}
+}
+
+func TestAFolderIsRenamedOnlyForWhoeverMayRenameIt(t *testing.T) {
+	t.Parallel()
+	c, m := layeredNode(t)
+	if _, err := exec.LookPath("perl"); err != nil {
+		t.Skip("the test calls rename through perl")
+	}
+	s := makeSession(t, m, Recipe{Repo: c.project("mkdir a into; touch a/file into/file; " + oneCommit)})
+	// Root is held back only once it has become another user. Anyone else has to write in a folder to give it another parent.
+	script, want := `chmod 755 .; perl -e '$> = 65534; rename "a", "b" and print "renamed"'; ls`, "a\nfile\ninto"
+	if os.Geteuid() != 0 {
+		script, want = `chmod 555 a; perl -e 'rename "a", "b" or die; rename "b", "into/b" and print "moved"'; ls`, "b\nfile\ninto"
+	}
+	if got := s.passing(script); got != want {
+		t.Errorf("got %q, not %q", got, want)
 	}
 }
