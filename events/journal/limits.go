@@ -10,7 +10,7 @@ import (
 )
 
 // Where an account requires max_bytes, the store's room is divided in these percentages.
-// That leaves a fifth for streams beside the journal.
+// That leaves a fifth, which is enough for ten other streams.
 const (
 	objectsShare = 50
 	eventsShare  = 25
@@ -21,8 +21,13 @@ const (
 	defaultMaxBytes = 10 << 30
 )
 
-// maxBytesFor gives a stream its share of the store's room. The object stream is made first,
-// and from then on its size says what that room is, so that all nodes agree.
+// dividedRoom is the store's room, or zero if its streams have no limits. The object
+// stream is made first, and from then on its size says what that room is, so that all nodes agree.
+func (j *Journal) dividedRoom() int64 {
+	return max(0, j.objects.handle.CachedInfo().Config.MaxBytes) / objectsShare * 100
+}
+
+// maxBytesFor gives a stream its share of the store's room.
 func (j *Journal) maxBytesFor(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig) (int64, error) {
 	account, err := js.AccountInfo(ctx)
 	if err != nil {
@@ -35,7 +40,7 @@ func (j *Journal) maxBytesFor(ctx context.Context, js jetstream.JetStream, confi
 	}
 	room := cmp.Or(j.options.MaxBytes, max(0, tier.Limits.MaxStore-int64(tier.ReservedStore))/copies, defaultMaxBytes)
 	if j.objects != nil {
-		room = cmp.Or(max(0, j.objects.handle.CachedInfo().Config.MaxBytes)/objectsShare*100, room)
+		room = cmp.Or(j.dividedRoom(), room)
 	}
 	size := room / 100 * otherShare
 	switch kind := strings.TrimPrefix(config.Name, strings.ToUpper(j.prefix)); {
