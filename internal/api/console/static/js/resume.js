@@ -9,7 +9,7 @@ import { plural } from "./text.js";
 
 const RESUMED_AT_ONCE = 4;
 
-const send = (session, limits, raiseOnly, key) => post(`/session/${session.id}/goal/resume`, { ...limits, raise_only: raiseOnly }, key);
+const resumeOne = (session, limits, raiseOnly, key) => post(`/session/${session.id}/goal/resume`, { ...limits, raise_only: raiseOnly }, key);
 
 export function resume(session) {
   ask({
@@ -18,7 +18,7 @@ export function resume(session) {
     content: [subject(session), h("p.note", session.goal.pause_detail), limitFields(session.goal, raisedLimits(session.goal))],
     async send(limits, key) {
       // What looks like a raise here must not undo a higher one that someone has made since the dialog opened.
-      await send(session, limits, raisesOnly(session.goal, limits), key);
+      await resumeOne(session, limits, raisesOnly(session.goal, limits), key);
       return "Goal resumed.";
     },
   });
@@ -39,7 +39,7 @@ export function resumeAll(sessions) {
       const queue = [...left].values();
       let refusal;
       await Promise.all(Array.from({ length: RESUMED_AT_ONCE }, async () => {
-        for (const session of queue) await send(session, limits, true, key).then(() => left.delete(session), (error) => (refusal = error));
+        for (const session of queue) await resumeOne(session, limits, true, key).then(() => left.delete(session), (error) => (refusal = error));
       }));
       if (refusal) throw new Error(`${sessions.length - left.size} resumed, ${left.size} refused: ${refusal.message}`);
       return `${plural(sessions.length, "goal")} resumed.`;
