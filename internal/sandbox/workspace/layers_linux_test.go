@@ -237,3 +237,17 @@ func TestAFolderIsRenamedOnlyForWhoeverMayRenameIt(t *testing.T) {
 		t.Errorf("got %q, not %q", got, want)
 	}
 }
+
+func TestAFileOfTheBaseIsSavedOnceThereIsRoomForIt(t *testing.T) {
+	t.Parallel()
+	c, _ := layeredNode(t)
+	c.limits.MaxBytes = 400_000
+	s := makeSession(t, c.node(), Recipe{Repo: c.project(oneCommit), Setup: "mkdir deps; head -c 250000 /dev/urandom >a; head -c 260000 /dev/urandom >deps/b"})
+	if before := s.checkpoint; s.save() != "" || s.checkpoint != before {
+		t.Error("a file that is still left out counts as changed")
+	}
+	s.step("rm a")
+	want := listing(s.merged(), ".git")
+	s.moveTo(c.node())
+	sameFiles(t, want, listing(s.merged(), ".git"))
+}

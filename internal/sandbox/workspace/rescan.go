@@ -114,6 +114,22 @@ func (s *scan) revisit(ctx context.Context, paths []name) error {
 	return nil
 }
 
+// visitLeftOut adds the files below an overlay that are in no checkpoint. They have not changed, but may fit by now.
+func (s *scan) visitLeftOut() {
+	if s.merged == nil {
+		return
+	}
+	for p := range s.saved.index().lacking {
+		if _, met := s.last[p]; met {
+			continue
+		}
+		if info, err := s.merged.Lstat(string(p)); err == nil && info.Mode().IsRegular() {
+			s.take(p)
+			s.visitFile(p, fingerprintOf(info))
+		}
+	}
+}
+
 // watchFile reports whether info is older than the file's watch, and so has to be read again.
 func (s *scan) watchFile(p name, info fs.FileInfo) bool {
 	return info.Mode().IsRegular() && s.watch.AddFile(string(p))

@@ -77,6 +77,7 @@ func (t *tracker) scan(ctx context.Context, dir, clock string) (changes tree, cl
 	if err != nil {
 		return nil, nil, err
 	}
+	s.visitLeftOut()
 	files, readAt := s.admit(), int64(0)
 	if t.whole && s.found.exceedsLimits() {
 		return s.found, nil, errNoRoom

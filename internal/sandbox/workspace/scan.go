@@ -124,7 +124,7 @@ func (s *scan) dropUnlisted(folder name) (err error) {
 // shownIn lists a folder of the overlay. Nothing comes back once it is gone, so any other failure fails the scan.
 func (s *scan) shownIn(folder name) (map[name]bool, error) {
 	shown := map[name]bool{}
-	f, err := s.merged.OpenFile(string(folder), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, err := openIn(s.merged, folder)
 	var names []string
 	if err == nil {
 		defer f.Close()
@@ -141,13 +141,13 @@ func (s *scan) shownIn(folder name) (map[name]bool, error) {
 
 func (s *scan) lstat(p name) (fs.FileInfo, error) { return s.root.Lstat(string(p)) }
 
-// open does not block on a pipe that has taken the place of a file or folder.
-func (s *scan) open(p name) (*os.File, error) {
-	return s.root.OpenFile(string(p), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+// openIn does not block on a pipe that has taken the place of a file or folder.
+func openIn(root *os.Root, p name) (*os.File, error) {
+	return root.OpenFile(string(p), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
 
 func (s *scan) list(folder name) ([]fs.FileInfo, error) {
-	f, err := s.open(folder)
+	f, err := openIn(s.root, folder)
 	if err != nil {
 		return nil, err
 	}
@@ -273,7 +273,7 @@ func (s *scan) read(ctx context.Context, b blobs, files []unread) error {
 }
 
 func (s *scan) readFile(p *packer, u unread) error {
-	f, err := s.open(u.path)
+	f, err := openIn(cmp.Or(s.merged, s.root), u.path)
 	if err != nil {
 		return err
 	}
