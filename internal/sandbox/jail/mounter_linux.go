@@ -75,7 +75,8 @@ func (m *Mounter) copyOf(o Overlay) (int, error) {
 // mountOverlay runs in the mounter. It names the folders by descriptors, since an option holds only 255 bytes.
 //
 // An overlay that is not volatile syncs the whole disk when it ends. One that is leaves a mark
-// in its work folder, which would stop the next.
+// in its work folder, which would stop the next. With an index, which some kernels keep by default,
+// a folder could not be mounted again while any file of its last mount is open.
 func mountOverlay(o Overlay) error {
 	if err := errors.Join(os.RemoveAll(filepath.Join(o.Work, "work", "incompat")), os.MkdirAll(o.stage(), 0o700)); err != nil {
 		return err
@@ -92,7 +93,7 @@ func mountOverlay(o Overlay) error {
 		defer unix.Close(fd)
 		names = append(names, "/proc/self/fd/"+strconv.Itoa(fd))
 	}
-	fd, err := newFileSystem("overlay", "userxattr", "volatile", "workdir="+names[0], "upperdir="+names[1], "lowerdir="+strings.Join(names[2:], ":"))
+	fd, err := newFileSystem("overlay", "userxattr", "volatile", "index=off", "workdir="+names[0], "upperdir="+names[1], "lowerdir="+strings.Join(names[2:], ":"))
 	if err != nil {
 		return err
 	}

@@ -66,7 +66,7 @@ func (r *Runner) Root() (*os.Root, error) {
 		return nil, fmt.Errorf("workspace: %w", os.ErrClosed)
 	}
 	dir, err := r.box.sandbox.Reach(r.session.Private, r.session.Dir)
-	if err == nil && r.opened != nil && r.opened.Name() == dir {
+	if err == nil && r.opened != nil && r.opened.Name() == dir && (dir == r.session.Dir || stillShows(r.opened)) {
 		return r.opened, nil
 	} else if r.closeRoot(); err == nil {
 		r.opened, err = os.OpenRoot(dir)
@@ -75,6 +75,13 @@ func (r *Runner) Root() (*os.Root, error) {
 		return nil, fmt.Errorf("workspace: %w", err)
 	}
 	return r.opened, nil
+}
+
+// stillShows is false for an overlay that has been mounted anew at the same path. The old mount would show stale files.
+func stillShows(root *os.Root) bool {
+	was, err := root.Stat(".")
+	now, gone := os.Stat(root.Name())
+	return err == nil && gone == nil && os.SameFile(was, now)
 }
 
 // reached is the path that leads to the workspace. An overlay that cannot be mounted shows only what the session has changed.

@@ -251,3 +251,22 @@ func TestAFileOfTheBaseIsSavedOnceThereIsRoomForIt(t *testing.T) {
 	s.moveTo(c.node())
 	sameFiles(t, want, listing(s.merged(), ".git"))
 }
+
+func TestFileToolsFollowAnOverlayThatIsMountedAnew(t *testing.T) {
+	t.Parallel()
+	c, m := layeredNode(t)
+	r := Recipe{Repo: c.project("touch a.py; " + oneCommit)}
+	makeSession(t, m, r) // which keeps the mounter, and so the overlay's path, the same
+	s := makeSession(t, m, r)
+	must.Get(os.ReadFile(s.merged() + "file"))
+	makeSession(t, m, r).passing("mkdir __pycache__; touch __pycache__/a.v1.pyc")
+	// This opens the session a second time, which lays it over the other's bytecode.
+	must.Get(m.Deliver(t.Context(), s.id, s.place, s.checkpoint, "note", nil))
+	s.agent("echo two >file")
+	if got := s.use("read_file", map[string]string{"path": "file"}); !strings.Contains(got.Text, "two") {
+		t.Errorf("read_file gave %q", got.Text)
+	}
+	if got := s.use("write_file", map[string]string{"path": "a.py", "content": "new"}); got.IsError || s.passing("cat a.py") != "new" {
+		t.Errorf("write_file gave %q", got.Text)
+	}
+}
