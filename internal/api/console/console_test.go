@@ -128,13 +128,16 @@ func TestResumingManyLowersNoLimit(t *testing.T) {
 
 func TestRaisingOneLimitUndoesNoHigherRaise(t *testing.T) {
 	b := signedIn(t)
-	id := b.pursue(limited("Count", 1), events.StatusPaused, bash("", "echo 1"), awaitSignal("ci"))
-	b.click(".row button", "Raise limit")
-	must.Get(b.ResumeGoal(b.Ctx, id, events.Limits{MaxSteps: 70})) // by someone else, while the dialog is open
-	b.click("dialog button", "Resume")
-	b.see(".toast", "Goal resumed")
-	if got := b.AwaitStatus(id, events.StatusWaiting).Goal.MaxSteps; got != 70 {
-		t.Errorf("max_steps is %d, want 70", got)
+	for _, form := range []struct{ opener, verb, toast string }{{"Raise limit", "Resume", "Goal resumed"}, {"Edit goal", "Save and resume", "Goal saved"}} {
+		id := b.pursue(limited("Count for "+form.verb, 1), events.StatusPaused, bash("", "echo 1"), awaitSignal("ci"))
+		b.open(id)
+		b.click("button", form.opener)
+		must.Get(b.ResumeGoal(b.Ctx, id, events.Limits{MaxSteps: 70})) // by someone else, while the dialog is open
+		b.click("dialog button", form.verb)
+		b.see(".toast", form.toast)
+		if got := must.Get(b.Session(b.Ctx, id)).Goal.MaxSteps; got != 70 {
+			t.Errorf("after %q, max_steps is %d, want 70", form.opener, got)
+		}
 	}
 }
 

@@ -4,7 +4,7 @@ import { get, post } from "./api.js";
 import { ask, field } from "./dialog.js";
 import { fill, h } from "./dom.js";
 import { SUBMISSION_FIELDS } from "./fields.js";
-import { LIMIT_NAMES, limitFields, raisedLimits } from "./limits.js";
+import { LIMIT_NAMES, limitFields, raisedLimits, withoutOvertaken } from "./limits.js";
 import { pageOf, subject, unfinished } from "./standing.js";
 
 /** An input that offers the node's configured models, and takes any other. */
@@ -73,7 +73,8 @@ export function editGoal(session) {
     ],
     async send(terms, key) {
       if (goal?.check && !terms.check) throw new Error("check: to do without it, clear the goal and set it again");
-      await post(`/session/${session.id}/goal`, terms, key);
+      const { goal: latest } = await get(`/session/${session.id}`);
+      await post(`/session/${session.id}/goal`, withoutOvertaken(terms, goal, latest), key);
       return "Goal saved.";
     },
   });

@@ -20,12 +20,18 @@ export function raisedLimits(goal) {
   return Object.fromEntries(spentUp.map(([name, { spent }]) => [name, Math.ceil(goal[spent] * 200) / 100]));
 }
 
+const size = (name, value) => (name in LIMITS ? value : Date.parse(value));
+const isBelow = (name, low, high) => LIMIT_NAMES.includes(name) && size(name, low) < size(name, high);
+
 /** Whether there are limits, and each is above the one that the goal has. */
 export function raisesOnly(goal, limits) {
-  const size = (name, value) => (name in LIMITS ? value : Date.parse(value));
   const given = Object.entries(limits);
-  return given.length > 0 && given.every(([name, value]) => goal[name] && size(name, value) > size(name, goal[name]));
+  return given.length > 0 && given.every(([name, value]) => isBelow(name, goal[name], value));
 }
+
+/** Drops each limit that was a raise over the goal as it was shown, and that someone has raised further since. */
+export const withoutOvertaken = (terms, shown, latest) =>
+  Object.fromEntries(Object.entries(terms).filter(([name, value]) => !(isBelow(name, shown?.[name], value) && isBelow(name, value, latest?.[name]))));
 
 /** Inputs for the limits of a new goal or, given one, of that goal. */
 export function limitFields(goal, proposed = {}) {
