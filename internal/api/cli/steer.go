@@ -123,6 +123,9 @@ func (a *app) resumeCommand() *cobra.Command {
 		if limits != (events.Limits{}) {
 			return usagef("the limits of a batch are --batch-cost-usd and --concurrency; to raise a goal's own, name its session")
 		}
+		if *raiseOnly {
+			return usagef("--raise-only is for the limits of goals, so it does not go with --batch")
+		}
 		return a.batchResult(c.ResumeBatch(ctx, id, batchLimits))
 	})
 }
