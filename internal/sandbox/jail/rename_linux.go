@@ -29,11 +29,11 @@ var (
 // notice and response are the kernel's struct seccomp_notif and struct seccomp_notif_resp.
 type (
 	notice struct {
-		id         uint64
-		pid, _     uint32
-		call, arch uint32
-		_          uint64
-		args       [6]uint64
+		id      uint64
+		pid, _  uint32
+		call, _ uint32
+		_       uint64
+		args    [6]uint64
 	}
 	response struct {
 		id, _ uint64

@@ -57,10 +57,10 @@ func (m *Manager) build(ctx context.Context, sessionID string, l *local, key bas
 	}
 	o.built, o.made = true, made
 	o.pool.Store(p)
-	if m.shareCache(ctx, l) != nil || !portable { // then each session makes its own
-		return made, nil
+	if m.shareCache(ctx, l) == nil && portable { // or else each session makes its own
+		err = m.shareStart(ctx, sessionID, l, o.base, p.saved)
 	}
-	return made, m.shareStart(ctx, sessionID, l, o.base, p.saved)
+	return made, err
 }
 
 // makeInPool is makeAnew with the checkpoint in a new pool, to which the session then links like any other.
