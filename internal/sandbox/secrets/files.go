@@ -21,10 +21,6 @@ const (
 	// maxFileBytes is how much of a .env file is read, and maxValues how many secrets all of them may hold.
 	maxFileBytes = 1 << 20
 	maxValues    = 2000
-	// Within one tick of a file system's clock, a second change may leave a file's time as it was.
-	// coarseTick covers those that count whole seconds, and fineTick the others.
-	coarseTick = 2 * time.Second
-	fineTick   = 20 * time.Millisecond
 )
 
 var (
@@ -73,11 +69,7 @@ type version struct {
 }
 
 func versionOf(info fs.FileInfo) version {
-	tick := fineTick
-	if info.ModTime().Nanosecond() == 0 {
-		tick = coarseTick
-	}
-	if time.Since(info.ModTime()).Abs() < tick {
+	if !watch.Settled(info.ModTime()) {
 		return version{}
 	}
 	return version{info.ModTime(), info.Size()}

@@ -15,8 +15,6 @@ const (
 	leastFolders = 16
 	// keepTime is how long a Finder that nobody asks is kept.
 	keepTime = 30 * time.Minute
-	// settleTime is the coarsest clock of a file system. Within it, a second change may leave a time as it was.
-	settleTime = 2 * time.Second
 )
 
 // Search looks for files by their names, in the same folders again and again.
@@ -167,7 +165,7 @@ func (f *Finder) list(folder string) []string {
 	if now.version == was.version {
 		return was.folders
 	}
-	if time.Since(time.Unix(0, now.version.changed)).Abs() < settleTime {
+	if !Settled(time.Unix(0, now.version.changed)) {
 		now.version = version{}
 	}
 	if f.found[folder], now.folders = f.search.List(f.dir, folder); len(f.found[folder]) == 0 {
