@@ -69,7 +69,13 @@ type order struct {
 
 func (o *order) prompt() string { return fmt.Sprintf("A word on order %d.", o.number) }
 
-func TestChaosWithEmbeddedNATS(t *testing.T) { testChaos(t, embedded) }
+func TestChaosWithEmbeddedNATS(t *testing.T) {
+	if !*long {
+		t.Skip("its elections take over a minute; pass -long")
+	}
+	testChaos(t, embedded)
+}
+
 func TestChaosWithExternalNATS(t *testing.T) { testChaos(t, external) }
 
 func testChaos(t *testing.T, store store) {

@@ -24,7 +24,10 @@ import (
 	"harness-node/internal/util/must"
 )
 
-var prebuilt = flag.String("binary", "", "test this harness-node instead of building one")
+var (
+	prebuilt = flag.String("binary", "", "test this harness-node instead of building one")
+	long     = flag.Bool("long", false, "also run the tests that take over a minute")
+)
 
 // patience bounds every wait. It is there to end a test that has failed, not to judge speed.
 const patience = 3 * time.Minute

@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
+	"flag"
 	"log/slog"
 	"math/big"
 	"net"
@@ -22,6 +23,7 @@ import (
 
 	"harness-node/events"
 	"harness-node/events/journal"
+	"harness-node/internal/util/must"
 )
 
 const (
@@ -32,6 +34,8 @@ const (
 
 func TestMain(m *testing.M) {
 	os.Unsetenv(SecretVariable)
+	// The tests mostly wait for elections, so more of them can run than there are cores.
+	must.Do(flag.Set("test.parallel", "8"))
 	os.Exit(m.Run())
 }
 
