@@ -24,6 +24,8 @@ var (
 	// idWord is the start of an ID. Fewer digits than these would match IDs by chance.
 	idWord     = regexp.MustCompile(`^(ses_[0-9a-f]*|[0-9a-f]{6,32})$`)
 	numberWord = regexp.MustCompile(`^\d+$`)
+	// madeID is what a node puts in the ID of a session or a batch that it names. Nobody means its digits by a number.
+	madeID = regexp.MustCompile(`(ses_|batch-)[0-9a-f]{12,}|@\d{4}-\d\d-\d\dt[\d:]+z`)
 )
 
 // searchTexts holds what searches look through. A row has no room for its session's words, so
@@ -101,7 +103,9 @@ func testFor(word string) wordTest {
 	}
 	if numberWord.MatchString(word) { // "ticket 5" means neither ticket 15, nor every ticket that gpt-5 works on
 		whole := regexp.MustCompile(`(^|\D)` + word + `($|\D)`)
-		holds = func(text searchText) bool { return strings.Contains(text.said, word) && whole.MatchString(text.said) }
+		holds = func(text searchText) bool {
+			return strings.Contains(text.said, word) && whole.MatchString(text.said) && whole.MatchString(madeID.ReplaceAllLiteralString(text.said, " "))
+		}
 	}
 	return func(k key, cause events.Cause, text searchText) bool {
 		return named[cause] || holds(text) || isID && strings.HasPrefix(k.String(), id)
@@ -153,6 +157,9 @@ func textOf(s *events.Session, revision Revision) searchText {
 	}
 	if g := s.Goal; g != nil {
 		fields = append(fields, g.Condition, g.Check, g.PauseDetail, g.Evidence, g.LastReason)
+		if g.Paused && g.CheckFails {
+			fields = append(fields, "The check fails.")
+		}
 	}
 	if s.Waiting != nil {
 		fields = append(fields, s.Waiting.Detail)

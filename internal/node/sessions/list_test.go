@@ -74,3 +74,29 @@ func TestListsAndTotalsFindTheSameSessions(t *testing.T) {
 	l.Refused(nodetest.ErrOf(l.Totals(l.Ctx, client.Filter{Causes: []events.Cause{"tired"}})), http.StatusBadRequest, "cause: must be one of")
 	l.Refused(nodetest.ErrOf(l.Totals(l.Ctx, client.Filter{Search: strings.Repeat("x", 1001)})), http.StatusRequestEntityTooLarge, "search")
 }
+
+func TestASearchFindsWhatARowSaysAndNoDigitsOfAnID(t *testing.T) {
+	t.Parallel()
+	l := nodetest.New(t, nodetest.Obey)
+	l.Start()
+	submit := func(batch string, goal events.Goal, until events.Status) {
+		submitted := must.Get(l.SubmitBatch(l.Ctx, client.NewBatch{ID: batch, Goals: []client.Submission{{Goal: goal}}}))
+		l.AwaitStatus(submitted.Goals[0].SessionID, until)
+	}
+	submit("batch-3fa42bc09e1d", events.Goal{Condition: "Ticket 7"}, events.StatusAchieved)
+	submit("sprint-9", events.Goal{Condition: "Ticket 42", Check: "false", Limits: events.Limits{MaxTurns: 1}}, events.StatusPaused)
+	for search, want := range map[string]string{
+		"ticket 42":        "Ticket 42",
+		"batch-3fa42":      "Ticket 7",
+		"sprint 9":         "Ticket 42",
+		"The check fails.": "Ticket 42",
+	} {
+		t.Run(search, func(t *testing.T) {
+			t.Parallel()
+			must.Eventually(t, "it finds only "+want, func() bool {
+				found := nodetest.All(l.Sessions(l.Ctx, client.Filter{Search: search}))
+				return len(found) == 1 && found[0].Goal.Condition == want
+			})
+		})
+	}
+}
