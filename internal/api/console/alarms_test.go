@@ -54,3 +54,32 @@ func TestANodeThatAnswersOnlyWithErrorsIsAnAlarm(t *testing.T) {
 	b.see("h1", "This page is out of date")
 	b.see("#link", "Disconnected")
 }
+
+func TestAnOutageOutlastsAChangeOfPage(t *testing.T) {
+	b := signedIn(t)
+	b.see("h1", "Nothing needs attention")
+	b.freeze("")
+	b.see("#outage", "Not updated since")
+	banner := b.texts("#outage")[0]
+	b.visit("#/nodes")
+	b.see(".empty", "Loading nodes")
+	b.visit("#/")
+	b.see(".board h1", "")
+	if title := b.texts(".board h1")[0]; title != "This page is out of date" {
+		t.Errorf("the title is %q", title)
+	}
+	b.see("#outage", "")
+	if got := b.texts("#outage")[0]; got != banner {
+		t.Errorf("the banner %q has become %q", banner, got)
+	}
+}
+
+func TestABatchThatItsCapHasStoppedNeedsAttention(t *testing.T) {
+	b := newTab(t, 1_000_000).signIn()
+	b.teach("Spend", script{replies: []reply{costing(2, bash("", "echo $RANDOM > x"))}})
+	must.Get(b.SubmitBatch(b.Ctx, client.NewBatch{ID: "night", Goals: []client.Submission{{Goal: goalOf("Spend")}}, BatchLimits: client.BatchLimits{MaxCostUSD: 1}}))
+	b.see(".row.queued", "Queued for budget")
+	b.see("h1", "Batch night is paused")
+	b.OK(b.DeleteBatch(b.Ctx, "night"))
+	b.see("h1", "Nothing needs attention")
+}

@@ -3,7 +3,7 @@
 import { api, may } from "./api.js";
 import { batchHead } from "./batches.js";
 import { button, empty, h, redraw, setTitle } from "./dom.js";
-import { among, causesOf, GROUPS, readRows, readTotals } from "./fleet.js";
+import { among, causesOf, GROUPS, readPausedBatches, readRows, readTotals } from "./fleet.js";
 import { submitGoal } from "./goals.js";
 import { group } from "./group.js";
 import { doubt, link, outdated, poll } from "./link.js";
@@ -49,9 +49,12 @@ export function boardPage(params, signal, batch) {
   async function refresh() {
     const [asked, until] = [filter, AbortSignal.any([signal, reading.signal])];
     const totals = await readTotals(asked, until);
-    const { rows, settled } = await readRows(asked, totals.shown, place.limits, until);
+    const [{ rows, settled }, pausedBatches] = await Promise.all([
+      readRows(asked, totals.shown, place.limits, until),
+      batch ? [] : readPausedBatches(totals.all, until),
+    ]);
     if (until.aborted) return;
-    last = view = { filter: asked, ...totals, rows };
+    last = view = { filter: asked, ...totals, rows, pausedBatches };
     draw();
     if (!settled) refreshSoon();
   }
@@ -112,12 +115,13 @@ function failingIn(view) {
 
 /** The title speaks of all the sessions, so that no filter hides an alarm. The total is that of those shown. */
 function drawHeadline(element, view) {
-  const { all = { by_cause: {} }, shown } = view ?? {};
+  const { all = { by_cause: {} }, shown, pausedBatches = [] } = view ?? {};
   const [urgent, queued] = [NEEDS_ATTENTION.flatMap(causesOf), ["queued"]].map((causes) => among(all, causes));
   const alarms = [
     doubt(),
     failingIn(view),
     urgent > 0 && `${plural(urgent, "session")} need${urgent === 1 ? "s" : ""} attention`,
+    pausedBatches.length > 0 && (pausedBatches.length === 1 ? `Batch ${pausedBatches[0]} is paused` : `${count(pausedBatches.length)} batches are paused`),
   ].filter(Boolean);
   const title = alarms[0] ?? (view ? "Nothing needs attention" : "Fleet");
   const sizes = view && `${count(among(all, GROUPS["In flight"].flat()))} in flight, ${queued ? `${count(queued)} queued, ` : ""}${count(all.sessions)} in all`;

@@ -44,6 +44,12 @@ export async function readTotals(filter, signal) {
   return { all, found, shown };
 }
 
+/** The IDs of the paused batches, among the newest. Their goals count as queued, which alone looks like work that will go on. */
+export async function readPausedBatches(all, signal) {
+  const batches = all.by_cause.queued > 0 ? await get("/batch", signal) : [];
+  return batches.filter(({ status }) => status === "paused").map(({ id }) => id);
+}
+
 /**
  * The first sessions of each group, by its title. limits has how many the reader has asked for.
  * settled is false if some have moved on since they were counted, and so may be in no list.

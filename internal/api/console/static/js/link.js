@@ -31,7 +31,7 @@ function show() {
 /** Records how a source of data is doing, until signal ends: nothing if it is well, or an error and when it was last well. */
 export function report(source, signal, error, since) {
   if (signal.aborted) return;
-  if (error) troubles.set(source, { error, since });
+  if (error) troubles.set(source, { error, since, signal });
   else troubles.delete(source);
   show();
 }
@@ -42,7 +42,12 @@ export function setAlarm(value) {
   show();
 }
 
-export const forgetTroubles = () => troubles.clear();
+/** Drops the troubles of the sources that have ended. */
+export function forgetTroubles() {
+  if (troubles.size === 0) return;
+  for (const [source, { signal }] of troubles) if (signal.aborted) troubles.delete(source);
+  show();
+}
 
 /** Resolves after ms, or sooner if one of the [target, event] pairs fires. */
 export function sleep(ms, ...wakers) {

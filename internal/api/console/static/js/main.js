@@ -17,9 +17,10 @@ const THEME = "harness-theme";
 const byID = (id) => document.getElementById(id);
 const main = document.querySelector("main");
 let leaving = new AbortController();
+let watching = new AbortController();
 
 function pageAt(path, params, signal) {
-  if (!signedIn()) return signInPage(route);
+  if (!signedIn()) return signInPage(changeToken);
   if (path === "/") return boardPage(params, signal);
   if (path === "/nodes") return nodesPage(signal);
   if (path === "/batches") return batchesPage(signal);
@@ -31,8 +32,15 @@ function pageAt(path, params, signal) {
   return empty("No such page", h("a", { href: "#/" }, "Back to the fleet"));
 }
 
-function route() {
+function closeDialogs() {
   for (const dialog of document.querySelectorAll("dialog:not(.again)")) dialog.close();
+}
+
+/** The cluster is watched for as long as a token lasts, so that going to another page hides no outage. */
+function changeToken() {
+  watching.abort();
+  watching = new AbortController();
+  if (signedIn()) watchCluster(watching.signal);
   showPage();
 }
 
@@ -43,8 +51,6 @@ function showPage() {
   const [path, query] = (location.hash.slice(1) || "/").split("?");
   byID("bar").hidden = byID("alarms").hidden = !signedIn();
   drawIdentity();
-  if (signedIn()) watchCluster(leaving.signal);
-  byID("outage").hidden = true;
   for (const link of document.querySelectorAll("#bar nav a")) link.ariaCurrent = link.hash === `#${path.replace(/^\/batch\/.*/, "/batches")}` ? "page" : null;
   fill(main, pageAt(path, new URLSearchParams(query), leaving.signal));
   scrollTo(0, 0);
@@ -69,15 +75,19 @@ byID("theme").addEventListener("click", switchTheme);
 byID("sign-out").addEventListener("click", signOut);
 byID("new-goal").addEventListener("click", submitGoal);
 addEventListener("keydown", (event) => signedIn() && onKey(event));
-addEventListener("hashchange", route);
+addEventListener("hashchange", () => {
+  closeDialogs();
+  showPage();
+});
 // A page in the back/forward cache would outlast a sign-out, so it is put there empty and comes back anew.
 addEventListener("pagehide", () => (document.body.hidden = true));
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 // Another token may have another role, so the page is made anew. Open dialogs stay.
-api.addEventListener("refused", () => signInAgain(showPage));
+api.addEventListener("refused", () => signInAgain(changeToken));
 api.addEventListener("signedout", () => {
   fill(byID("toasts"));
-  route();
+  closeDialogs();
+  changeToken();
 });
 history.scrollRestoration = "manual";
-route();
+changeToken();
