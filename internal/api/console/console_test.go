@@ -9,6 +9,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/util/must"
 )
@@ -138,6 +139,34 @@ func TestRaisingOneLimitUndoesNoHigherRaise(t *testing.T) {
 		if got := must.Get(b.Session(b.Ctx, id)).Goal.MaxSteps; got != 70 {
 			t.Errorf("after %q, max_steps is %d, want 70", form.opener, got)
 		}
+	}
+}
+
+func TestARaiseBesideAnotherChangeUndoesNoHigherRaise(t *testing.T) {
+	b := signedIn(t)
+	id := b.pursue(limited("Count", 1), events.StatusPaused, bash("", "echo 1"), reply{Status: http.StatusUnauthorized, Error: "bad key"})
+	b.click("button", "Raise limit")
+	must.Get(b.ResumeGoal(b.Ctx, id, events.Limits{MaxSteps: 70})) // by someone else, while the dialog is open
+	b.AwaitStatus(id, events.StatusPaused)
+	b.enter("[name=max_cost_usd]", "5\r")
+	b.see(".toast", "Goal resumed")
+	if got := must.Get(b.Session(b.Ctx, id)).Goal; got.MaxSteps != 70 || got.MaxCostUSD != 5 {
+		t.Errorf("the limits are %+v, want 70 steps and $5", got.Limits)
+	}
+}
+
+func TestRaisingABatchsCapUndoesNoHigherRaise(t *testing.T) {
+	b := signedIn(t)
+	b.teach("Await", script{replies: []reply{awaitSignal("ci")}})
+	must.Get(b.SubmitBatch(b.Ctx, client.NewBatch{ID: "night", Goals: []client.Submission{{Goal: goalOf("Await")}}, BatchLimits: client.BatchLimits{MaxCostUSD: 5}}))
+	b.visit("#/batch/night")
+	b.click(".batch button", "Pause")
+	b.click(".batch button", "Resume")
+	must.Get(b.ResumeBatch(b.Ctx, "night", client.BatchLimits{MaxCostUSD: 70})) // by someone else, while the dialog is open
+	b.enter("[name=max_cost_usd]", "7\r")
+	b.see(".toast", "Batch resumed")
+	if got := must.Get(b.Batch(b.Ctx, "night")).MaxCostUSD; got != 70 {
+		t.Errorf("the cap is $%g, want $70", got)
 	}
 }
 

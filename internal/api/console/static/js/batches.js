@@ -3,6 +3,7 @@
 import { get, may, pages, post } from "./api.js";
 import { ask, field, toast, toastFailure } from "./dialog.js";
 import { button, empty, h, meter, redraw, setTitle, table } from "./dom.js";
+import { withoutOvertaken } from "./limits.js";
 import { poll } from "./link.js";
 import { batchPageOf, NEEDS_ATTENTION, STATUSES } from "./standing.js";
 import { capital, costOf, count, dollars, moment, plural } from "./text.js";
@@ -110,7 +111,8 @@ function resume(batch) {
         field("max_concurrent", "Goals at a time", { type: "number", min: 1, placeholder: "Unchanged" })),
     ],
     async send(limits, key) {
-      const { status, reason } = await post(`${pathOf(batch.id)}/resume`, limits, key);
+      const latest = await get(pathOf(batch.id));
+      const { status, reason } = await post(`${pathOf(batch.id)}/resume`, withoutOvertaken(limits, batch, latest), key);
       return status === "paused" ? { warning: `The batch is still paused: ${reason}` } : "Batch resumed.";
     },
   });

@@ -29,7 +29,7 @@ export function raisesOnly(goal, limits) {
   return given.length > 0 && given.every(([name, value]) => isBelow(name, goal[name], value));
 }
 
-/** Drops each limit that was a raise over the goal as it was shown, and that someone has raised further since. */
+/** Drops each limit that was a raise over the goal or the batch as it was shown, and that someone has raised further since. */
 export const withoutOvertaken = (terms, shown, latest) =>
   Object.fromEntries(Object.entries(terms).filter(([name, value]) => !(isBelow(name, shown?.[name], value) && isBelow(name, value, latest?.[name]))));
 

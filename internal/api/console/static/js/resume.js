@@ -1,9 +1,9 @@
 // Resuming paused goals, one or many.
 
-import { post } from "./api.js";
+import { get, post } from "./api.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
-import { limitFields, raisedLimits, raisesOnly } from "./limits.js";
+import { limitFields, raisedLimits, raisesOnly, withoutOvertaken } from "./limits.js";
 import { labelsOf, subject, titleOf, why } from "./standing.js";
 import { plural } from "./text.js";
 
@@ -18,7 +18,10 @@ export function resume(session) {
     content: [subject(session), h("p.note", session.goal.pause_detail), limitFields(session.goal, raisedLimits(session.goal))],
     async send(limits, key) {
       // What looks like a raise here must not undo a higher one that someone has made since the dialog opened.
-      await resumeOne(session, limits, raisesOnly(session.goal, limits), key);
+      // The node sees to that if all are raises. It cannot tell a raise from the rest in a mixture.
+      const raises = raisesOnly(session.goal, limits);
+      const latest = raises ? session : await get(`/session/${session.id}`);
+      await resumeOne(session, withoutOvertaken(limits, session.goal, latest.goal), raises, key);
       return "Goal resumed.";
     },
   });
