@@ -1,11 +1,14 @@
 package console_test
 
 import (
+	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -45,6 +48,50 @@ func TestAnApprovalIsReadBeforeItIsGiven(t *testing.T) {
 	b.see(".title:focus", "Count")
 }
 
+func TestThePressThatOpensADialogCannotAlsoConfirmIt(t *testing.T) {
+	b := signedIn(t)
+	b.pursue(goalOf("Publish"), events.StatusApproval, bash("", "git push"))
+	id := b.pursue(limited("Count", 1), events.StatusPaused, bash("", "echo 1"))
+	tapTwice := func(label string) {
+		b.see("main button", label)
+		if !eval[bool](b, "("+find+`.click(), document.querySelector("dialog footer :last-child").disabled)`, "main button", label) {
+			t.Errorf("the second tap on %q could confirm its dialog", label)
+		}
+		b.click("dialog button", "Cancel")
+		b.seeNo("dialog", "")
+	}
+	tapTwice("Deny")
+	tapTwice("Raise limit")
+	b.open(id)
+	tapTwice("Delete")
+}
+
+func TestResumingManyGivesUpOnANodeThatDoesNotAnswer(t *testing.T) {
+	b := signedIn(t)
+	var asked atomic.Int32
+	const goals = 6
+	for i := range goals {
+		id := b.pursue(limited(fmt.Sprint("Count ", i), 1), events.StatusPaused, bash("", "echo 1"), done)
+		b.intercept("/session/"+id+"/goal/resume", func(_ http.ResponseWriter, r *http.Request) {
+			asked.Add(1)
+			_, _ = io.Copy(io.Discard, r.Body) // only then is the browser's leaving noticed
+			<-r.Context().Done()
+		})
+	}
+	b.hurry()
+	b.click("button", "Resume 6 paused")
+	b.enter("[name=max_steps]", "9\r")
+	b.see("dialog .problem", "The node does not answer.")
+	if asked.Load() >= goals {
+		t.Error("the dialog has waited a minute for every goal")
+	}
+}
+
+// hurry makes the minute for which the page waits on a command pass in a second.
+func (b *tab) hurry() {
+	eval[bool](b, `(real => Boolean(AbortSignal.timeout = (ms) => real(ms >= 60_000 ? ms / 60 : ms)))(AbortSignal.timeout.bind(AbortSignal))`)
+}
+
 func TestADialogThatIsClosedWhileBusyStillShowsItsOutcome(t *testing.T) {
 	b := signedIn(t)
 	thaw := b.freeze("/goal")
@@ -59,8 +106,7 @@ func TestADialogThatIsClosedWhileBusyStillShowsItsOutcome(t *testing.T) {
 
 func TestADialogOnAHungNodeGivesUpAndCanBeSentAgain(t *testing.T) {
 	b := signedIn(t)
-	// A minute passes in a second.
-	eval[bool](b, `(real => Boolean(AbortSignal.timeout = (ms) => real(ms >= 60_000 ? ms / 60 : ms)))(AbortSignal.timeout.bind(AbortSignal))`)
+	b.hurry()
 	thaw := b.freeze("/goal")
 	b.press("n")
 	b.enter("[name=condition]", "Say done")

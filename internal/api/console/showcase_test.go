@@ -25,6 +25,7 @@ func TestScreenshots(t *testing.T) {
 	dialog := func(name, selector, text string) {
 		b.click(selector, text)
 		b.see("dialog", "")
+		b.until(`!document.querySelector("dialog :disabled")`)
 		b.shoot("dialog-" + name)
 		b.click("dialog button", "Close")
 		b.seeNo("dialog", "")

@@ -7,10 +7,7 @@ import { factList, h } from "./dom.js";
 import { labelsOf, placeOf, subject } from "./standing.js";
 import { moment } from "./text.js";
 
-// Longer than a double click, so that the press which opened the dialog cannot also confirm it.
-const SECOND_THOUGHT_MS = 800;
-
-export const approve = (session) => decide(session, "approved", { verb: "Approve", kind: "primary", delay: SECOND_THOUGHT_MS });
+export const approve = (session) => decide(session, "approved", { verb: "Approve", kind: "primary" });
 export const deny = (session) => decide(session, "denied", { verb: "Deny", kind: "danger" });
 
 function decide(session, decision, look) {

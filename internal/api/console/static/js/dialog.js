@@ -4,6 +4,8 @@ import { newKey } from "./api.js";
 import { button, fill, h } from "./dom.js";
 
 const TOAST_MS = 5000;
+// Longer than a double click, so that the press which opened a dialog cannot also confirm it.
+const SECOND_THOUGHT_MS = 800;
 
 /** Shows an outcome. A text passes, and a {warning} stays until it is dismissed. */
 export function toast(outcome) {
@@ -83,11 +85,10 @@ export function form(spec, content, send) {
 
 /**
  * A form in a dialog, which closes once send has succeeded. What send returns is shown as a notice, and so is its
- * failure if the dialog was closed meanwhile. For the first delay ms, the form cannot be sent.
+ * failure if the dialog was closed meanwhile. At first, the form can be sent only if something is typed in it.
  */
-export function ask({ title, content, verb, kind = "primary", delay, send }) {
-  const [cancel, confirm] = [button("Cancel", () => dialog.close()), h(`button.${kind}`, { disabled: delay > 0 }, verb)];
-  if (delay) setTimeout(() => (confirm.disabled = false), delay);
+export function ask({ title, content, verb, kind = "primary", send }) {
+  const [cancel, confirm] = [button("Cancel", () => dialog.close()), h(`button.${kind}`, { disabled: true }, verb)];
   const dialog = openDialog(title, form("form", [content, h("footer", cancel, confirm)], async (values, key) => {
     cancel.disabled = true; // what has been sent cannot be called back
     try {
@@ -100,6 +101,9 @@ export function ask({ title, content, verb, kind = "primary", delay, send }) {
       cancel.disabled = false;
     }
   }));
+  const allow = () => (confirm.disabled = false);
+  setTimeout(allow, SECOND_THOUGHT_MS);
+  dialog.addEventListener("input", allow);
   const first = ["[data-first]", "input[value]", "input, textarea, footer button"].map((selector) => dialog.querySelector(selector)).find(Boolean);
   first.select?.();
   // A long call under approval is read from its start.

@@ -40,11 +40,14 @@ export function resumeAll(sessions) {
     ],
     async send(limits, key) {
       const queue = [...left].values();
-      let refusal;
+      let failure;
       await Promise.all(Array.from({ length: RESUMED_AT_ONCE }, async () => {
-        for (const session of queue) await resumeOne(session, limits, true, key).then(() => left.delete(session), (error) => (refusal = error));
+        for (const session of queue) {
+          const error = await resumeOne(session, limits, true, key).then(() => void left.delete(session), (error) => (failure = error));
+          if (error?.status === 0) return; // a node that does not answer would take a minute for each of the rest
+        }
       }));
-      if (refusal) throw new Error(`${sessions.length - left.size} resumed, ${left.size} refused: ${refusal.message}`);
+      if (failure) throw new Error(`${sessions.length - left.size} resumed, ${left.size} left: ${failure.message}`);
       return `${plural(sessions.length, "goal")} resumed.`;
     },
   });
