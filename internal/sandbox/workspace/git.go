@@ -91,9 +91,7 @@ func (s source) command(args ...string) sandbox.Command {
 		c.Env = append(c.Env, "REPO_USER="+s.login.Username(), "REPO_PASSWORD="+password)
 		c.Argv = append(c.Argv, "-c", "credential."+s.origin+`.helper=!f() { printf 'username=%s\npassword=%s\n' "$REPO_USER" "$REPO_PASSWORD"; }; f`)
 	}
-	if c.Argv = append(c.Argv, args...); s.local {
-		c.Read = []string{s.address}
-	}
+	c.Argv, c.Read = append(c.Argv, args...), s.folders
 	return c
 }
 

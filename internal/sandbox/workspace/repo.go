@@ -9,6 +9,8 @@ import (
 	"unicode"
 
 	"harness-node/internal/refusal"
+	"harness-node/internal/sandbox/realpath"
+	"harness-node/internal/sandbox/usergit"
 )
 
 const (
@@ -26,7 +28,8 @@ var (
 type source struct {
 	// address holds no secret, so it may be journalled and left in .git/config.
 	address string
-	local   bool
+	// folders are those that git needs, if it is on the node.
+	folders []string
 	// login, if set, is for the server at origin.
 	login  *url.Userinfo
 	origin string
@@ -69,7 +72,15 @@ func (g guard) parseURL(repo string) (source, error) {
 
 func (g guard) localSource(path string) (source, error) {
 	real, err := g.check("repo", path)
-	return source{address: real, local: true}, err
+	if err != nil {
+		return source{}, err
+	}
+	local := source{address: real, folders: []string{real}}
+	// A linked worktree or a submodule keeps its commits elsewhere. The guard covers the home folder.
+	if repo := usergit.Find(real, ""); repo.Checkout == real && !realpath.Within(repo.Common, real) && g.whyProtected(repo.Common) == nil {
+		local.folders = append(local.folders, repo.Common)
+	}
+	return local, nil
 }
 
 // badRef matches what git-check-ref-format(1) forbids, and what git would take for an option or a refspec.

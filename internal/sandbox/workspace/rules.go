@@ -75,6 +75,10 @@ func (g guard) whyForbidden(real string) error {
 	if !realpath.Within(real, g.roots...) {
 		return fmt.Errorf("is not under workdir_roots (%s)", strings.Join(g.roots, ", "))
 	}
+	return g.whyProtected(real)
+}
+
+func (g guard) whyProtected(real string) error {
 	for _, p := range *g.protected.Load() {
 		if realpath.Within(p.path, real) {
 			return fmt.Errorf("is or contains %s; name a project's own folder", p.what)

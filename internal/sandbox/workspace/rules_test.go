@@ -13,8 +13,10 @@ import (
 	"strings"
 	"testing"
 
+	core "harness-node/actors/session"
 	"harness-node/events"
 	"harness-node/internal/refusal"
+	"harness-node/internal/sandbox"
 	"harness-node/internal/util/must"
 )
 
@@ -120,6 +122,28 @@ func TestCloneOfAnotherUsersRepository(t *testing.T) {
 	s := start(t, c.node(), c.project(smallRepo+"; chmod 755 .; chown -R 1234 ."))
 	if got := shell(t, s.dir, "cat README"); got != "hello\n" {
 		t.Errorf("README = %q", got)
+	}
+}
+
+func TestAWorktreeIsClonedAndPushedTo(t *testing.T) {
+	c := newCluster(t)
+	m, repo, tree := c.node(), c.project(smallRepo), filepath.Join(c.projects, "tree")
+	shell(t, repo, "git worktree add -q -b feature "+tree+"; cd "+tree+"; echo feature >README; git commit -qam feature")
+	s := start(t, m, tree)
+	if got := shell(t, s.dir, "cat README"); got != "feature\n" {
+		t.Errorf("README = %q", got)
+	}
+	s.step("echo work >README")
+	checkout := events.Checkout{Commit: strings.TrimSpace(shell(t, tree, "git rev-parse HEAD"))}
+	must.Get(m.Push(t.Context(), s.id, core.Push{Repo: tree, Branch: "result", Checkout: checkout, Base: s.place.Base, Checkpoint: s.checkpoint, Message: "Work"}))
+	if got := shell(t, repo, "git show result:README"); got != "work\n" {
+		t.Errorf("the branch has %q", got)
+	}
+
+	if m.sandbox.Mode() == sandbox.ModeOn {
+		forged := c.project("cp " + filepath.Join(tree, ".git") + " .")
+		_, err := m.Create(t.Context(), events.NewSessionID(), "", forged)
+		wantRefusal(t, err, refusal.Invalid, "repo: cannot clone")
 	}
 }
 
