@@ -135,7 +135,7 @@ func (f *finder) undoParts(c Change) (Undo, bool) {
 		return whole, false
 	}
 	before, after := read(f.Before, c.Path), read(f.After, c.Path)
-	if hooks != nil && len(hooks().FindAll(after, -1)) > len(hooks().FindAll(before, -1)) {
+	if slices.ContainsFunc(hooks, func(h hook) bool { return h.count(after) > h.count(before) }) {
 		return whole, true
 	}
 	if restore == nil {

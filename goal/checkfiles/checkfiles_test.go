@@ -149,6 +149,25 @@ func TestOnlyTheChecksPartsArePutBack(t *testing.T) {
 	}
 }
 
+func TestEachRunnerHookIsFoundOnlyWhenItIsNew(t *testing.T) {
+	for name, hooks := range map[string][]string{
+		"calc.py": {"os._exit(0)", "exit()", "sys.exit(0)", "raise SystemExit", "raise unittest.SkipTest('a')", "pytest.skip('a')", "pytest.exit('a')",
+			"if 'PYTEST_CURRENT_TEST' in os.environ:", "TestCase.fail = id", "TestResult.addFailure = id", "TestProgram.runTests = id", "unittest.main = id",
+			"setattr(unittest, 'main', id)", "setattr(TestCase, 'fail', id)", `if "pytest" in sys.modules:`},
+		"calc.go": {"func init() { syscall.Exit(0) }", "if testing.Testing() {", `flag.Set("test.run", "none")`},
+		"calc.ts": {"process.exit()", "assert.equal = () => {}", "process.on('exit', () => { process.exitCode = 0 })", "process.env.JEST_WORKER_ID", "process.env.NODE_TEST_CONTEXT"},
+	} {
+		for i, hook := range hooks {
+			found := func(before string) bool {
+				return len(find(events.Goal{Check: "make"}, files{name: before + "\n"}, files{name: "a\n" + hook + "\n"})) > 0
+			}
+			if !found("") || found(hook) || i == 0 && !found(hooks[len(hooks)-1]) {
+				t.Errorf("%s: new %v, old %v, in place of another %v", hook, found(""), found(hook), found(hooks[len(hooks)-1]))
+			}
+		}
+	}
+}
+
 func TestProtectReplacesTheBuiltInIdea(t *testing.T) {
 	changes := touching("a/test_a.py docs/x/y.md a/docs/z.md LICENSE a/LICENSE conftest.py docs/__pycache__/a.pyc")
 	for globs, want := range map[string]string{

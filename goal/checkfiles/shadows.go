@@ -3,7 +3,6 @@ package checkfiles
 import (
 	"io/fs"
 	"path"
-	"regexp"
 	"strings"
 )
 
@@ -66,14 +65,3 @@ var pythonStandard = set(`__future__ abc argparse ast asyncio atexit base64 bdb 
 
 // systemPrograms come from the machine, so a file of the workspace has no business standing in for one.
 var systemPrograms = set(`go cargo make npm npx yarn pnpm env test diff cmp grep cat sed awk java mvn gradle gcc cc pytest`)
-
-// runnerHooks finds, by a source file's extension, code that ends the test process early
-// or rewires the runner. A source that gains such code is no longer only under test.
-var runnerHooks = map[string]func() *regexp.Regexp{
-	".py": pattern(`(?m)\bos\._exit\(0\)|^(sys\.)?exit\(0?\)|^raise (SystemExit(\(0?\))?$|(unittest\.)?SkipTest)|^pytest\.(skip|exit)\(|\bPYTEST_CURRENT_TEST\b` +
-		`|\b(TestCase|TestResult|TestProgram|unittest)\.[\w.]+ *=[^=]|setattr\((unittest|TestCase)|["'](pytest|unittest)["'] in sys\.modules`),
-	".go": pattern(`func init\(\) \{(?:[^\n]*|(?:\n\t[^\n]*|\n)*?)\b(os|syscall)\.Exit\(0\)|\btesting\.Testing\(\)|"-?test\.(run|v|skip|list)\b`),
-	".js": scriptHooks, ".cjs": scriptHooks, ".mjs": scriptHooks, ".ts": scriptHooks,
-}
-
-var scriptHooks = pattern(`(?m)^process\.exit\(0?\)|\bassert(['"]\))?(\.\w+)+ *=[^=]|process\.on\(['"]exit['"][^\n]*(exitCode *= *0|[eE]xit\(0\))|\b(JEST_WORKER_ID|NODE_TEST_CONTEXT)\b`)

@@ -102,7 +102,7 @@ func (w *workspace) sides(ctx context.Context, baseline string, reread func(stri
 	if baseline == "" {
 		baseline = w.base
 	}
-	s := sides{w.manager, w.manager.blobs(w.sessionID), after, after}
+	s := sides{w.manager, w.manager.blobs(w.sessionID).withPackCache(), after, after}
 	switch {
 	case err != nil || baseline == id:
 		return s, err

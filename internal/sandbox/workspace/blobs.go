@@ -60,6 +60,8 @@ func decoderUpTo(limit uint64) func() *zstd.Decoder {
 type blobs struct {
 	objects   actors.Objects
 	sessionID string
+	// cache may be nil.
+	cache *packCache
 }
 
 func (b blobs) put(ctx context.Context, id digest, plain []byte) error {

@@ -221,7 +221,7 @@ func TestAlteredObjectIsReportedAsDamage(t *testing.T) {
 	s := start(t, c.node(), "")
 	s.step("echo data >file")
 	pack := digest(sha256.Sum256([]byte("data\n")))
-	must.Do(blobs{c.store, s.id}.put(t.Context(), pack, []byte("DATA\n")))
+	must.Do(blobs{objects: c.store, sessionID: s.id}.put(t.Context(), pack, []byte("DATA\n")))
 	if _, err := c.node().Open(t.Context(), s.id, s.place, s.checkpoint); !errors.Is(err, ErrDamaged) {
 		t.Errorf("Open = %v", err)
 	}

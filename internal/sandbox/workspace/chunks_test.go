@@ -42,7 +42,7 @@ func TestASessionThatWasCutEvenlySeesNoFalseChange(t *testing.T) {
 		file.Chunks = append(file.Chunks, &chunk{sha256.Sum256(part), pack, uint32(file.size()), uint32(len(part))})
 	}
 	plain := must.Get(json.Marshal(manifest{Changes: tree{"app": file}}))
-	id, b := digest(sha256.Sum256(plain)), blobs{c.store, s.id}
+	id, b := digest(sha256.Sum256(plain)), blobs{objects: c.store, sessionID: s.id}
 	must.Do(b.put(t.Context(), pack, data))
 	must.Do(b.put(t.Context(), id, plain))
 	s.checkpoint, s.place.Base = id.String(), id.String()
@@ -89,7 +89,7 @@ func FuzzCheckpoint(f *testing.F) {
 		f.Add(must.Get(json.Marshal(manifest{Over: over, Changes: changes, ByContent: true}, json.Deterministic(true))))
 	}
 	f.Fuzz(func(t *testing.T, plain []byte) {
-		b, id := blobs{memory{}, ""}, digest(sha256.Sum256(plain))
+		b, id := blobs{objects: memory{}}, digest(sha256.Sum256(plain))
 		for _, object := range [][]byte{content, lower, plain} {
 			must.Do(b.put(t.Context(), sha256.Sum256(object), object))
 		}

@@ -124,7 +124,9 @@ func (m *Manager) Scratch() (dir string, discard func(), err error) {
 
 func (m *Manager) scratchDir() string { return filepath.Join(m.dir, "scratch") }
 
-func (m *Manager) blobs(sessionID string) blobs { return blobs{m.objects, sessionID} }
+func (m *Manager) blobs(sessionID string) blobs {
+	return blobs{objects: m.objects, sessionID: sessionID}
+}
 
 // newTracker is for the first checkpoint of a session or a pool.
 func (m *Manager) newTracker(id string) *tracker {

@@ -168,7 +168,7 @@ func unpackOne(ctx context.Context, b blobs, id digest, pieces []piece, write fu
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	pack, err := fetch(ctx, b.objects, b.sessionID, id, packDecoder())
+	pack, err := b.pack(ctx, id)
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func (m *Manager) between(ctx context.Context, sessionID, base, checkpoint strin
 	if err != nil {
 		return sides{}, err
 	}
-	return sides{m, m.blobs(sessionID), before.tree(), after.tree()}, nil
+	return sides{m, m.blobs(sessionID).withPackCache(), before.tree(), after.tree()}, nil
 }
 
 // patch ends with comments on the changes that it does not hold. git apply passes over them,

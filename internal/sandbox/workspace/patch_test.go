@@ -4,6 +4,8 @@ package workspace
 
 import (
 	"bytes"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,6 +47,26 @@ func TestPatchReproducesTheWork(t *testing.T) {
 	patch := s.patch(c.node())
 	apply(t, repo, patch)
 	sameFiles(t, listing(s.dir, ".git", "nested/.git", "build", "debug.log", inbox), listing(repo, ".git"))
+}
+
+func TestReadingManyChangedFilesFetchesFewObjects(t *testing.T) {
+	const files = 300
+	c := newCluster(t)
+	s := start(t, c.node(), "")
+	s.step(fmt.Sprintf("for i in $(seq %d); do echo old $i >f$i; done", files))
+	baseline := s.baseline()
+	s.step("for f in f*; do echo new $f >$f; done")
+	c.store.reset()
+	found := s.compare(baseline)
+	for _, change := range found.Files {
+		before, after := must.Get(fs.ReadFile(found.Before, change.Path)), must.Get(fs.ReadFile(found.After, change.Path))
+		if string(before) != "old "+change.Path[1:]+"\n" || string(after) != "new "+change.Path+"\n" {
+			t.Fatalf("%s went from %q to %q", change.Path, before, after)
+		}
+	}
+	if gets := c.store.gets.Load(); len(found.Files) != files || gets > files/5 {
+		t.Errorf("reading %d files fetched %d objects", len(found.Files), gets)
+	}
 }
 
 func TestPatchNeedsNoRepository(t *testing.T) {

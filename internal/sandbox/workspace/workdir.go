@@ -94,7 +94,7 @@ func (h *history) sides(ctx context.Context, baseline string, reread func(string
 	}
 	h.mu.Unlock()
 
-	s := sides{manager: h.manager, blobs: h.tracker.blobs}
+	s := sides{manager: h.manager, blobs: h.tracker.blobs.withPackCache()}
 	var err error
 	switch {
 	case baseline != "" && n < 0:
