@@ -163,9 +163,10 @@ func (n *node) heap() float64 {
 	return n.metric("go_memstats_heap_alloc_bytes")
 }
 
+// diskBytes leaves out the room that the node holds in reserve.
 func (n *node) diskBytes() (total float64) {
-	check(filepath.Walk(n.dataDir(), func(_ string, info os.FileInfo, err error) error {
-		if err == nil { // else NATS has just removed it
+	check(filepath.Walk(n.dataDir(), func(path string, info os.FileInfo, err error) error {
+		if err == nil && path != filepath.Join(n.dataDir(), "reserve") { // on an error, NATS has just removed it
 			total += float64(info.Size())
 		}
 		return nil
