@@ -43,6 +43,8 @@ type Ticket struct {
 	// Clones says that it begins by fetching a repository.
 	Clones    bool      `json:"clones,omitzero"`
 	Suspicion Suspicion `json:"suspicion,omitzero"`
+	// LastNode is the name of the node on which it last worked, and which has its files and caches.
+	LastNode string `json:"last_node,omitzero"`
 }
 
 // Suspicion is how far a session is suspected of bringing its node down. It is empty for most.

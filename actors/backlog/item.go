@@ -36,7 +36,8 @@ func (it *item) setMark(mark journal.Mark) {
 func (it *item) owner() events.NodeID { return it.stored.needs.Value().owner }
 
 func (it *item) mark() journal.Mark {
-	return journal.Mark{SessionID: it.id, Revision: it.revision, Owner: it.owner(), Pin: it.needs().pin}
+	n := it.needs()
+	return journal.Mark{SessionID: it.id, Revision: it.revision, Owner: it.owner(), Pin: n.pin, Ticket: events.Ticket{LastNode: n.lastNode}}
 }
 
 // unfinished also holds for a session that only waits for a command: it keeps its workdir, and others may come after it.
@@ -86,9 +87,9 @@ func nanos(t time.Time) int64 {
 
 // needs is the part of a ticket that many sessions have in common, and so is kept once.
 type needs struct {
-	payer        events.Payer
-	priority     int
-	workdir, pin string
+	payer                  events.Payer
+	priority               int
+	workdir, pin, lastNode string
 	// owner is that of the mark, and after has the IDs of the earlier goals, with spaces between them.
 	owner                          events.NodeID
 	after                          string
@@ -105,7 +106,7 @@ type want struct {
 }
 
 func wantOf(t events.Ticket, pin string, owner events.NodeID) want {
-	return want{unique.Make(needs{t.Payer, t.Priority, t.Workdir, pin, owner, strings.Join(t.After, " "), t.Queued, t.Begun, t.Stalled, t.Clones, t.Suspicion}), nanos(t.Since)}
+	return want{unique.Make(needs{t.Payer, t.Priority, t.Workdir, pin, t.LastNode, owner, strings.Join(t.After, " "), t.Queued, t.Begun, t.Stalled, t.Clones, t.Suspicion}), nanos(t.Since)}
 }
 
 func (w want) with(edit func(*needs)) *want {

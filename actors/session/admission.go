@@ -95,11 +95,11 @@ func (s *State) trackAdmission(e events.Event, wasActive bool) {
 // Ticket describes the session's work to the backlog. placed says that it has a place now.
 func (s *State) Ticket(placed bool) events.Ticket {
 	if !s.Busy() {
-		return events.Ticket{Payer: s.Setup.Payer}
+		return events.Ticket{Payer: s.Setup.Payer, LastNode: s.LastNode}
 	}
 	a := s.Admission
 	t := events.Ticket{
-		Payer: s.Setup.Payer, Priority: s.Setup.Priority, Since: a.Since,
+		Payer: s.Setup.Payer, Priority: s.Setup.Priority, Since: a.Since, LastNode: s.LastNode,
 		Queued: a.Queued && !placed, Stalled: s.Retry.Stall != nil, Suspicion: s.Crashes.Suspicion(),
 		// A sub-goal is part of work that has begun.
 		Begun: a.Begun || placed || s.Setup.Lineage.Parent != "",

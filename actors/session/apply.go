@@ -152,7 +152,7 @@ func (s *State) forked(e events.Event, fork *events.SessionForked) {
 		start := *s.Goal.Start
 		start.Baseline, s.Goal.Start = *fork.Baseline, &start
 	}
-	s.OwnUsage, s.Workdir = events.Usage{}, WorkdirState{Note: s.Workdir.Note}
+	s.OwnUsage, s.Workdir, s.LastNode = events.Usage{}, WorkdirState{Note: s.Workdir.Note}, ""
 	s.Inbox, s.Receipts, s.Retry, s.Tree = nil, nil, RetryState{}, Tree{}
 	if s.Turn != nil {
 		s.Turn.skipCalls(notStarted)

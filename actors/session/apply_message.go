@@ -22,6 +22,7 @@ func (s *State) messageAdded(e *events.MessageAdded) error {
 	case m.Role == events.RoleUser:
 		return s.userMessageAdded(e)
 	case m.Role == events.RoleAssistant && s.Turn != nil:
+		s.LastNode = s.Writer.Name()
 		s.replyAdded(e)
 	default:
 		return fmt.Errorf("a message of role %q cannot stand here", m.Role)

@@ -33,6 +33,8 @@ type State struct {
 	Writer   events.NodeID `json:"writer,omitzero"`
 	Released bool          `json:"released,omitzero"`
 	Crashes  Crashes       `json:"crashes,omitzero"`
+	// LastNode is the name of the node that made the worker's last call.
+	LastNode string `json:"last_node,omitzero"`
 	// Damage stands until the operator gives the session work again.
 	Damage *events.SessionDamaged `json:"damage,omitzero"`
 	// MovedFrom is the workdir that a fork has left, until the model has been told.

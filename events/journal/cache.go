@@ -55,9 +55,9 @@ type row struct {
 // attributes are what many sessions have in common, and so are kept once.
 // A row with no status is a removal that the tail has not come to yet.
 type attributes struct {
-	status             events.Status
-	cause              events.Cause
-	parent, batch, pin string
+	status                       events.Status
+	cause                        events.Cause
+	parent, batch, pin, lastNode string
 	// outdated says that the entry is from a version that kept less of the Summary in it.
 	outdated    bool
 	costUnknown bool
@@ -160,7 +160,7 @@ func (c *indexCache) set(s session, v indexValue, revision Revision) {
 	cost := *cmp.Or(v.CostUSD, new(0.0))
 	of := attributes{
 		status: v.Status, cause: cmp.Or(v.Cause, events.Cause(v.Status)), parent: v.Parent, batch: v.Ticket.Batch, pin: v.Pin,
-		outdated: v.Tokens == nil, costUnknown: v.CostUnknown,
+		lastNode: v.Ticket.LastNode, outdated: v.Tokens == nil, costUnknown: v.CostUnknown,
 	}
 	c.all[s.key] = row{v.CreatedAt.UnixMicro(), revision, unique.Make(of), cost, *cmp.Or(v.Tokens, new(0)), c.shareLabels(v.Labels), old.bundle}
 	c.marks[s.key] = Mark{s.key.String(), revision, v.Owner, v.WakeAt, v.Pin, v.Status, cost, v.Ticket}
@@ -214,6 +214,15 @@ func (c *indexCache) listed(k key) bool {
 	defer c.mu.RUnlock()
 	found, known := c.all[k]
 	return known && found.attributes.Value().status != ""
+}
+
+func (c *indexCache) lastNode(k key) string {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if found, known := c.all[k]; known {
+		return found.attributes.Value().lastNode
+	}
+	return ""
 }
 
 func (c *indexCache) mayBeHeld(s session) bool {

@@ -131,6 +131,12 @@ func (j *Journal) IsListed(ctx context.Context, sessionID string) (bool, error) 
 	return j.indexCache.listed(s.key), err
 }
 
+// LastNode is that of the session's Ticket in this node's copy of the index, which may trail.
+func (j *Journal) LastNode(sessionID string) string {
+	s, _ := j.locate(sessionID) // no session has the key of a bad ID
+	return j.indexCache.lastNode(s.key)
+}
+
 // DeleteEntry takes the session out of the index, and leaves the rest of it.
 // A packed session stays as it is, since a tombstone would pass for its deletion.
 func (j *Journal) DeleteEntry(ctx context.Context, sessionID string) error {

@@ -167,14 +167,14 @@ func pack[T call | answer](ctx context.Context, r *router, sessionID string, bod
 	}
 	name := "parcel_" + rand.Text()
 	msg := &nats.Msg{Header: nats.Header{sessionHeader: {sessionID}, objectHeader: {name}}}
-	return msg, r.objects.PutObject(ctx, sessionID, name, data)
+	return msg, r.store.PutObject(ctx, sessionID, name, data)
 }
 
 func unpack[T call | answer](ctx context.Context, r *router, msg *nats.Msg) (body T, err error) {
 	data := msg.Data
 	if name := msg.Header.Get(objectHeader); name != "" {
 		defer r.drop(ctx, msg)
-		if data, err = r.objects.GetObject(ctx, msg.Header.Get(sessionHeader), name); err != nil {
+		if data, err = r.store.GetObject(ctx, msg.Header.Get(sessionHeader), name); err != nil {
 			return body, err
 		}
 	}
@@ -185,6 +185,6 @@ func unpack[T call | answer](ctx context.Context, r *router, msg *nats.Msg) (bod
 // drop deletes a message's object, if it has one. One that stays goes with its session.
 func (r *router) drop(ctx context.Context, msg *nats.Msg) {
 	if name := msg.Header.Get(objectHeader); name != "" {
-		_ = r.objects.DeleteObject(ctx, msg.Header.Get(sessionHeader), name)
+		_ = r.store.DeleteObject(ctx, msg.Header.Get(sessionHeader), name)
 	}
 }

@@ -145,10 +145,10 @@ func (m *members) Nodes() []Status {
 // Lost lists, by name, the nodes that have fallen silent without leaving.
 func (m *members) Lost() []Status { return withRoster(m, (*roster).lost) }
 
-// place chooses a node for new work, or gives "".
-func (m *members) place() events.NodeID {
+// place chooses a node for new work, or gives "". lastNode may be empty.
+func (m *members) place(lastNode string) events.NodeID {
 	return withRoster(m, func(r *roster, now time.Time) events.NodeID {
-		node := r.lightest(now)
+		node := r.placeFor(lastNode, now)
 		r.count(node)
 		return node
 	})

@@ -117,7 +117,8 @@ func (r *roster) named(name string, now time.Time) (member, bool) {
 }
 
 // nextOwner is the node that takes up a session with no live owner, or "" if none may.
-// A node with room comes before any that is full, which can only queue the session.
+// A node with room comes before any that is full, which can only queue the session. Among
+// those, the one on which it last worked comes first, since it would start cold on any other.
 //
 // This is rendezvous hashing: each node's name is hashed with the session's ID, and the
 // highest score wins. Nodes that have heard the same heartbeats therefore agree without
@@ -126,9 +127,11 @@ func (r *roster) nextOwner(mark journal.Mark, now time.Time) (owner events.NodeI
 	var best uint64
 	for _, m := range r.present(now) {
 		sum := sha256.Sum256([]byte(m.Name + mark.SessionID))
-		score := binary.BigEndian.Uint64(sum[:]) >> 1
-		if m.hasRoom() {
-			score |= 1 << 63
+		score := binary.BigEndian.Uint64(sum[:]) >> 2
+		if m.hasRoom() && m.Name == mark.Ticket.LastNode {
+			score |= 3 << 62
+		} else if m.hasRoom() {
+			score |= 2 << 62
 		}
 		if m.mayRun(mark.Pin) && score >= best {
 			owner, best = m.ID, score
@@ -137,12 +140,15 @@ func (r *roster) nextOwner(mark journal.Mark, now time.Time) (owner events.NodeI
 	return owner
 }
 
-// lightest is the node with the most room for new work, or "" if none has any.
-func (r *roster) lightest(now time.Time) events.NodeID {
+// placeFor is the node for a session's new work: the one of that name, on which it last worked, or
+// else the one with the most room. It is "" if none has any.
+func (r *roster) placeFor(lastNode string, now time.Time) events.NodeID {
 	// A node that has missed a few heartbeats would only keep the sender waiting.
 	open := slices.DeleteFunc(r.present(now), func(m member) bool { return !m.hasRoom() || now.Sub(m.heardAt) > cutOffAfter })
 	if len(open) == 0 {
 		return ""
+	} else if i := slices.IndexFunc(open, func(m member) bool { return m.Name == lastNode }); i >= 0 {
+		return open[i].ID
 	}
 	return slices.MinFunc(open, func(a, b member) int { return cmp.Compare(a.Sessions*b.Capacity, b.Sessions*a.Capacity) }).ID
 }

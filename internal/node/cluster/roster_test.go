@@ -99,12 +99,31 @@ func TestAPinnedSessionGoesToTheLatestRunOfItsNode(t *testing.T) {
 	}
 }
 
+func TestASessionStaysWithItsLastNodeWhileThatHasRoom(t *testing.T) {
+	l := listenAs(a.ID)
+	goesTo := func(lastNode string) (byCommand, byTimer events.NodeID) {
+		return l.placeFor(lastNode, l.now), l.nextOwner(journal.Mark{Ticket: events.Ticket{LastNode: lastNode}}, l.now)
+	}
+	l.pass(time.Second, a, beatOf(b.ID, 99), c)
+	for _, last := range []heartbeat{a, b, c} {
+		if byCommand, byTimer := goesTo(last.Name); byCommand != last.ID || byTimer != last.ID {
+			t.Errorf("a session of %s goes to %s or %s", last.Name, byCommand, byTimer)
+		}
+	}
+	l.pass(2*deadAfter, a, beatOf(b.ID, 100))
+	for _, fullOrDown := range []string{b.Name, c.Name} {
+		if byCommand, byTimer := goesTo(fullOrDown); byCommand != a.ID || byTimer != a.ID {
+			t.Errorf("a session of %s goes to %s or %s", fullOrDown, byCommand, byTimer)
+		}
+	}
+}
+
 func TestABurstOfWorkFillsTheNodesEvenly(t *testing.T) {
 	l := listenAs(a.ID)
 	l.pass(time.Second, beatOf(a.ID, 90), beatOf(b.ID, 20), c)
 	placed := map[events.NodeID]int{}
 	for range 100 {
-		node := l.lightest(l.now)
+		node := l.placeFor("", l.now)
 		l.count(node)
 		placed[node]++
 	}
@@ -112,9 +131,9 @@ func TestABurstOfWorkFillsTheNodesEvenly(t *testing.T) {
 		t.Errorf("got %v", placed)
 	}
 	for range 90 {
-		l.count(l.lightest(l.now))
+		l.count(l.placeFor("", l.now))
 	}
-	if node := l.lightest(l.now); node != "" {
+	if node := l.placeFor("", l.now); node != "" {
 		t.Errorf("%s has room in a full cluster", node)
 	}
 }

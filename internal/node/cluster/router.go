@@ -24,10 +24,11 @@ const (
 	retryEvery = 50 * time.Millisecond
 )
 
-// Objects carries what is too large for a message.
-type Objects interface {
+// Store carries what is too large for a message, and knows where each session last worked.
+type Store interface {
 	actors.Objects
 	DeleteObject(ctx context.Context, sessionID, name string) error
+	LastNode(sessionID string) string
 }
 
 // router takes a command to the node that runs its session, or should.
@@ -36,7 +37,7 @@ type router struct {
 	prefix  string
 	self    events.NodeID
 	members *members
-	objects Objects
+	store   Store
 	local   Local
 	subs    []*nats.Subscription
 }
@@ -82,15 +83,15 @@ func (r *router) evictIfTaken(msg *nats.Msg) {
 
 // Send is the supervisor's Send, for a session anywhere in the cluster.
 //
-// It tries this node first or, if the command starts work, the node with the most room.
+// It tries this node first or, if the command may lead to work, the best node for that.
 // A node that does not own the session names the one that does, and the command goes there
 // next. While a dead owner is being replaced that leads in circles, so after two hops the
 // attempts are spaced out, until retryFor has passed.
 func (r *router) Send(ctx context.Context, sessionID, key string, command session.Command) (session.Result, error) {
 	// An answer can be lost on the way, so whatever is forwarded has a key and can be sent again.
 	forwardKey, at := key, r.self
-	if session.StartsWork(command) && !r.local.Supervisor.Runs(sessionID) {
-		at = cmp.Or(r.members.place(), r.self)
+	if (session.StartsWork(command) || endsWait(command)) && !r.local.Supervisor.Runs(sessionID) {
+		at = cmp.Or(r.members.place(r.store.LastNode(sessionID)), r.self)
 	}
 	for hops, giveUp := 1, time.Now().Add(retryFor); ; hops++ {
 		var result session.Result
@@ -116,6 +117,14 @@ func (r *router) Send(ctx context.Context, sessionID, key string, command sessio
 	}
 }
 
+func endsWait(command session.Command) bool {
+	switch command.(type) {
+	case session.Signal, session.Decide, session.Report, session.ResumeWithParent:
+		return true
+	}
+	return false
+}
+
 // redirect says where to try next after err, or "" if this is the answer.
 func (r *router) redirect(command session.Command, err error) (events.NodeID, error) {
 	if elsewhere, ok := errors.AsType[*actors.ElsewhereError](err); ok {
@@ -130,7 +139,7 @@ func (r *router) redirect(command session.Command, err error) (events.NodeID, er
 	// A draining node takes up no session, but another will.
 	cause, refused := errors.AsType[*refusal.Error](err)
 	if _, creates := command.(session.Create); refused && cause.Kind == refusal.Unavailable && !creates {
-		return r.members.place(), err
+		return r.members.place(""), err
 	}
 	return "", err
 }

@@ -15,9 +15,9 @@ type shared struct {
 }
 
 // Shared returns the Cluster of a node whose store others may use too. describe says how the node stands.
-func Shared(conn *nats.Conn, prefix string, self events.NodeID, objects Objects, describe func() Status) Cluster {
+func Shared(conn *nats.Conn, prefix string, self events.NodeID, store Store, describe func() Status) Cluster {
 	m := newMembers(conn, prefix, self, describe)
-	return shared{m, &router{conn: conn, prefix: prefix, self: self, members: m, objects: objects}}
+	return shared{m, &router{conn: conn, prefix: prefix, self: self, members: m, store: store}}
 }
 
 // Join listens before its first heartbeat, since that invites commands.
