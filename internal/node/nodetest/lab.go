@@ -107,13 +107,20 @@ func (l *Lab) Start() *Lab {
 }
 
 // listen takes the lab's address again, or else a free port below those that the kernel hands
-// out. One of those could go to another socket while the lab is stopped.
+// out. One of those could go to another socket while the lab is stopped. To keep other labs
+// off the port meanwhile, in any process, each holds the UDP port of the same number.
 func (l *Lab) listen() (listener net.Listener, err error) {
 	if l.address != "" {
 		return net.Listen("tcp", l.address)
 	}
 	for range 20 {
-		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", 20000+rand.IntN(12000))); err == nil {
+		address := fmt.Sprint("127.0.0.1:", 20000+rand.IntN(12000))
+		var claim net.PacketConn
+		if claim, err = net.ListenPacket("udp", address); err != nil {
+			continue
+		}
+		l.Cleanup(func() { claim.Close() })
+		if listener, err = net.Listen("tcp", address); err == nil {
 			break
 		}
 	}
