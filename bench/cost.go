@@ -32,10 +32,10 @@ func checkedGoals() {
 	s := client.Submission{Goal: events.Goal{Condition: task(2), Check: "go test ./... && test -e log.txt"}}
 	s.Repo = smallModule()
 
-	header("A goal that is checked with `go test`", "Time", "CPU, with commands", "Disk")
+	header("A goal that is checked with `go test`", "Tokens", "Time", "CPU, with commands", "Disk")
 	achieved := 0
 	run := func(label string, goals int) {
-		cpu, disk := n.cpuWithChildren(), n.diskBytes()
+		tokens, cpu, disk := must(n.Stats(ctx)).Tokens, n.cpuWithChildren(), n.diskBytes()
 		took := timed(func() {
 			for range goals {
 				must(n.Submit(ctx, s))
@@ -45,7 +45,8 @@ func checkedGoals() {
 		})
 		await("the sandboxes have ended", n.hasNoSandbox)
 		each := time.Duration(goals)
-		row(label, millis(took/each), millis((n.cpuWithChildren()-cpu)/each), mebibytes((n.diskBytes()-disk)/float64(goals)))
+		tokens = must(n.Stats(ctx)).Tokens - tokens
+		row(label, count(tokens/goals), millis(took/each), millis((n.cpuWithChildren()-cpu)/each), mebibytes((n.diskBytes()-disk)/float64(goals)))
 	}
 	run("The first, which builds the base", 1)
 	run("Each further one", sized(20))
