@@ -156,10 +156,10 @@ func textOf(s *events.Session, revision Revision) searchText {
 		fields = append(fields, name+"="+value)
 	}
 	if g := s.Goal; g != nil {
-		fields = append(fields, g.Condition, g.Check, g.PauseDetail, g.Evidence, g.LastReason)
-		if g.Paused && g.CheckFails {
-			fields = append(fields, "The check fails.")
-		}
+		fields = append(fields, g.Condition, g.Check, g.PauseDetail, g.Evidence, g.LastReason, checkInWords(g))
+	}
+	if s.Result != nil && s.Result.Branch != "" {
+		fields = append(fields, "pushed")
 	}
 	if s.Waiting != nil {
 		fields = append(fields, s.Waiting.Detail)
@@ -171,6 +171,21 @@ func textOf(s *events.Session, revision Revision) searchText {
 		fields = append(fields, s.LastTurn.Error)
 	}
 	return searchText{revision, searchable(fields...), searchable(s.Model, s.Pin, s.Repo, s.Workdir, s.Submitter, s.Push)}
+}
+
+// checkInWords is what a row of the console says of a goal's check.
+func checkInWords(g *events.GoalStatus) string {
+	switch {
+	case g.Paused && g.CheckFails:
+		return "The check fails."
+	case !g.Achieved:
+		return ""
+	case g.Checked:
+		return "Check passed"
+	case g.Check != "":
+		return "Not proven by its check"
+	}
+	return "Judged, with no check"
 }
 
 func searchable(fields ...string) string {

@@ -58,6 +58,18 @@ func TestAForkSaysWhyItCannotGoOn(t *testing.T) {
 	b.seeNo(".operator.queued", "")
 }
 
+func TestAForkWithANewGoalKeepsItsCap(t *testing.T) {
+	b := signedIn(t)
+	id := b.pursue(events.Goal{Condition: "First", Limits: events.Limits{MaxCostUSD: 3}}, events.StatusAchieved, done)
+	b.open(id)
+	b.click("header button", "Fork")
+	b.enter("[name=condition]", "Second")
+	b.click("dialog button", "Fork")
+	b.see(".facts", "Forked from")
+	b.see("h1", "Second")
+	b.see(".spend", "of $3.00")
+}
+
 func TestThePageSaysWhatTheSessionIsBusyWith(t *testing.T) {
 	b := signedIn(t)
 	dir := b.Folder()

@@ -46,11 +46,17 @@ func TestABatchFromItsListToItsResults(t *testing.T) {
 	b.visit("#/")
 	b.see(".row.approval button", "Approve")
 	b.until(`(([deny, approve]) => approve.left - deny.right >= 16)([...document.querySelectorAll(".row.approval button")].map((e) => e.getBoundingClientRect()))`)
-	for page, shown := range map[string]string{"": ".row", "batches": "td .shares", "batch/night": ".batch h1", "nodes": "td code", "session/" + batch.Goals[0].SessionID: ".agent .fork"} {
+	const fits = `[document.documentElement, ...document.querySelectorAll(".table, .spend div, dialog")].every((e) => e.scrollWidth <= e.clientWidth)`
+	session := "session/" + batch.Goals[0].SessionID
+	for page, shown := range map[string]string{"": ".row", "batches": "td .shares", "batch/night": ".batch h1", "nodes": "td code", session: ".agent .fork", session + "/review": ".verdict"} {
 		b.visit("#/" + page)
 		b.see(shown, "")
-		b.until(`[document.documentElement, ...document.querySelectorAll(".table, .spend div")].every((e) => e.scrollWidth <= e.clientWidth)`)
+		b.until(fits)
 	}
+	b.visit("#/" + session)
+	b.click(".agent .fork", "")
+	b.see("dialog", "Fork the session")
+	b.until(fits)
 }
 
 func TestReviewPutsCheckFilesFirstAndReverts(t *testing.T) {

@@ -90,6 +90,7 @@ func TestASearchFindsWhatARowSaysAndNoDigitsOfAnID(t *testing.T) {
 		"batch-3fa42":      "Ticket 7",
 		"sprint 9":         "Ticket 42",
 		"The check fails.": "Ticket 42",
+		"Judged, with no":  "Ticket 7",
 	} {
 		t.Run(search, func(t *testing.T) {
 			t.Parallel()
