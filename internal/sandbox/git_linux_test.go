@@ -128,6 +128,16 @@ func TestAGitFileOpensNoRepositoryThatDoesNotNameItBack(t *testing.T) {
 			t.Errorf("%s opens %+v", target, found)
 		}
 	}
+	forged := g.top + "/private/worktrees/tree"
+	if err := os.MkdirAll(forged, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	for name, text := range map[string]string{"HEAD": "ref: refs/heads/main", "commondir": "../..", "gitdir": forged + "/.git", ".git": "gitdir: ."} {
+		write(t, forged+"/"+name, text+"\n")
+	}
+	if found := usergit.Find(forged, "/nowhere"); found != (usergit.Repository{}) {
+		t.Errorf("a folder in one named worktrees opens %+v", found)
+	}
 	if found := usergit.Find(g.top+"/repo/pkg", g.top+"/repo"); found != (usergit.Repository{}) {
 		t.Errorf("the home folder is opened as %+v", found)
 	}

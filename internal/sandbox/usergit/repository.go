@@ -36,7 +36,7 @@ func Find(dir, home string) Repository {
 	gitDir := gitDirOf(entry)
 	r := Repository{top, gitDir, commonOf(gitDir)}
 	claimed := gitDir == entry || realpath.Within(r.Common, dir) || checkoutOf(gitDir) == top
-	if !claimed || !isGitDir(gitDir) || realpath.Within(home, r.Common) {
+	if !claimed || !isGitDir(gitDir) || !isGitDir(r.Common) || realpath.Within(home, r.Common) {
 		return Repository{}
 	}
 	return r
