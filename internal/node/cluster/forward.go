@@ -14,6 +14,7 @@ import (
 	"harness-node/actors"
 	"harness-node/actors/session"
 	"harness-node/events"
+	"harness-node/events/journal"
 	"harness-node/internal/refusal"
 )
 
@@ -40,18 +41,20 @@ type call struct {
 	Command   jsontext.Value `json:"command,omitzero"`
 }
 
-// answer holds a result or one of three kinds of error.
+// answer holds a result or one of four kinds of error.
 type answer struct {
 	Result    session.Result         `json:"result,omitzero"`
 	Patch     []byte                 `json:"patch,omitempty"`
 	Refusal   *refusal.Error         `json:"refusal,omitzero"`
 	Elsewhere *actors.ElsewhereError `json:"elsewhere,omitzero"`
 	Failure   string                 `json:"failure,omitzero"`
+	// Outage says that the failure is journal.ErrUnavailable, which passes.
+	Outage bool `json:"outage,omitzero"`
 }
 
 func (a answer) with(err error) answer {
 	if err != nil && !errors.As(err, &a.Refusal) && !errors.As(err, &a.Elsewhere) {
-		a.Failure = err.Error()
+		a.Failure, a.Outage = err.Error(), errors.Is(err, journal.ErrUnavailable)
 	}
 	return a
 }
@@ -62,6 +65,8 @@ func (a answer) err() error {
 		return a.Refusal
 	case a.Elsewhere != nil:
 		return a.Elsewhere
+	case a.Outage:
+		return journal.ErrUnavailable
 	case a.Failure != "":
 		return errors.New(a.Failure)
 	}

@@ -103,7 +103,7 @@ func (r *router) Send(ctx context.Context, sessionID, key string, command sessio
 			result, err = r.forward(ctx, at, sessionID, forwardKey, command)
 		}
 		result.Repeated = result.Repeated && key != ""
-		if at, err = r.redirect(command, err); at == "" {
+		if at, err = r.redirect(at, command, err); at == "" {
 			return result, err
 		}
 		if time.Now().After(giveUp) {
@@ -125,8 +125,8 @@ func endsWait(command session.Command) bool {
 	return false
 }
 
-// redirect says where to try next after err, or "" if this is the answer.
-func (r *router) redirect(command session.Command, err error) (events.NodeID, error) {
+// redirect says where to try next after a node's err, or "" if this is the answer.
+func (r *router) redirect(from events.NodeID, command session.Command, err error) (events.NodeID, error) {
 	if elsewhere, ok := errors.AsType[*actors.ElsewhereError](err); ok {
 		if elsewhere.Owner == "" && r.members.Down(elsewhere.Pin) {
 			return "", refusal.New(refusal.Unavailable, "the session is pinned to node %s, which has its workdir and is down", elsewhere.Pin)
@@ -136,10 +136,13 @@ func (r *router) redirect(command session.Command, err error) (events.NodeID, er
 	if errors.Is(err, errUnanswered) {
 		return r.self, err
 	}
-	// A draining node takes up no session, but another will.
+	// A draining node takes up no session, but another will. If all are full, this one queues it.
 	cause, refused := errors.AsType[*refusal.Error](err)
 	if _, creates := command.(session.Create); refused && cause.Kind == refusal.Unavailable && !creates {
-		return r.members.place(""), err
+		if next := r.members.place(""); next != "" || from == r.self {
+			return next, err
+		}
+		return r.self, err
 	}
 	return "", err
 }
