@@ -55,7 +55,7 @@ func inParallel(n int, work func(i int) error) error {
 		return work(i)
 	}
 	var others errgroup.Group
-	others.SetLimit(maxParallelCalls)
+	others.SetLimit(maxParallelCalls - 1)
 	for i := 1; i < n; i++ {
 		others.Go(func() error { return run(i) })
 	}

@@ -29,7 +29,7 @@ func newObserver(m meter, log *slog.Logger) *observer {
 		verdicts: startingAtZero(m.counters("goal_verdicts_total", "Verdicts of checks and evaluators.", "verdict"),
 			events.VerdictMet, events.VerdictNotMet, events.VerdictBlocked, noVerdict),
 		pauses: startingAtZero(m.counters("goal_pauses_total", "Goals paused.", "reason"),
-			events.PauseBudget, events.PauseNoProgress, events.PauseBlocked, events.PauseEvaluatorFailure,
+			events.PauseBudget, events.PauseNoProgress, events.PauseBlocked, events.PauseTestsChanged, events.PauseEvaluatorFailure,
 			events.PauseProviderError, events.PauseAborted, events.PauseCrashLoop, events.PauseDamaged, events.PauseDiskFull),
 	}
 }
