@@ -129,9 +129,6 @@ func TestAGitFileOpensNoRepositoryThatDoesNotNameItBack(t *testing.T) {
 		}
 	}
 	forged := g.top + "/private/worktrees/tree"
-	if err := os.MkdirAll(forged, 0o755); err != nil {
-		t.Fatal(err)
-	}
 	for name, text := range map[string]string{"HEAD": "ref: refs/heads/main", "commondir": "../..", "gitdir": forged + "/.git", ".git": "gitdir: ."} {
 		write(t, forged+"/"+name, text+"\n")
 	}
