@@ -61,7 +61,7 @@ type blobs struct {
 	objects   actors.Objects
 	sessionID string
 	// cache may be nil.
-	cache *packCache
+	cache *weakMap[[]byte]
 }
 
 func (b blobs) put(ctx context.Context, id digest, plain []byte) error {

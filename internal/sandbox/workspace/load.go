@@ -5,40 +5,17 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
-	"weak"
 )
 
 // oldestLayers holds the oldest layer of each checkpoint that is in memory. That is most of a
 // workspace, and the same for all the sessions of a base, so it is read and held only once.
-type oldestLayers struct {
-	mu    sync.Mutex
-	known map[digest]weak.Pointer[checkpoint]
-}
-
-func (o *oldestLayers) find(id digest) *checkpoint {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.known[id].Value()
-}
+type oldestLayers struct{ weakMap[checkpoint] }
 
 func (o *oldestLayers) add(id digest, m manifest, maxBytes int64) *checkpoint {
 	maps.DeleteFunc(m.Changes, func(_ name, e entry) bool { return e.isZero() })
 	c := &checkpoint{layers: []layer{{id, m.Changes}}, files: m.Changes, cutEvenly: !m.ByContent, unsafe: m.Changes.check(maxBytes)}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.known == nil {
-		o.known = map[digest]weak.Pointer[checkpoint]{}
-	}
-	o.known[id] = weak.Make(c)
+	o.put(id, c)
 	return c
-}
-
-// sweep forgets the layers that no checkpoint holds any longer.
-func (o *oldestLayers) sweep() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	maps.DeleteFunc(o.known, func(_ digest, c weak.Pointer[checkpoint]) bool { return c.Value() == nil })
 }
 
 // load reads a checkpoint. Its files are safe to write out, whoever stored it.
