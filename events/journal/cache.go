@@ -209,20 +209,16 @@ func (c *indexCache) takeMarks() (marks []Mark, loaded bool) {
 	return marks, len(c.loading) == 0
 }
 
-func (c *indexCache) listed(k key) bool {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	found, known := c.all[k]
-	return known && found.attributes.Value().status != ""
-}
+func (c *indexCache) listed(k key) bool { return c.attributesOf(k).status != "" }
 
-func (c *indexCache) lastNode(k key) string {
+// attributesOf is zero for a session that has no row.
+func (c *indexCache) attributesOf(k key) (of attributes) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	if found, known := c.all[k]; known {
-		return found.attributes.Value().lastNode
+		of = found.attributes.Value()
 	}
-	return ""
+	return of
 }
 
 func (c *indexCache) mayBeHeld(s session) bool {

@@ -134,7 +134,7 @@ func (j *Journal) IsListed(ctx context.Context, sessionID string) (bool, error) 
 // LastNode is that of the session's Ticket in this node's copy of the index, which may trail.
 func (j *Journal) LastNode(sessionID string) string {
 	s, _ := j.locate(sessionID) // no session has the key of a bad ID
-	return j.indexCache.lastNode(s.key)
+	return j.indexCache.attributesOf(s.key).lastNode
 }
 
 // DeleteEntry takes the session out of the index, and leaves the rest of it.
