@@ -28,10 +28,18 @@ func newObserver(m meter, log *slog.Logger) *observer {
 			"summarized", "mechanical", "failed"),
 		verdicts: startingAtZero(m.counters("goal_verdicts_total", "Verdicts of checks and evaluators.", "verdict"),
 			events.VerdictMet, events.VerdictNotMet, events.VerdictBlocked, noVerdict),
-		pauses: startingAtZero(m.counters("goal_pauses_total", "Goals paused.", "reason"),
-			events.PauseBudget, events.PauseNoProgress, events.PauseBlocked, events.PauseTestsChanged, events.PauseEvaluatorFailure,
-			events.PauseProviderError, events.PauseAborted, events.PauseCrashLoop, events.PauseDamaged, events.PauseDiskFull),
+		pauses: startingAtZero(m.counters("goal_pauses_total", "Goals paused.", "reason"), pauseReasons()...),
 	}
+}
+
+// pauseReasons are the causes of a paused session, less the one that only repeats its status.
+func pauseReasons() (reasons []events.Cause) {
+	for _, c := range events.Causes() {
+		if c.Status == events.StatusPaused && c.Cause != events.Cause(c.Status) {
+			reasons = append(reasons, c.Cause)
+		}
+	}
+	return reasons
 }
 
 func (o *observer) observe(e events.Event) {
