@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"harness-node/events"
+	"harness-node/internal/sandbox"
 	"harness-node/internal/util/must"
 )
 
@@ -52,8 +53,12 @@ func TestTheStoreHoldsABaseOnceForAsLongAsItIsUsed(t *testing.T) {
 
 func TestASetupThatFailsLeavesNothingInTheStore(t *testing.T) {
 	c := newCluster(t)
-	if _, err := c.node().Make(t.Context(), events.NewSessionID(), Recipe{Repo: c.project(oneCommit), Setup: "false"}); err == nil {
+	m, id := c.node(), events.NewSessionID()
+	if _, err := m.Make(t.Context(), id, Recipe{Repo: c.project(oneCommit), Setup: "false"}); err == nil {
 		t.Fatal("it passed")
+	}
+	if m.sandbox.Mode() != sandbox.ModeOn { // there is no pool then, and the clone is the session's until that is deleted
+		must.Do(c.store.Delete(t.Context(), id))
 	}
 	if left := must.Get(c.store.RemoveOrphans(t.Context(), must.Get(c.store.ObjectsEnd(t.Context())))); left > 0 {
 		t.Errorf("it left the objects of %d IDs", left)
