@@ -73,7 +73,7 @@ func TestTheUsersGitRunsNothingOfTheAgents(t *testing.T) {
 		"a submodule":        {"repo", withSubmodule, `monitor .git/modules/deps/lib/config; mv .git/modules m; cp -r m .git/modules; monitor .git/modules/deps/lib/config`},
 		"a submodule's file": {"repo", withSubmodule, `cp -r .git/modules/deps/lib ~/g; git config -f ~/g/config --unset core.worktree; monitor ~/g/config; mv deps d; cp -r d deps; echo "gitdir: $HOST_HOME/g" > deps/lib/.git`},
 		"config.worktree":    {"repo", "git config extensions.worktreeConfig true", `monitor .git/config.worktree`},
-		"an include":         {"repo", "touch shared; git config include.path ../shared", `rm shared; monitor shared`},
+		"an include":         {"repo", "touch included; git config include.path ../included", `rm included; monitor included`},
 		"a missing include":  {"repo", "git config includeIf.onbranch:main.path ../etc/local", `mkdir e; monitor e/local; ln -s e etc`},
 		"hooksPath":          {"repo", "mkdir -p tools/hooks; git config core.hooksPath tools/hooks", `mv tools t; hook tools/hooks`},
 		"a linked hook":      {"repo", "echo true > pkg/pre-commit; chmod +x pkg/pre-commit; ln -s ../../pkg/pre-commit .git/hooks", `rm pkg/pre-commit; hook pkg`},
