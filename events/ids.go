@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 )
 
-var sessionID = regexp.MustCompile(`^ses_[0-9a-f]{32}$`)
+const sessionIDPrefix = "ses_"
 
 // NewSessionID returns a fresh session ID.
 func NewSessionID() string { return formatSessionID(uuid.Must(uuid.NewV7())) }
@@ -22,10 +22,13 @@ func SessionIDFor(key string) string {
 	return formatSessionID(uuid.NewSHA1(uuid.NameSpaceOID, []byte(key)))
 }
 
-func formatSessionID(id uuid.UUID) string { return "ses_" + hex.EncodeToString(id[:]) }
+func formatSessionID(id uuid.UUID) string { return sessionIDPrefix + hex.EncodeToString(id[:]) }
 
 // ValidSessionID reports whether id is well formed, and so safe in a subject or a path.
-func ValidSessionID(id string) bool { return sessionID.MatchString(id) }
+func ValidSessionID(id string) bool {
+	digits, found := strings.CutPrefix(id, sessionIDPrefix)
+	return found && len(digits) == hex.EncodedLen(len(uuid.Nil)) && strings.Trim(digits, "0123456789abcdef") == ""
+}
 
 // MessageID names the message that the event numbered seq holds.
 func MessageID(seq uint64) string { return "msg_" + strconv.FormatUint(seq, 10) }

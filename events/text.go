@@ -29,13 +29,25 @@ func NewText(s string) Text {
 	return Text{string(*buf)}
 }
 
-// TextLen is NewText(s).Len(), and keeps no copy.
+// TextLen is NewText(s).Len(), and copies only text that is not UTF-8.
 func TextLen[S ~string | ~[]byte](s S) int {
-	buf := scratch.Get().(*[]byte)
-	defer scratch.Put(buf)
-	*buf, _ = jsontext.AppendQuote((*buf)[:0], s)
-	return len(*buf) - len(`""`)
+	if !utf8.Valid([]byte(s)) {
+		return NewText(string(s)).Len()
+	}
+	length := len(s)
+	for i := range len(s) {
+		length += int(escapeBytes[s[i]])
+	}
+	return length
 }
+
+// escapeBytes is how much longer each byte of valid UTF-8 becomes in a literal.
+var escapeBytes = func() (extra [256]uint8) {
+	for c := range rune(utf8.RuneSelf) {
+		extra[c] = uint8(NewText(string(c)).Len() - 1)
+	}
+	return extra
+}()
 
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
