@@ -100,7 +100,6 @@ func (a *sessionActor) Receive(ctx actor.Context) {
 		return
 	}
 	defer a.logPanic()
-	growStack()
 
 	var err error
 	switch msg := ctx.Message().(type) {

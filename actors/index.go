@@ -70,7 +70,7 @@ func (a *sessionActor) putEntry(state *session.State) error {
 
 // noteStatus keeps this node's own lists true while the entry trails.
 func (a *sessionActor) noteStatus() {
-	view := a.View(a.world())
+	view := a.Standing()
 	if summary := journal.SummaryOf(&view); summary != a.entry.noted {
 		a.entry.noted = summary
 		a.Store.SetCachedSummary(a.id, summary)

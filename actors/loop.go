@@ -100,16 +100,15 @@ func (a *sessionActor) launch(ctx context.Context, cancel context.CancelFunc, t 
 	if env.payer != (events.Payer{}) {
 		env.likely, _ = a.LikelyCost(a.world(), t)
 	}
-	go func() {
+	a.goroutines.Schedule(func() {
 		defer cancel()
-		growStack()
 		if done.outcome, done.err = env.perform(ctx, t); a.life.Err() != nil {
 			discard(done.outcome)
 			return
 		}
 		awaitSuspension(ctx, done.outcome)
 		a.system.Root.Send(a.pid, done)
-	}()
+	})
 	return generation
 }
 

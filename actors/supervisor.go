@@ -31,8 +31,9 @@ const (
 // index calls for it; each leaves by itself when it has nothing to do.
 type Supervisor struct {
 	*Config
-	ownTools map[string]tool.Tool
-	system   *actor.ActorSystem
+	ownTools   map[string]tool.Tool
+	system     *actor.ActorSystem
+	goroutines *goroutines
 	// rules are Config.Settings and Config.Gate, until Reconfigure replaces them.
 	rules       atomic.Pointer[session.World]
 	generations atomic.Uint64
@@ -66,14 +67,13 @@ type handle struct {
 
 // NewSupervisor starts a supervisor, which resumes marked sessions by itself until it is drained.
 func NewSupervisor(config Config) *Supervisor {
-	// protoactor logs the messages that it cannot deliver, prompts and all.
-	quiet := actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) })
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
-	s := &Supervisor{Config: &config, ownTools: ownTools(config.Store), system: actor.NewActorSystem(quiet), held: map[string]*handle{}, faulted: map[string]time.Time{}}
+	s := &Supervisor{Config: &config, ownTools: ownTools(config.Store), system: newActorSystem(), held: map[string]*handle{}, faulted: map[string]time.Time{}}
 	s.Reconfigure(config.Settings, config.Gate)
 	s.root, s.stopRoot = context.WithCancel(context.Background())
+	s.goroutines = newGoroutines(s.root)
 	s.longOutput = make(chan struct{}, 1)
 	s.admission = newAdmission(s)
 	go s.admission.run()
@@ -111,7 +111,7 @@ func (s *Supervisor) activate(sessionID string) (*handle, error) {
 		a := &sessionActor{Supervisor: s, handle: h, firstGeneration: s.generations.Add(1), discovered: map[string]bool{}}
 		a.life, a.end = context.WithCancel(s.root)
 		return a
-	}, actor.WithGuardian(supervision)))
+	}, actor.WithGuardian(supervision), actor.WithDispatcher(s.goroutines)))
 	s.held[sessionID] = h
 	return h, nil
 }

@@ -9,6 +9,13 @@ import (
 
 // View describes the session to its operator.
 func (s *State) View(w World) events.Session {
+	view := s.Standing()
+	view.Context = events.Context{Tokens: s.History.Tokens(s.prefix()), Window: cmp.Or(s.budget(w, s.worker()).Window, s.LastWindow)}
+	return view
+}
+
+// Standing is the View without the size of the context, which alone depends on the world.
+func (s *State) Standing() events.Session {
 	view := events.Session{
 		ID:              s.ID,
 		CreatedAt:       s.CreatedAt,
@@ -34,7 +41,6 @@ func (s *State) View(w World) events.Session {
 		Seq:             s.Seq,
 		Queued:          len(s.Inbox),
 		Usage:           s.Usage,
-		Context:         events.Context{Tokens: s.History.Tokens(s.prefix()), Window: cmp.Or(s.budget(w, s.worker()).Window, s.LastWindow)},
 		CompactionCount: s.Compactions,
 		LastCompactedAt: s.LastCompactedAt,
 		LastTurn:        s.LastTurn,
