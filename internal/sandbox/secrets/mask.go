@@ -72,12 +72,12 @@ func (s *Set) Mask(text string) string {
 
 // in finds the secret in text, whole or cut.
 func (s secret) in(text string) (spans []span) {
-	for at := range occurrences(text, s.value) {
-		if end := at + len(s.value); !s.weak || assigns(text[:at], s.name) && endsValue(text[end:]) {
-			spans = append(spans, span{at, end, s.name})
-		}
-	}
 	if s.weak || len(s.value) <= s.minPiece {
+		for at := range occurrences(text, s.value) {
+			if end := at + len(s.value); !s.weak || assigns(text[:at], s.name) && endsValue(text[end:]) {
+				spans = append(spans, span{at, end, s.name})
+			}
+		}
 		return spans
 	}
 	add := func(start, end int) {
@@ -86,6 +86,10 @@ func (s secret) in(text string) (spans []span) {
 		}
 	}
 	for start := range occurrences(text, s.value[:s.minPiece]) {
+		if strings.HasPrefix(text[start:], s.value) {
+			spans = append(spans, span{start, start + len(s.value), s.name})
+			continue
+		}
 		end := start + s.minPiece
 		for end < len(text) && end-start < len(s.value) && text[end] == s.value[end-start] && !beginsWithCut(text[end:]) {
 			end++

@@ -88,6 +88,9 @@ func (s *Set) secrets() []secret {
 	s.mu.Lock()
 	own := s.all
 	s.mu.Unlock()
+	if len(own) == 0 {
+		return s.parent.secrets()
+	}
 	return slices.Concat(own, s.parent.secrets())
 }
 
