@@ -80,8 +80,8 @@ func (s *Sandbox) Hold(private string) (release func()) {
 // Reach returns the path at which the node sees a folder as the commands of a Private folder do.
 // That is dir itself, unless it is an overlay. Ask again for each use.
 func (s *Sandbox) Reach(private, dir string) (string, error) {
-	st, release := s.overlays.hold(private)
-	defer release()
+	st := s.overlays.acquire(private)
+	defer s.overlays.release(private, st)
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if _, layered := st.find(dir); !layered {
@@ -140,26 +140,34 @@ func (st *stack) endBox() {
 }
 
 func (all *overlays) hold(private string) (st *stack, release func()) {
+	st = all.acquire(private)
+	return st, sync.OnceFunc(func() { all.release(private, st) })
+}
+
+func (all *overlays) acquire(private string) *stack {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if st = all.stacks[private]; st == nil {
+	st := all.stacks[private]
+	if st == nil {
 		st = &stack{}
 		all.stacks[private] = st
 	}
 	st.holds++
-	return st, sync.OnceFunc(func() {
-		all.mu.Lock()
-		defer all.mu.Unlock()
-		switch st.holds--; {
-		case st.holds > 0:
-		case len(st.overlays) == 0: // which only a holder changes
-			delete(all.stacks, private)
-		case st.idle == nil:
-			st.idle = time.AfterFunc(overlayLinger, func() { all.rest(st) })
-		default:
-			st.idle.Reset(overlayLinger)
-		}
-	})
+	return st
+}
+
+func (all *overlays) release(private string, st *stack) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	switch st.holds--; {
+	case st.holds > 0:
+	case len(st.overlays) == 0: // which only a holder changes
+		delete(all.stacks, private)
+	case st.idle == nil:
+		st.idle = time.AfterFunc(overlayLinger, func() { all.rest(st) })
+	default:
+		st.idle.Reset(overlayLinger)
+	}
 }
 
 // rest unmounts a stack, unless it is held again.

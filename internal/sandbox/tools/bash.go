@@ -30,7 +30,8 @@ type bashArguments struct {
 	Background bool    `json:"background,omitzero"`
 }
 
-func (r *Runner) bash(ctx context.Context, args bashArguments) (tool.Result, error) {
+func (r *running) bash(ctx context.Context, args bashArguments) (tool.Result, error) {
+	defer r.touchWords(args.Command)
 	if args.Timeout < 0 || args.Timeout > maxTimeout.Seconds() {
 		return refuse("timeout_s must be between 0 and %.0f seconds", maxTimeout.Seconds())
 	}

@@ -11,26 +11,33 @@ import (
 var builtins = []tool.Tool{
 	tool.New("bash", "Run a command in a fresh shell, without stdin. timeout_s defaults to 600. "+
 		"Its children die when it exits: for a server or long task set background, which returns a job ID.",
-		onRunner((*Runner).bash)),
+		onRunner((*running).bash)),
 	tool.New("edit_file", "Replace old with new. old must occur once in the file, unless replace_all.",
-		onRunner((*Runner).editFile)),
+		onRunner((*running).editFile)),
 	tool.New("job", "Read a background job's new output, or stop it.",
-		onRunner((*Runner).job)).WithSchema(jobSchema),
+		onRunner((*running).job)).WithSchema(jobSchema),
 	tool.New("read_file", "Read a text file or image. offset is the first line, from 1; limit counts lines.",
 		readFile).ReadOnly(),
 	tool.New("write_file", "Create or replace a file, and its folders.",
-		onRunner((*Runner).writeFile)),
+		onRunner((*running).writeFile)),
 }
 
 const jobSchema = `{"type":"object","properties":{"id":{"type":"string"},"action":{"type":"string","enum":["read","stop"]}},"required":["id","action"]}`
 
-// runnerKey finds the calling session's Runner in a call's context. One tool value
-// serves all sessions, and tool.Call is public, so it cannot carry a Runner.
-type runnerKey struct{}
+// running is a session's Runner during one call.
+type running struct {
+	*Runner
+	// touched are the paths in the workspace whose instructions bear on the call.
+	touched []string
+}
 
-func runnerOf(ctx context.Context) *Runner { return ctx.Value(runnerKey{}).(*Runner) }
+// runningKey finds it in the call's context. One tool value serves
+// all sessions, and tool.Call is public, so it cannot carry a Runner.
+type runningKey struct{}
 
-func onRunner[A any](method func(*Runner, context.Context, A) (tool.Result, error)) func(context.Context, tool.Call, A) (tool.Result, error) {
+func runnerOf(ctx context.Context) *running { return ctx.Value(runningKey{}).(*running) }
+
+func onRunner[A any](method func(*running, context.Context, A) (tool.Result, error)) func(context.Context, tool.Call, A) (tool.Result, error) {
 	return func(ctx context.Context, _ tool.Call, args A) (tool.Result, error) {
 		return method(runnerOf(ctx), ctx, args)
 	}

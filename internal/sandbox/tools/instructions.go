@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
 	"harness-node/internal/util/excerpt"
 	"harness-node/tool"
 )
@@ -65,16 +63,18 @@ func (t *Toolbox) projectInstructions(workspace *os.Root) ([]section, error) {
 // withNotes adds what the model should know beside a call's result: which of its jobs have
 // ended, and the instructions of the folders that the call touched. Those are given every
 // time, since only the session knows whether the model still sees them.
-func (r *Runner) withNotes(call tool.Call, result tool.Result) tool.Result {
+func (r *running) withNotes(result tool.Result) tool.Result {
 	if result.Parks() {
 		return result
 	}
-	result.Notes = append(result.Notes, r.box.jobs.news(r.session.ID)...)
+	if result.Notes = append(result.Notes, r.box.jobs.news(r.session.ID)...); len(r.touched) == 0 {
+		return result
+	}
 	workspace, err := r.Root()
 	if err != nil {
 		return result
 	}
-	for _, dir := range r.foldersOf(workspace, call) {
+	for _, dir := range foldersOn(workspace, r.touched) {
 		if found, _ := r.box.readInstructions(workspace, dir); strings.TrimSpace(found.text) != "" {
 			result.Notes = append(result.Notes, "Follow these instructions when you work in their folder. They are from "+
 				excerpt.Disarm(strings.Join(strings.Fields(found.title), " ")+":\n"+strings.TrimSpace(found.text)))
@@ -83,16 +83,38 @@ func (r *Runner) withNotes(call tool.Call, result tool.Result) tool.Result {
 	return result
 }
 
-// foldersOf lists the folders below the workspace's top that lie on the paths which a call names.
-func (r *Runner) foldersOf(workspace *os.Root, call tool.Call) (folders []string) {
-	for _, named := range pathsOf(call) {
-		name, found := r.inWorkspace(workspace, named)
-		if !found { // a path elsewhere has no instructions
-			continue
+// touch notes a resolved path in the workspace. The instructions of its top are in the system prompt.
+func (r *running) touch(name string) {
+	if name = filepath.ToSlash(filepath.Clean(name)); name != "." {
+		r.touched = append(r.touched, name)
+	}
+}
+
+// touchWords notes the words of a command, any of which may be a path.
+func (r *running) touchWords(command string) {
+	words := strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\n'\"`;&|<>()=", r) })
+	r.touchNamed(words[:min(len(words), maxCommandWords)]...)
+}
+
+// touchNamed notes paths as the model wrote them.
+func (r *running) touchNamed(paths ...string) {
+	workspace, err := r.Root()
+	if err != nil {
+		return
+	}
+	for _, named := range paths {
+		if name, found := r.inWorkspace(workspace, named); found { // a path elsewhere has no instructions
+			r.touch(name)
 		}
+	}
+}
+
+// foldersOn lists the folders that lie on some paths in the workspace.
+func foldersOn(workspace *os.Root, names []string) (folders []string) {
+	for _, name := range names {
 		dir := ""
-		for part := range strings.SplitSeq(filepath.ToSlash(filepath.Clean(name)), "/") {
-			if dir = path.Join(dir, part); dir == "." || slices.Contains(foreignFolders, part) {
+		for part := range strings.SplitSeq(name, "/") {
+			if dir = path.Join(dir, part); slices.Contains(foreignFolders, part) {
 				break
 			} else if info, err := workspace.Lstat(dir); err != nil || !info.IsDir() {
 				break
@@ -103,21 +125,4 @@ func (r *Runner) foldersOf(workspace *os.Root, call tool.Call) (folders []string
 		}
 	}
 	return folders
-}
-
-// pathsOf returns a file tool's path, or the words of a command, any of which may be one.
-func pathsOf(call tool.Call) []string {
-	var args struct {
-		Path    string `json:"path"`
-		Command string `json:"command"`
-	}
-	switch call.Name {
-	case "read_file", "edit_file", "write_file":
-		_ = json.Unmarshal(call.Arguments, &args) // the tool has refused what does not decode
-		return []string{args.Path}
-	case "bash":
-		_ = json.Unmarshal(call.Arguments, &args)
-	}
-	words := strings.FieldsFunc(args.Command, func(r rune) bool { return strings.ContainsRune(" \t\n'\"`;&|<>()=", r) })
-	return words[:min(len(words), maxCommandWords)]
 }

@@ -50,6 +50,10 @@ func TestAFoldersInstructionsComeWithTheCallsThatTouchIt(t *testing.T) {
 		{"read_file", args{"path": l.path("a/b/f")}, "outer inner "},
 		{"write_file", args{"path": "a/new/f", "content": ""}, "outer "},
 		{"bash", args{"command": `cat "a/b/f" && cd a`}, "outer inner "},
+		{"read_file", args{"path": "a/b"}, "outer inner "},
+		{"edit_file", args{"path": "a/b/f", "old": "x", "new": "y"}, "outer inner "},
+		{"bash", args{"command": "ln -s a/b/f link"}, "outer inner "},
+		{"read_file", args{"path": "link"}, "outer inner "},
 		{"read_file", args{"path": "node_modules/m"}, ""},
 		{"bash", args{"command": "ls . .. /etc"}, ""},
 	} {

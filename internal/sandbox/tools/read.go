@@ -41,9 +41,11 @@ func readFile(ctx context.Context, call tool.Call, args readArguments) (output t
 	if args.Offset < 0 || args.Limit < 0 {
 		return refuse("offset and limit cannot be negative")
 	}
-	err = runnerOf(ctx).inRoot(args.Path, forReading, func(root *os.Root, name string) error {
+	r := runnerOf(ctx)
+	err = r.inRoot(args.Path, forReading, func(root *os.Root, name string) error {
 		file, size, err := openRegular(root, name)
 		if errors.Is(err, errFolder) {
+			r.touchNamed(args.Path)
 			output, err = listFolder(root, name)
 			return err
 		} else if err != nil {
@@ -58,12 +60,12 @@ func readFile(ctx context.Context, call tool.Call, args readArguments) (output t
 
 // readBuffers are what one read works in. They are used again, since they are several times the size of a usual file.
 type readBuffers struct {
-	lines *bufio.Reader
-	page  []byte
+	lines         *bufio.Reader
+	page, decoded []byte
 }
 
 var spareBuffers = sync.Pool{New: func() any {
-	return &readBuffers{bufio.NewReaderSize(nil, sniffBytes), make([]byte, sniffBytes)}
+	return &readBuffers{lines: bufio.NewReaderSize(nil, sniffBytes), page: make([]byte, sniffBytes)}
 }}
 
 func readOpenFile(ctx context.Context, file *os.File, size int64, args readArguments, room int) (tool.Result, error) {
@@ -76,7 +78,12 @@ func readOpenFile(ctx context.Context, file *os.File, size int64, args readArgum
 	case isBinary(start):
 		return readImage(file, size, args.Path, http.DetectContentType(start))
 	}
-	b.lines.Reset(textfile.NewReader(file))
+	if size > 0 && size <= sniffBytes { // start is all of it
+		b.decoded = textfile.Append(b.decoded[:0], start)
+		b.lines.Reset(bytes.NewReader(b.decoded))
+	} else {
+		b.lines.Reset(textfile.NewReader(file))
+	}
 	return b.readLines(ctx, max(args.Offset, 1), cmp.Or(args.Limit, math.MaxInt), room-noteRoom)
 }
 

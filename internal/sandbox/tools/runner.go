@@ -134,14 +134,15 @@ func (r *Runner) Run(ctx context.Context, call tool.Call) tool.Result {
 		return tool.Failure(call, fmt.Errorf("not started: %w", err))
 	}
 	call.SessionID, call.Dir = r.session.ID, workspace.Name()
-	return r.MaskResult(ctx, r.withNotes(call, tool.Run(context.WithValue(ctx, runnerKey{}, r), found, call)))
+	run := &running{Runner: r}
+	return r.MaskResult(ctx, run.withNotes(tool.Run(context.WithValue(ctx, runningKey{}, run), found, call)))
 }
 
 // PutFile stores a file outside the workspace, where the session's tools can read it,
 // and returns its absolute path.
 func (r *Runner) PutFile(name string, data []byte) (string, error) {
 	path := filepath.Join(r.view().Temp, name)
-	return path, r.inRoot(path, forWriting, func(root *os.Root, name string) error { return replaceFile(root, name, data) })
+	return path, (&running{Runner: r}).inRoot(path, forWriting, func(root *os.Root, name string) error { return replaceFile(root, name, data) })
 }
 
 type purpose bool
@@ -152,7 +153,7 @@ const (
 )
 
 // inRoot finds the folder that a model's path lies in, and gives use that folder and the rest of the path.
-func (r *Runner) inRoot(path string, p purpose, use func(root *os.Root, name string) error) error {
+func (r *running) inRoot(path string, p purpose, use func(root *os.Root, name string) error) error {
 	if path == "" {
 		return errors.New("path is required")
 	}
@@ -160,8 +161,8 @@ func (r *Runner) inRoot(path string, p purpose, use func(root *os.Root, name str
 	if err != nil {
 		return err
 	}
-	if p == forReading {
-		if name, found := r.inWorkspace(workspace, path); found {
+	if name, found := r.inWorkspace(workspace, path); found {
+		if r.touch(filepath.Dir(name)); p == forReading {
 			return use(workspace, name)
 		}
 	}

@@ -25,7 +25,7 @@ type editArguments struct {
 	All  bool   `json:"replace_all,omitzero"`
 }
 
-func (r *Runner) writeFile(_ context.Context, args writeArguments) (tool.Result, error) {
+func (r *running) writeFile(_ context.Context, args writeArguments) (tool.Result, error) {
 	err := r.inRoot(args.Path, forWriting, func(root *os.Root, name string) error {
 		if strings.Contains(args.Content, "\uFFFD") {
 			if old, err := readWhole(root, name, edit.MaxBytes); err == nil && !utf8.Valid(old) {
@@ -37,7 +37,7 @@ func (r *Runner) writeFile(_ context.Context, args writeArguments) (tool.Result,
 	return tool.Result{Text: fmt.Sprintf("Wrote %d bytes to %s.", len(args.Content), args.Path)}, err
 }
 
-func (r *Runner) editFile(_ context.Context, args editArguments) (tool.Result, error) {
+func (r *running) editFile(_ context.Context, args editArguments) (tool.Result, error) {
 	if args.Old == "" {
 		return refuse("old is required; to make a file, use write_file")
 	}

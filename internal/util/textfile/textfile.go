@@ -13,9 +13,12 @@ import (
 
 // Decode returns a file's text with LF line endings. The file is UTF-8, or what
 // its byte order mark says; bytes that are neither become U+FFFD.
-func Decode(data []byte) string {
-	text, _, _ := transform.Bytes(decoder(), data) // it replaces, and never fails
-	return strings.ReplaceAll(string(text), "\r\n", "\n")
+func Decode(data []byte) string { return strings.ReplaceAll(string(Append(nil, data)), "\r\n", "\n") }
+
+// Append adds a whole file's text to a buffer, and leaves its line endings alone.
+func Append(buffer, data []byte) []byte {
+	buffer, _, _ = transform.Append(decoder(), buffer, data) // it replaces, and never fails
+	return buffer
 }
 
 // NewReader decodes a file too large to hold, and leaves its line endings alone.
