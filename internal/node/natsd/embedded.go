@@ -195,7 +195,13 @@ func checkFreeSpace(dir string) error {
 }
 
 // InProcessConn reaches whichever server is current, so a connection outlives a restart.
-func (e *embedded) InProcessConn() (net.Conn, error) { return e.current.Load().InProcessConn() }
+func (e *embedded) InProcessConn() (net.Conn, error) {
+	conn, err := e.current.Load().InProcessConn()
+	if err != nil {
+		return nil, err
+	}
+	return newBufferedPipe(conn), nil
+}
 
 func (e *embedded) connect() (*nats.Conn, error) {
 	conn, err := nats.Connect("", append(reconnectOptions(e.Options),

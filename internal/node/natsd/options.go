@@ -34,6 +34,8 @@ func (e *embedded) serverOptions() (*server.Options, error) {
 	o.ServerName, o.NoSigs, o.DontListen = e.Name, true, c.Listen == ""
 	o.JetStream, o.JetStreamMaxStore, o.JetStreamMaxMemory = true, maxStore, maxMemoryStore
 	o.SyncAlways = e.SyncAlways
+	// Each reply has a subject of its own, and each wildcard subscription would search the whole cache.
+	o.NoSublistCache = true
 	o.AuthTimeout, o.TLSTimeout = handshakeSeconds, handshakeSeconds
 	o.StoreDir = filepath.Dir(e.store)
 
