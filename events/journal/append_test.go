@@ -1,6 +1,7 @@
 package journal_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -58,6 +59,24 @@ func TestAnAppendWhoseAnswerIsLostIsStoredOnce(t *testing.T) {
 		t.Error("no answer was lost")
 	}
 	wantRun(t, all(t, l.Read(l.ctx, w.id, 0)), 1, 3)
+}
+
+func TestALateAnswerIsNotTakenForThatOfTheNextAppend(t *testing.T) {
+	l := newLab(t)
+	giveUp := func() {}
+	// Full is asked just before a message is sent.
+	j, err := journal.Open(l.ctx, l.connect(), journal.Options{Full: func() bool { giveUp(); return false }})
+	check(t, err)
+	defer j.Close()
+	for range 20 {
+		w := l.session(1)
+		var impatient context.Context
+		impatient, giveUp = context.WithCancel(l.ctx)
+		_, _ = j.Append(impatient, said(w.id, 2, "stored, but not awaited"), w.at)
+		if _, err := j.Append(l.ctx, said(w.id, 2, "too late"), w.at); !errors.Is(err, journal.ErrFenced) {
+			t.Fatalf("a second event 2 got %v", err)
+		}
+	}
 }
 
 func TestLargeEventsComeBackWhole(t *testing.T) {
