@@ -40,7 +40,7 @@ func New(e *wire.Endpoint) *Provider {
 
 // Stream implements providers.Provider. Vertex takes the model in the path, and the API's version in the body.
 func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
-	address, b := p.url, wire.NewBody(req)
+	address, b := p.url, wire.NewBody()
 	if id := wire.ModelID(req); p.endpoint.Vertex() {
 		address = p.endpoint.BaseURL + "/publishers/anthropic/models/" + url.PathEscape(id) + ":streamRawPredict"
 		b.Add(`{"anthropic_version":`).String(apiVersion)

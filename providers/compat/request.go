@@ -42,7 +42,7 @@ func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress 
 }
 
 func (p *Provider) encode(req *providers.Request) *wire.Body {
-	b, id := wire.NewBody(req), wire.ModelID(req)
+	b, id := wire.NewBody(), wire.ModelID(req)
 	b.Add(`{"model":`).String(id).Add(`,"stream":true,"stream_options":{"include_usage":true}`)
 	if len(req.Tools) > 0 {
 		b.Add(`,"tools":[`)

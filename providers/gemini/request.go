@@ -48,7 +48,7 @@ func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress 
 }
 
 func encode(req *providers.Request) *wire.Body {
-	b := wire.NewBody(req).Add(`{`)
+	b := wire.NewBody().Add(`{`)
 	if len(req.Tools) > 0 {
 		b.Add(`"tools":[{"functionDeclarations":[`)
 		for _, tool := range req.Tools {

@@ -38,7 +38,7 @@ func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress 
 }
 
 func (p *Provider) encode(req *providers.Request) *wire.Body {
-	b, id := wire.NewBody(req), wire.ModelID(req)
+	b, id := wire.NewBody(), wire.ModelID(req)
 	b.Add(`{"model":`).String(id).Add(`,"stream":true,"store":false`)
 	if len(req.Tools) > 0 {
 		b.Add(`,"tools":[`)

@@ -107,6 +107,7 @@ type Decoder func(d *Draft, data []byte) error
 
 // Stream makes a call as providers.Provider describes.
 func (e *Endpoint) Stream(ctx context.Context, req *providers.Request, url string, body *Body, decode Decoder, progress func(providers.Delta)) (providers.Reply, error) {
+	defer body.release()
 	d := &Draft{progress: progress}
 	err := e.call(ctx, req, url, body, decode, d)
 	switch {
