@@ -165,16 +165,19 @@ func (a *sessionActor) logPanic() {
 // open replays the session. If its journal names an owner, and that is no live node,
 // the owner stopped uncleanly; recording so takes the session over, and fences that owner out.
 func (a *sessionActor) open() error {
-	loaded, err := load(a.life, a.Store, a.id)
+	read, creates := load, false
+	if a.handling != nil {
+		if _, creates = a.handling.command.(session.Create); creates {
+			read = loadWhole // there is seldom anything to find
+		}
+	}
+	loaded, err := read(a.life, a.Store, a.id)
 	if err != nil {
 		return err
 	}
-	if a.stored = loaded; a.Seq == 0 {
-		if a.handling != nil {
-			if _, creates := a.handling.command.(session.Create); creates {
-				return nil
-			}
-		}
+	if a.stored = loaded; a.Seq == 0 && creates {
+		return nil
+	} else if a.Seq == 0 {
 		return noSession(a.id)
 	}
 	if err := a.elsewhere(a.State); err != nil {

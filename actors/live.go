@@ -35,7 +35,7 @@ func newLiveText(env taskEnv) *liveText {
 	}
 	watches, id := env.Watched, env.sessionID
 	watched := func() bool { return watches == nil || watches(id) }
-	return &liveText{publish: env.Live, watched: watched, header: events.Delta{SessionID: env.sessionID, Attempt: rand.Text()[:10]}}
+	return &liveText{publish: env.Live, watched: watched, header: events.Delta{SessionID: env.sessionID}}
 }
 
 func (l *liveText) add(piece providers.Delta) {
@@ -65,6 +65,9 @@ func (l *liveText) sendAndGather() {
 func (l *liveText) send() bool {
 	if !l.watched() {
 		return false
+	}
+	if l.header.Attempt == "" {
+		l.header.Attempt = rand.Text()[:10]
 	}
 	delta := l.header
 	if delta.Text, delta.Reasoning = l.text.String()[l.textSent:], l.reasoning.String()[l.reasoningSent:]; delta == l.header {

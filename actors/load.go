@@ -41,15 +41,23 @@ func noSession(sessionID string) error {
 
 // load gives an empty state for a session that does not exist.
 func load(ctx context.Context, store Store, sessionID string) (stored, error) {
-	loaded := stored{State: &session.State{}}
 	snapshot, err := store.LoadSnapshot(ctx, sessionID)
 	if err != nil && !errors.Is(err, journal.ErrNotFound) {
-		return loaded, err
+		return stored{}, err
 	}
 	if restored, ok := session.Restore(snapshot.State); ok && restored.ID == sessionID {
-		loaded = stored{restored, snapshot.Position, restored.Seq}
+		return loadAfter(ctx, store, sessionID, stored{restored, snapshot.Position, restored.Seq})
 	}
-	err = replay(ctx, store, sessionID, loaded.position, func(e events.Event, at journal.Position) error {
+	return loadWhole(ctx, store, sessionID)
+}
+
+// loadWhole is load without a look for a snapshot.
+func loadWhole(ctx context.Context, store Store, sessionID string) (stored, error) {
+	return loadAfter(ctx, store, sessionID, stored{State: &session.State{}})
+}
+
+func loadAfter(ctx context.Context, store Store, sessionID string, loaded stored) (stored, error) {
+	err := replay(ctx, store, sessionID, loaded.position, func(e events.Event, at journal.Position) error {
 		loaded.position = at
 		return loaded.Apply(e)
 	})

@@ -54,6 +54,9 @@ func inParallel(n int, work func(i int) error) error {
 		defer recoverAsError(&err)
 		return work(i)
 	}
+	if n == 1 {
+		return run(0)
+	}
 	var others errgroup.Group
 	others.SetLimit(maxParallelCalls - 1)
 	for i := 1; i < n; i++ {

@@ -33,7 +33,7 @@ func (m *Manager) admitWorkdir(l *local, workdir string) (string, error) {
 	m.mu.Lock()
 	l.workdir = real
 	m.mu.Unlock()
-	return m.guard.check("workdir", workdir)
+	return m.guard.allow("workdir", workdir, real)
 }
 
 type protectedPath struct{ path, what string }

@@ -64,7 +64,11 @@ func resolve(path string) string {
 // check returns the real path of the folder that a request's field names.
 func (g guard) check(field, path string) (string, error) {
 	expanded, _ := realpath.ExpandHome(path) // without a home it stays as it is
-	real := resolve(expanded)
+	return g.allow(field, path, resolve(expanded))
+}
+
+// allow is check for a path that has been resolved to real.
+func (g guard) allow(field, path, real string) (string, error) {
 	if err := g.whyForbidden(real); err != nil {
 		return "", refusal.New(refusal.Invalid, "%s: %.300q %v", field, path, err)
 	}
