@@ -1,6 +1,7 @@
 package tool
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -28,25 +29,21 @@ func decode[A any](arguments jsontext.Value, schema *jsonschema.Schema) (args A,
 	if json.Unmarshal(arguments, &members) != nil {
 		return args, errNotAnObject
 	}
-	for _, name := range remarks {
-		if schema.Properties[name] == nil {
-			delete(members, name)
-		}
-	}
-	mended, missing := mendObject(members, schema)
+	mended, missing := mendObject(arguments, members, schema, remarks)
 	if err := json.Unmarshal(mended, &args, json.RejectUnknownMembers(true)); err != nil {
 		return args, explain(err, schema)
 	}
 	return args, missing
 }
 
-// mendObject drops the members that say nothing and mends the others. The error names
-// a required member that is missing; the value is whole even then.
-func mendObject(members object, schema *jsonschema.Schema) (mended jsontext.Value, missing error) {
+// mendObject drops the members of sent that say nothing or are unknown and ignored, and mends
+// the others. The error names a required member that is missing; the value is whole even then.
+func mendObject(sent jsontext.Value, members object, schema *jsonschema.Schema, ignored []string) (mended jsontext.Value, missing error) {
+	changed := false
 	for name, value := range members {
 		property := schema.Properties[name]
 		blank := string(value) == `""` && (property == nil || slices.Contains([]string{"integer", "number", "boolean"}, property.Type))
-		if blank || value.Kind() == 'n' {
+		if blank || value.Kind() == 'n' || property == nil && slices.Contains(ignored, name) {
 			delete(members, name)
 		} else if property != nil {
 			var err error
@@ -54,9 +51,13 @@ func mendObject(members object, schema *jsonschema.Schema) (mended jsontext.Valu
 				missing = fmt.Errorf("%s: %w", name, err)
 			}
 		}
+		changed = changed || !bytes.Equal(members[name], value)
 	}
 	if i := slices.IndexFunc(schema.Required, func(name string) bool { return members[name] == nil }); i >= 0 {
 		missing = fmt.Errorf("%s is required", schema.Required[i])
+	}
+	if !changed {
+		return sent, missing
 	}
 	mended, _ = json.Marshal(members, json.Deterministic(true)) // every member is valid JSON
 	return mended, missing
@@ -80,7 +81,7 @@ func mend(value jsontext.Value, schema *jsonschema.Schema) (mended jsontext.Valu
 			return number, nil
 		}
 	case schema.Properties != nil && value.Kind() == '{' && json.Unmarshal(value, &members) == nil:
-		return mendObject(members, schema)
+		return mendObject(value, members, schema, nil)
 	case schema.Items != nil && value.Kind() == '[' && json.Unmarshal(value, &items) == nil:
 		for i := range items {
 			var err error
