@@ -72,6 +72,9 @@ func (s *Set) Mask(text string) string {
 
 // in finds the secret in text, whole or cut.
 func (s secret) in(text string) (spans []span) {
+	if !hasRun(text, s.value, min(len(s.value), s.minPiece)) {
+		return nil
+	}
 	if s.weak || len(s.value) <= s.minPiece {
 		for at := range occurrences(text, s.value) {
 			if end := at + len(s.value); !s.weak || assigns(text[:at], s.name) && endsValue(text[end:]) {
@@ -112,6 +115,27 @@ func (s secret) in(text string) (spans []span) {
 		add(0, len(line))
 	}
 	return spans
+}
+
+// hasRun reports whether n bytes in a row of text all occur in alphabet. It looks at each stretch
+// from its end, so most text is ruled out by one byte in n, which is quicker than any search.
+func hasRun(text, alphabet string, n int) bool {
+	var member [256]bool
+	for i := range len(alphabet) {
+		member[alphabet[i]] = true
+	}
+	// The bytes from start up to checked are members.
+	for start, checked := 0, 0; start+n <= len(text); {
+		at := start + n
+		for at > checked && member[text[at-1]] {
+			at--
+		}
+		if at == checked {
+			return true
+		}
+		start, checked = at, start+n
+	}
+	return false
 }
 
 // occurrences yields each offset of part in text, also where two overlap.

@@ -87,3 +87,16 @@ func TestTheNodesKeysCannotBeGuessedFromTheirMasks(t *testing.T) {
 		t.Error("the set does not know its masks")
 	}
 }
+
+func TestHasRunAgreesWithALookAtEveryStretch(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text, n := rapid.StringOfN(rapid.RuneFrom([]rune("abab ")), 0, 40, -1).Draw(t, "text"), rapid.IntRange(1, 8).Draw(t, "n")
+		want := false
+		for start := 0; start+n <= len(text); start++ {
+			want = want || !strings.Contains(text[start:start+n], " ")
+		}
+		if hasRun(text, "ab", n) != want {
+			t.Fatalf("want %v", want)
+		}
+	})
+}
