@@ -10,7 +10,7 @@ import (
 
 const (
 	// garbageRoom is how much garbage a node lets gather between two collections, for the speed of its steps.
-	garbageRoom = 48 << 20
+	garbageRoom = 32 << 20
 	// It makes do with backlogRoom while a long backlog is stored or read: for
 	// backlogTime after each time that the queued goals have grown by backlogGrowth.
 	backlogRoom   = 12 << 20

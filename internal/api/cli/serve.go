@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -104,12 +105,16 @@ func (s *server) serve(ctx context.Context, addr string, pair *tls.Certificate) 
 		return fmt.Errorf("--addr: %w", err)
 	}
 	defer listener.Close()
+	// The trial of the sandbox takes a process of its own, and the start mostly waits for the disk.
+	box := make(chan finding, 1)
+	go func() { box <- checkSandbox(cfg) }()
 	n, err := s.startNode(ctx, cfg, node.Options{Webhooks: true, SecretFiles: []string{s.cert.keyFile}, Logger: s.log})
 	if err != nil {
 		return err
 	}
 	defer n.Close()
 	s.node.Store(n)
+	go runtime.GC() // so that the work uses the room of the start's garbage, and takes no more
 	token, err := cfg.Token()
 	if err != nil {
 		return err
@@ -131,7 +136,7 @@ func (s *server) serve(ctx context.Context, addr string, pair *tls.Certificate) 
 	stopped := make(chan error, 1)
 	go func() { stopped <- api.Serve(listener) }()
 	health, _ := n.Client.Live(context.WithoutCancel(ctx)) // a node that has just started is live
-	s.introduceNode(cfg, health.Node, scheme+listener.Addr().String())
+	s.introduceNode(cfg, health.Node, scheme+listener.Addr().String(), <-box)
 
 	for {
 		select {
@@ -182,12 +187,11 @@ func localAddress(addr *net.TCPAddr) string {
 	return addr.String()
 }
 
-func (a *app) introduceNode(cfg config.Config, name, url string) {
+func (a *app) introduceNode(cfg config.Config, name, url string, box finding) {
 	token := "in " + filepath.Join(cfg.SessionDir, "token")
 	if os.Getenv(config.TokenVariable) != "" {
 		token = "from $" + config.TokenVariable
 	}
-	box := checkSandbox(cfg)
 	a.errs.Fields([]term.Field{
 		{Name: "Node", Value: name + ", version " + a.version},
 		{Name: "Data", Value: cfg.SessionDir},
