@@ -29,7 +29,7 @@ type liveText struct {
 	ended     bool
 }
 
-func newLiveText(env taskEnv) *liveText {
+func newLiveText(env *taskEnv) *liveText {
 	if env.Live == nil {
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 func TestALateWatcherGetsTheReplyFromItsStart(t *testing.T) {
 	var got string
 	watched := false
-	env := taskEnv{Supervisor: &Supervisor{Config: &Config{}}}
+	env := &taskEnv{Supervisor: &Supervisor{Config: &Config{}}}
 	env.Live, env.Watched = func(d events.Delta) { got += d.Text }, func(string) bool { return watched }
 	live := newLiveText(env)
 	if live.add(providers.Delta{Text: "Half "}); got != "" {

@@ -8,7 +8,7 @@ import (
 
 // load brings a result's long output into its Text. A node has only one such output in memory
 // at a time, however many commands end together, so call done as soon as it is stored.
-func (env taskEnv) load(ctx context.Context, result tool.Result) (_ tool.Result, done func(), err error) {
+func (env *taskEnv) load(ctx context.Context, result tool.Result) (_ tool.Result, done func(), err error) {
 	if result.Long == nil {
 		return result, func() {}, nil
 	}

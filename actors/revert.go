@@ -64,7 +64,7 @@ func (a *sessionActor) releaseReverting(answer response) {
 	a.reverting = nil
 }
 
-func (env taskEnv) revertFiles(ctx context.Context, t session.RevertFiles) session.Outcome {
+func (env *taskEnv) revertFiles(ctx context.Context, t session.RevertFiles) session.Outcome {
 	env.Workspaces.StopJobs(env.sessionID)
 	reverted, checkpoint, err := env.Workspaces.Revert(ctx, env.sessionID, t.Workdir, t.Checkpoint)
 	done := &events.FilesReverted{Reverted: reverted, Checkpoint: checkpoint}

@@ -25,7 +25,7 @@ type survey struct {
 }
 
 // survey never returns nil.
-func (env taskEnv) survey(ctx context.Context, y session.Yardstick) (*survey, error) {
+func (env *taskEnv) survey(ctx context.Context, y session.Yardstick) (*survey, error) {
 	found, err := env.workspace.Compare(ctx, y.Baseline, func(path string) bool { return checkfiles.Suspect(y.Terms, path) })
 	if err != nil || found.Unknown != "" {
 		return &survey{Comparison: found}, err

@@ -31,8 +31,16 @@ type taskEnv struct {
 }
 
 // perform does a task's I/O. The error means that what came of it could not be kept.
-func (env taskEnv) perform(ctx context.Context, task session.Task) (_ session.Outcome, err error) {
+func (env *taskEnv) perform(ctx context.Context, task session.Task) (_ session.Outcome, err error) {
 	defer recoverAsError(&err)
+	// Most sessions wait here, and the frame of the switch below would double the stack that each of them keeps.
+	if t, ok := task.(session.CallWorker); ok {
+		return env.callWorker(ctx, t), nil
+	}
+	return env.performOther(ctx, task)
+}
+
+func (env *taskEnv) performOther(ctx context.Context, task session.Task) (session.Outcome, error) {
 	switch t := task.(type) {
 	case session.Discover:
 		env.Models.Discover(ctx, t.Model)
@@ -45,8 +53,6 @@ func (env taskEnv) perform(ctx context.Context, task session.Task) (_ session.Ou
 		return session.Pushed{Task: t, Commit: commit, Err: err, Lasting: isFinal(err)}, nil
 	case session.OpenWorkspace:
 		return env.openWorkspace(ctx, t), nil
-	case session.CallWorker:
-		return env.callWorker(ctx, t), nil
 	case session.RenewCache:
 		return session.CacheRenewed{ModelCall: env.callModel(ctx, t.Request, unwatched)}, nil
 	case session.WriteSummary:
@@ -99,7 +105,7 @@ func discard(outcome session.Outcome) {
 	}
 }
 
-func (env taskEnv) openWorkspace(ctx context.Context, t session.OpenWorkspace) session.Outcome {
+func (env *taskEnv) openWorkspace(ctx context.Context, t session.OpenWorkspace) session.Outcome {
 	var err error
 	for range openAttempts {
 		var workspace Workspace

@@ -36,7 +36,7 @@ func outcomeOf(body events.Body, doing string, err error) (session.Outcome, erro
 
 const cannotCheck = "the check could not be run"
 
-func (env taskEnv) startGoal(ctx context.Context, t session.StartGoal) (session.Outcome, error) {
+func (env *taskEnv) startGoal(ctx context.Context, t session.StartGoal) (session.Outcome, error) {
 	id, err := env.workspace.Baseline(ctx, events.Items(t.Terms.Files))
 	started := &events.GoalStarted{Baseline: id}
 	if err != nil || t.Terms.Check == "" {
@@ -50,14 +50,14 @@ func (env taskEnv) startGoal(ctx context.Context, t session.StartGoal) (session.
 	return outcomeOf(started, cannotCheck, err)
 }
 
-func (env taskEnv) runCheck(ctx context.Context, t session.RunCheck) (session.Outcome, error) {
+func (env *taskEnv) runCheck(ctx context.Context, t session.RunCheck) (session.Outcome, error) {
 	checked, err := env.gatherEvidence(ctx, t)
 	return outcomeOf(checked, cannotCheck, err)
 }
 
 // gatherEvidence looks at the files both before and after the check. A forged test can put
 // itself back as it runs, and the code under test can forge one.
-func (env taskEnv) gatherEvidence(ctx context.Context, t session.RunCheck) (*events.GoalChecked, error) {
+func (env *taskEnv) gatherEvidence(ctx context.Context, t session.RunCheck) (*events.GoalChecked, error) {
 	before, err := env.surveyWithoutBytecode(ctx, t.Yardstick)
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ const maxRemoval = 50_000
 
 // surveyWithoutBytecode first deletes the bytecode that has changed, which Python makes
 // again as it needs it. Any run leaves some, so each check would otherwise need a second.
-func (env taskEnv) surveyWithoutBytecode(ctx context.Context, y session.Yardstick) (*survey, error) {
+func (env *taskEnv) surveyWithoutBytecode(ctx context.Context, y session.Yardstick) (*survey, error) {
 	found, err := env.survey(ctx, y)
 	var paths strings.Builder
 	for _, undo := range found.undos {
@@ -108,7 +108,7 @@ func (env taskEnv) surveyWithoutBytecode(ctx context.Context, y session.Yardstic
 }
 
 // checkCopies runs the check with the original check files if any have changed, and with the hidden files.
-func (env taskEnv) checkCopies(ctx context.Context, t session.RunCheck, found *survey, checked *events.GoalChecked) (err error) {
+func (env *taskEnv) checkCopies(ctx context.Context, t session.RunCheck, found *survey, checked *events.GoalChecked) (err error) {
 	trial := Trial{Command: t.Terms.Check, Baseline: t.Baseline}
 	if len(found.undos) > 0 {
 		original := trial
@@ -144,7 +144,7 @@ const failsWhenSealed = "\n[it passed in the workspace, but fails, even without 
 
 // checkHidden runs the check with the hidden files. If that fails, it finds out whether they are the
 // cause, since the worker cannot see the output and would look for a fault that is not there.
-func (env taskEnv) checkHidden(ctx context.Context, without Trial, hidden []events.File, checked *events.GoalChecked) error {
+func (env *taskEnv) checkHidden(ctx context.Context, without Trial, hidden []events.File, checked *events.GoalChecked) error {
 	without.Sealed = true
 	with := without
 	with.Files = slices.Concat(with.Files, hidden)
@@ -173,7 +173,7 @@ func (env taskEnv) checkHidden(ctx context.Context, without Trial, hidden []even
 }
 
 // checkWorkspace runs a check in the workspace itself, and saves what that changed.
-func (env taskEnv) checkWorkspace(ctx context.Context, command string) (run *events.CheckRun, checkpoint string, err error) {
+func (env *taskEnv) checkWorkspace(ctx context.Context, command string) (run *events.CheckRun, checkpoint string, err error) {
 	output, passed, err := env.workspace.Check(ctx, command)
 	if err != nil {
 		return nil, "", err
@@ -196,7 +196,7 @@ func describeRun(output string, passed bool) *events.CheckRun {
 }
 
 // keepRun also stores the whole output of a failure, if the worker may be shown only a part.
-func (env taskEnv) keepRun(ctx context.Context, preface string, result tool.Result, passed bool) (*events.CheckRun, error) {
+func (env *taskEnv) keepRun(ctx context.Context, preface string, result tool.Result, passed bool) (*events.CheckRun, error) {
 	result, done, err := env.load(ctx, result)
 	if err != nil {
 		return nil, err
@@ -213,7 +213,7 @@ func (env taskEnv) keepRun(ctx context.Context, preface string, result tool.Resu
 	return run, nil
 }
 
-func (env taskEnv) compareFiles(ctx context.Context, t session.CompareFiles) (_ session.Outcome, err error) {
+func (env *taskEnv) compareFiles(ctx context.Context, t session.CompareFiles) (_ session.Outcome, err error) {
 	compared := &events.FilesCompared{Revision: t.ForVerdict}
 	if t.Save {
 		if compared.Checkpoint, _, err = env.workspace.Checkpoint(ctx); err != nil {

@@ -30,7 +30,7 @@ func isFinal(err error) bool {
 	return ok && refused.Kind != refusal.Full && refused.Kind != refusal.Unavailable
 }
 
-func (env taskEnv) startChildren(ctx context.Context, t session.StartChildren) session.Outcome {
+func (env *taskEnv) startChildren(ctx context.Context, t session.StartChildren) session.Outcome {
 	// A start is never cut short, or it could arrive after the stop that was meant for it.
 	whole := context.WithoutCancel(ctx)
 	started := session.Facts{t.Then}
@@ -54,7 +54,7 @@ func (env taskEnv) startChildren(ctx context.Context, t session.StartChildren) s
 	return started
 }
 
-func (env taskEnv) stopChildren(ctx context.Context, t session.StopChildren) session.Outcome {
+func (env *taskEnv) stopChildren(ctx context.Context, t session.StopChildren) session.Outcome {
 	command, done := session.Command(session.Abort{}), events.Body(&events.ChildrenAborted{})
 	if t.Gentle {
 		command, done = session.PauseWithParent{}, &events.ChildrenPaused{}
@@ -66,7 +66,7 @@ func (env taskEnv) stopChildren(ctx context.Context, t session.StopChildren) ses
 	return session.Facts{done}
 }
 
-func (env taskEnv) collectChildren(ctx context.Context, t session.CollectChildren) (session.Outcome, error) {
+func (env *taskEnv) collectChildren(ctx context.Context, t session.CollectChildren) (session.Outcome, error) {
 	var out strings.Builder
 	out.WriteString(t.Output)
 	var merge []string
@@ -114,7 +114,7 @@ func describeWork(work ChildWork) string {
 
 func shellWord(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 
-func (env taskEnv) notifyParent(ctx context.Context, t session.NotifyParent) session.Outcome {
+func (env *taskEnv) notifyParent(ctx context.Context, t session.NotifyParent) session.Outcome {
 	// A parent that refuses has been deleted.
 	_ = retry(ctx, func() error { return env.Family.Send(ctx, t.Parent, session.Report{ChildReported: t.Report}) })
 	return session.Facts{&events.ParentNotified{Through: t.Through}}

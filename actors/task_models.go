@@ -20,7 +20,7 @@ const (
 
 // callModel is the one place in which a session calls a model. The call first waits until its
 // likely cost fits under the limits that the session shares with others.
-func (env taskEnv) callModel(ctx context.Context, request *providers.Request, onDelta func(providers.Delta)) session.ModelCall {
+func (env *taskEnv) callModel(ctx context.Context, request *providers.Request, onDelta func(providers.Delta)) session.ModelCall {
 	call := session.ModelCall{Request: request}
 	if limits := func() []budget.Limit { return env.limits(env.payer) }; len(limits()) > 0 {
 		var settle func(costUSD float64)
@@ -43,7 +43,7 @@ func unlessHeld(call session.ModelCall, outcome session.Outcome) session.Outcome
 
 func unwatched(providers.Delta) {}
 
-func (env taskEnv) callWorker(ctx context.Context, t session.CallWorker) session.Outcome {
+func (env *taskEnv) callWorker(ctx context.Context, t session.CallWorker) session.Outcome {
 	live := newLiveText(env)
 	if h := env.find(env.sessionID); h != nil {
 		h.writing.Store(live)
@@ -54,14 +54,14 @@ func (env taskEnv) callWorker(ctx context.Context, t session.CallWorker) session
 	return unlessHeld(call, session.WorkerReplied{ModelCall: call})
 }
 
-func (env taskEnv) evaluate(ctx context.Context, t session.Evaluate) session.Outcome {
+func (env *taskEnv) evaluate(ctx context.Context, t session.Evaluate) session.Outcome {
 	call := env.callModel(ctx, t.Request, unwatched)
 	return unlessHeld(call, session.Evaluated{ModelCall: call, Revision: t.Revision})
 }
 
 // writeSummary makes calls until the summarizer has a summary or gives up. Each is
 // charged to a copy of the goal, so that a long summary cannot run far past a limit.
-func (env taskEnv) writeSummary(ctx context.Context, t session.WriteSummary) session.Outcome {
+func (env *taskEnv) writeSummary(ctx context.Context, t session.WriteSummary) session.Outcome {
 	result := session.Summarized{Plan: t.Plan}
 	for ctx.Err() == nil && (t.Goal == nil || t.Goal.Exhausted(now()) == "") {
 		request, deadline := t.Summarizer.Request(), summaryDeadline

@@ -21,7 +21,7 @@ const maxParallelCalls = 8
 // errPanicked leaves the panic's value to the log, since nothing has masked the secrets in it.
 var errPanicked = errors.New("the tool crashed on a bug of its own, and may have done part of its work; the same call will probably fail again")
 
-func (env taskEnv) runTools(ctx context.Context, t session.RunTools) (session.Outcome, error) {
+func (env *taskEnv) runTools(ctx context.Context, t session.RunTools) (session.Outcome, error) {
 	room := t.Allowance.Room(len(t.Calls))
 	if !t.ReadOnly {
 		return env.finishCall(ctx, t.Calls[0].ID, env.runTool(ctx, t.Calls[0], room), t.Allowance)
@@ -66,7 +66,7 @@ func inParallel(n int, work func(i int) error) error {
 }
 
 // runTool makes a tool's panic the call's result: the tool is at fault, and the session is sound.
-func (env taskEnv) runTool(ctx context.Context, request events.ToolCall, room int) (result tool.Result) {
+func (env *taskEnv) runTool(ctx context.Context, request events.ToolCall, room int) (result tool.Result) {
 	call := tool.Call{ToolCall: request, SessionID: env.sessionID, Room: room}
 	defer func() {
 		if p := recover(); p != nil {
@@ -80,7 +80,7 @@ func (env taskEnv) runTool(ctx context.Context, request events.ToolCall, room in
 	return env.workspace.Run(ctx, call)
 }
 
-func (env taskEnv) awaitJob(ctx context.Context, t session.AwaitJob) (session.Outcome, error) {
+func (env *taskEnv) awaitJob(ctx context.Context, t session.AwaitJob) (session.Outcome, error) {
 	waiting, cancel := ctx, func() {}
 	if !t.Until.IsZero() {
 		waiting, cancel = context.WithDeadline(ctx, t.Until)
@@ -96,7 +96,7 @@ func (env taskEnv) awaitJob(ctx context.Context, t session.AwaitJob) (session.Ou
 
 // finishCall ends a call that may have changed files. They are saved before the
 // result is, so that no journal is ever ahead of its workspace.
-func (env taskEnv) finishCall(ctx context.Context, callID string, result tool.Result, allowance compaction.Allowance) (session.ToolsRan, error) {
+func (env *taskEnv) finishCall(ctx context.Context, callID string, result tool.Result, allowance compaction.Allowance) (session.ToolsRan, error) {
 	checkpoint, note, err := env.workspace.Checkpoint(ctx)
 	if err != nil {
 		return session.ToolsRan{}, fmt.Errorf("checkpoint: %w", err)
@@ -114,7 +114,7 @@ func (env taskEnv) finishCall(ctx context.Context, callID string, result tool.Re
 }
 
 // fit cuts a result to its room, and stores the whole text if it was cut.
-func (env taskEnv) fit(ctx context.Context, callID string, result tool.Result, allowance compaction.Allowance, room int) (session.CallResult, error) {
+func (env *taskEnv) fit(ctx context.Context, callID string, result tool.Result, allowance compaction.Allowance, room int) (session.CallResult, error) {
 	if result.Parks() { // the rest is for what ends the wait
 		room = allowance.Chars / 2
 	}

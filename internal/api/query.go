@@ -15,7 +15,7 @@ import (
 // queryOf parses the query, and refuses a parameter that the command does not have: a
 // misspelt one would otherwise widen a filter unnoticed. A public route ignores its
 // query, since probes add parameters of their own.
-func queryOf(r *http.Request, c commands.Command) (url.Values, error) {
+func queryOf(r *http.Request, c *commands.Command) (url.Values, error) {
 	if r.URL.RawQuery == "" || c.Role == commands.Anyone {
 		return nil, nil
 	}

@@ -15,7 +15,7 @@ import (
 
 // writeReply sends what a command answered; ctx is the one that it ran in. It returns
 // an error only if it has written nothing, so that the caller can still send a refusal.
-func (s *Server) writeReply(ctx context.Context, w http.ResponseWriter, r *http.Request, c commands.Command, reply commands.Reply) error {
+func (s *Server) writeReply(ctx context.Context, w http.ResponseWriter, r *http.Request, c *commands.Command, reply commands.Reply) error {
 	switch reply := reply.(type) {
 	case commands.Value:
 		return writeJSON(w, c.Route.Status, reply.JSON)

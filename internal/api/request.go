@@ -13,7 +13,7 @@ import (
 const maxDiscardedBytes = 8 * request.MaxBytes
 
 // readRequest fills a command's request struct from the path, headers, query and body of r.
-func readRequest(r *http.Request, c commands.Command, into any) error {
+func readRequest(r *http.Request, c *commands.Command, into any) error {
 	query, err := queryOf(r, c)
 	if err != nil {
 		return err

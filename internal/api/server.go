@@ -52,7 +52,7 @@ func New(n *node.Node, token string, log *slog.Logger) *Server {
 
 	methods := map[string][]string{}
 	for _, c := range withOpenAPI(commands.Table(n), n.Version()) {
-		s.mux.Handle(c.Route.Method+" "+c.Route.Path, s.handler(c))
+		s.mux.Handle(c.Route.Method+" "+c.Route.Path, s.handler(&c))
 		methods[c.Route.Path] = append(methods[c.Route.Path], c.Route.Method)
 	}
 	for path, allowed := range methods {
@@ -92,7 +92,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mux.ServeHTTP(w, r)
 }
 
-func (s *Server) handler(c commands.Command) http.HandlerFunc {
+func (s *Server) handler(c *commands.Command) http.HandlerFunc {
 	serve := func(w http.ResponseWriter, r *http.Request) {
 		if err := s.run(w, r, c); err != nil {
 			s.fail(w, r, err)
@@ -105,7 +105,7 @@ func (s *Server) handler(c commands.Command) http.HandlerFunc {
 }
 
 // run takes one request through its command. It returns an error only if it has written nothing.
-func (s *Server) run(w http.ResponseWriter, r *http.Request, c commands.Command) error {
+func (s *Server) run(w http.ResponseWriter, r *http.Request, c *commands.Command) error {
 	if c.Request.Body.MediaType == commands.JSONType {
 		body := &limitedBody{ReadCloser: r.Body, w: w, request: r, slots: s.largeBodies}
 		defer body.release()

@@ -37,8 +37,7 @@ func (s *Service) Wait(ctx context.Context, id string, until client.Until, timeo
 	defer func() { _ = sub.Unsubscribe() }() // it fails only on a closed connection
 
 	for end := time.Now().Add(min(timeout, maxWait)); ; {
-		session, err := s.Get(ctx, id)
-		standing := client.Standing{State: session.State, Goal: session.Goal}
+		standing, err := s.standing(ctx, id)
 		if err != nil || until.Reached(standing) || !time.Now().Before(end) {
 			return standing, err
 		}
@@ -52,4 +51,10 @@ func (s *Service) Wait(ctx context.Context, id string, until client.Until, timeo
 			return standing, context.Cause(ctx)
 		}
 	}
+}
+
+// standing is apart from Wait so that no whole session lies on the stack of each client that waits.
+func (s *Service) standing(ctx context.Context, id string) (client.Standing, error) {
+	session, err := s.Get(ctx, id)
+	return client.Standing{State: session.State, Goal: session.Goal}, err
 }
