@@ -70,8 +70,8 @@ func TestALateAnswerIsNotTakenForThatOfTheNextAppend(t *testing.T) {
 	defer j.Close()
 	for range 20 {
 		w := l.session(1)
-		var impatient context.Context
-		impatient, giveUp = context.WithCancel(l.ctx)
+		impatient, cancel := context.WithCancel(l.ctx)
+		giveUp = cancel
 		_, _ = j.Append(impatient, said(w.id, 2, "stored, but not awaited"), w.at)
 		if _, err := j.Append(l.ctx, said(w.id, 2, "too late"), w.at); !errors.Is(err, journal.ErrFenced) {
 			t.Fatalf("a second event 2 got %v", err)
