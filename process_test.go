@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime/metrics"
 	"strings"
@@ -94,10 +95,10 @@ func TestTheExampleRunsFromAnotherModule(t *testing.T) {
 	commands := regexp.MustCompile("(?s)```sh\n(.*?)```").FindSubmatch(must(os.ReadFile("docs/embedding.md")))[1]
 	for line := range strings.Lines(string(commands)) {
 		if line == "go mod tidy\n" {
-			// Tidy also wants what the dependencies' own tests import, which a module cache may lack.
-			line = "go mod tidy -e"
+			copyRequirements(module)
+		} else {
+			run(line)
 		}
-		run(line)
 	}
 
 	box := must(sandbox.New(sandbox.Config{}))
@@ -110,4 +111,13 @@ func TestTheExampleRunsFromAnotherModule(t *testing.T) {
 	if output := run(example); !strings.HasSuffix(output, "goal.achieved\n") {
 		t.Error(output)
 	}
+}
+
+// copyRequirements gives a module those of this one. It stands in for go mod tidy, which
+// needs the network: it reads much that no build does, and that a module cache therefore lacks.
+func copyRequirements(module string) {
+	_, required, _ := strings.Cut(string(must(os.ReadFile("go.mod"))), "\nrequire ")
+	own := filepath.Join(module, "go.mod")
+	must(0, os.WriteFile(own, append(must(os.ReadFile(own)), "\nrequire "+required...), 0o600))
+	must(0, os.WriteFile(filepath.Join(module, "go.sum"), must(os.ReadFile("go.sum")), 0o600))
 }
