@@ -1,6 +1,7 @@
 package actors_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -239,7 +240,7 @@ func goalOf(condition string) session.PursueGoal {
 	return session.PursueGoal{Goal: events.Goal{Condition: condition}}
 }
 
-func (l *lab) view() events.Session { return l.send(session.Status{}).Session }
+func (l *lab) view() events.Session { return *l.send(session.Status{}).Session }
 
 // until lets time pass, and replaces any node that dies, until the session is as wanted.
 func (l *lab) until(what string, done func(events.Session) bool) events.Session {
@@ -253,8 +254,8 @@ func (l *lab) until(what string, done func(events.Session) bool) events.Session 
 		}
 		// Before its creation is acknowledged, there may be no session.
 		status, _ := l.try("", session.Status{})
-		if done(status.Session) {
-			return status.Session
+		if view := *cmp.Or(status.Session, &events.Session{}); done(view) {
+			return view
 		}
 		if time.Now().After(deadline) {
 			l.t.Fatalf("waited a day for %s\n%s", what, l.trace())

@@ -10,17 +10,21 @@ import (
 )
 
 // status asks the actor, whose mailbox puts the answer behind any append in progress, or else replays.
-func (s *Supervisor) status(ctx context.Context, sessionID string) (events.Session, error) {
+func (s *Supervisor) status(ctx context.Context, sessionID string) (*events.Session, error) {
 	if h := s.find(sessionID); h != nil {
 		if answer, ok := s.ask(ctx, h, request{command: session.Status{}}); ok && answer.err == nil {
 			return answer.Session, nil
 		}
 	}
+	return s.storedStatus(ctx, sessionID)
+}
+
+func (s *Supervisor) storedStatus(ctx context.Context, sessionID string) (*events.Session, error) {
 	state, err := Load(ctx, s.Store, sessionID)
 	if err != nil {
-		return events.Session{}, err
+		return nil, err
 	}
-	return state.View(s.world()), nil
+	return new(state.View(s.world())), nil
 }
 
 // History returns the messages that the model sees or, with all, every one that it ever saw.
@@ -44,7 +48,7 @@ func (s *Supervisor) Overlay(ctx context.Context, entries []journal.Entry) []eve
 		if sessions[i] = entry.Session; entry.Owner == s.Node || s.find(entry.Session.ID) != nil {
 			asking.Go(func() {
 				if present, err := s.status(ctx, entry.Session.ID); err == nil {
-					sessions[i] = present
+					sessions[i] = *present
 				}
 			})
 		}

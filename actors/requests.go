@@ -97,7 +97,7 @@ func (a *sessionActor) answer(answer response) {
 
 func (a *sessionActor) respond(r *request, answer response) {
 	if answer.err == nil {
-		answer.Session = a.View(a.world())
+		answer.Session = new(a.View(a.world()))
 	}
 	r.reply <- answer
 }

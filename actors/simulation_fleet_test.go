@@ -63,8 +63,8 @@ func (f *fleet) viewOf(id string) events.Session {
 	m := f.living()[0]
 	result, err := m.supervisor.Send(f.t.Context(), id, "", session.Status{})
 	f.must(err)
-	m.supervisor.Explain(&result.Session)
-	return result.Session
+	m.supervisor.Explain(result.Session)
+	return *result.Session
 }
 
 // await lets time pass until done, for at most two hours.

@@ -41,7 +41,7 @@ var situations = map[string]func(*record) bool{
 
 	"a lost call charged by estimate": func(r *record) bool { return len(r.estimates()) > 0 },
 	"a prompt held at a cap": func(r *record) bool {
-		return slices.ContainsFunc(r.orders, func(o *order) bool { return o.result.Session.Held != "" })
+		return slices.ContainsFunc(r.orders, func(o *order) bool { return o.result.Session != nil && o.result.Session.Held != "" })
 	},
 
 	"max_turns spent":            pausedBy("max_turns"),

@@ -178,8 +178,9 @@ type Result struct {
 	// A repeated idempotency key gives the first Seq again, with Repeated set.
 	Seq      uint64 `json:"seq"`
 	Repeated bool   `json:"repeated,omitzero"`
-	// Session is the session after the command.
-	Session events.Session `json:"session"`
+	// Session is the session after the command, or nil if that failed. It is large,
+	// and as a value would double the stack of each request several times on its way out.
+	Session *events.Session `json:"session,omitzero"`
 	// Compaction answers Compact.
 	Compaction events.Compaction `json:"compaction,omitzero"`
 	// Reverted answers Revert.

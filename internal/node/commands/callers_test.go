@@ -78,7 +78,8 @@ func TestTheGoClientCanCallEveryCommand(t *testing.T) {
 		if body := c.Request.Body.Type; body != nil && !slices.Contains(slices.Collect(method.Type.Ins()), body) {
 			t.Errorf("client.%s does not take a %s", method.Name, body)
 		}
-		if result := method.Type.Out(0); c.Reply.Type != nil && result.Kind() != reflect.Func && result != c.Reply.Type {
+		result := method.Type.Out(0)
+		if c.Reply.Type != nil && result.Kind() != reflect.Func && result != c.Reply.Type && reflect.PointerTo(result) != c.Reply.Type {
 			t.Errorf("client.%s returns a %s, not a %s", method.Name, result, c.Reply.Type)
 		}
 	}

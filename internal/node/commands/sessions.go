@@ -30,7 +30,7 @@ func sessionRows(n *node.Node) []Command {
 	}, {
 		Name: "get", Summary: "Read a session", Role: Viewer,
 		Route:   get("/session/{id}", "getSession"),
-		Handler: Call(func(ctx context.Context, r toSession) (events.Session, error) { return n.Sessions.Get(ctx, r.ID) }),
+		Handler: Call(func(ctx context.Context, r toSession) (*events.Session, error) { return n.Sessions.Get(ctx, r.ID) }),
 	}, {
 		Name: "delete", Summary: "Stop a session and remove all of its data", Role: Submitter,
 		Route:   del("/session/{id}", "deleteSession"),
@@ -44,10 +44,10 @@ func sessionRows(n *node.Node) []Command {
 	}, {
 		Name: "wait", Summary: "Wait for the session or its goal", Role: Viewer,
 		Route: get("/session/{id}/wait", "wait"), Span: Watching,
-		Handler: Call(func(ctx context.Context, r wait) (client.Standing, error) {
+		Handler: Call(func(ctx context.Context, r wait) (*client.Standing, error) {
 			timeout, err := r.timeout()
 			if err != nil {
-				return client.Standing{}, err
+				return nil, err
 			}
 			return n.Sessions.Wait(ctx, r.ID, r.Until, timeout)
 		}),

@@ -132,11 +132,14 @@ func (s steering) signal(ctx context.Context, to request.Target, signal client.S
 		return client.Accepted{}, err
 	}
 	result, err := s.Sessions.Send(ctx, to, session.Signal{SignalReceived: events.SignalReceived(signal)})
+	if err != nil {
+		return client.Accepted{}, err
+	}
 	accepted := sessions.Accepted(result)
 	if w := result.Session.Waiting; w != nil && w.For == events.WaitSignal && w.Detail != signal.Name {
 		accepted.Awaits = w.Detail
 	}
-	return accepted, err
+	return accepted, nil
 }
 
 func (s steering) decide(ctx context.Context, to request.Target, d client.Decision) (client.Accepted, error) {

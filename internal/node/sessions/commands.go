@@ -14,7 +14,10 @@ import (
 // Accept sends a command whose reply only says that it has been stored.
 func (s *Service) Accept(ctx context.Context, to request.Target, command session.Command) (client.Accepted, error) {
 	result, err := s.Send(ctx, to, command)
-	return Accepted(result), err
+	if err != nil {
+		return client.Accepted{}, err
+	}
+	return Accepted(result), nil
 }
 
 // Accepted is the reply to a command that has been stored.
@@ -23,7 +26,7 @@ func Accepted(result session.Result) client.Accepted {
 }
 
 // Get reads a session.
-func (s *Service) Get(ctx context.Context, id string) (events.Session, error) {
+func (s *Service) Get(ctx context.Context, id string) (*events.Session, error) {
 	result, err := s.Send(ctx, request.Target{ID: id}, session.Status{})
 	return result.Session, err
 }
@@ -43,7 +46,11 @@ func (s *Service) SubmitterOf(ctx context.Context, id string) (string, error) {
 	}
 	entry, _, err := s.Store.GetEntry(ctx, id)
 	if errors.Is(err, journal.ErrNotFound) {
-		entry.Session, err = s.Get(ctx, id)
+		found, err := s.Get(ctx, id)
+		if err != nil {
+			return "", err
+		}
+		return found.Submitter, nil
 	}
 	return entry.Session.Submitter, err
 }

@@ -16,9 +16,9 @@ import (
 )
 
 // Create makes an idle session, with its workspace. The same idempotency key gives the same session.
-func (s *Service) Create(ctx context.Context, to request.Target, asked client.NewSession) (events.Session, error) {
+func (s *Service) Create(ctx context.Context, to request.Target, asked client.NewSession) (*events.Session, error) {
 	if err := request.CheckKey(to.Key); err != nil {
-		return events.Session{}, err
+		return nil, err
 	}
 	if to.Key == "" {
 		id := events.NewSessionID()
@@ -46,15 +46,15 @@ func (s *Service) Create(ctx context.Context, to request.Target, asked client.Ne
 }
 
 // create makes the workspace first, since the session's setup is read from it, and then the journal.
-func (s *Service) create(ctx context.Context, id string, asked client.NewSession) (events.Session, error) {
+func (s *Service) create(ctx context.Context, id string, asked client.NewSession) (*events.Session, error) {
 	setup, _, err := s.describe(asked)
 	if err != nil {
-		return events.Session{}, err
+		return nil, err
 	}
 	setup.TermsDigest, setup.Submitter = Digest(client.Submission{NewSession: asked}), request.CallerOf(ctx).Submitter()
 	made, err := s.clone(ctx, id, workspace.Recipe{Repo: asked.Repo, Submitter: setup.Submitter})
 	if err != nil {
-		return events.Session{}, err
+		return nil, err
 	}
 	setup.Base = made.Base
 	var result session.Result

@@ -69,7 +69,9 @@ func (s *Service) Send(ctx context.Context, to request.Target, command session.C
 	} else {
 		err = send()
 	}
-	s.explain(&result.Session)
+	if err == nil {
+		s.explain(result.Session)
+	}
 	return result, err
 }
 

@@ -20,9 +20,9 @@ import (
 // It takes two steps: the journal is copied, and then the copy is given its first command.
 // With an idempotency key, the fork's ID follows from the key, so that a repeated request
 // finds the copy and does only what is left.
-func (s *Service) Fork(ctx context.Context, from request.Target, f client.Fork) (events.Session, error) {
+func (s *Service) Fork(ctx context.Context, from request.Target, f client.Fork) (*events.Session, error) {
 	if err := s.checkFork(ctx, from, f); err != nil {
-		return events.Session{}, err
+		return nil, err
 	}
 	id := events.NewSessionID()
 	if from.Key != "" {
@@ -36,9 +36,9 @@ func (s *Service) Fork(ctx context.Context, from request.Target, f client.Fork) 
 		err = s.checkRepeat(ctx, id, f)
 	}
 	if errors.Is(err, journal.ErrFenced) {
-		return events.Session{}, refusal.New(refusal.Unavailable, "another node is making this fork: try again")
+		return nil, refusal.New(refusal.Unavailable, "another node is making this fork: try again")
 	} else if err != nil {
-		return events.Session{}, err
+		return nil, err
 	}
 	// From here on, a caller that hangs up leaves no fork without its goal.
 	ctx = context.WithoutCancel(ctx)
@@ -49,13 +49,13 @@ func (s *Service) Fork(ctx context.Context, from request.Target, f client.Fork) 
 		return result.Session, err
 	case f.Goal == nil: // there is no goal to resume
 		if err := s.Sessions.EnsureIndexed(ctx, id); err != nil {
-			return events.Session{}, err
+			return nil, err
 		}
 		return s.Sessions.Get(ctx, id)
 	case !repeated:
 		s.Sessions.Discard(ctx, id)
 	}
-	return events.Session{}, err
+	return nil, err
 }
 
 func (s *Service) checkRepeat(ctx context.Context, id string, f client.Fork) error {

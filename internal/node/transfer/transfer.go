@@ -14,7 +14,7 @@ import (
 
 // Sessions is what a transfer needs of the node's sessions.
 type Sessions interface {
-	Get(ctx context.Context, id string) (events.Session, error)
+	Get(ctx context.Context, id string) (*events.Session, error)
 	SendFirst(ctx context.Context, id string, command session.Command) (session.Result, error)
 	CheckReady() error
 	LockID(id string) (unlock func())

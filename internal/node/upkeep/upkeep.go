@@ -24,7 +24,7 @@ const (
 
 // Sessions is what upkeep needs of the node's sessions.
 type Sessions interface {
-	Get(ctx context.Context, id string) (events.Session, error)
+	Get(ctx context.Context, id string) (*events.Session, error)
 	Each(ctx context.Context, f client.Filter, visit func(events.Session) error) error
 	Remove(ctx context.Context, id string) error
 }

@@ -55,7 +55,7 @@ func (c *courier) eventNotice(ctx context.Context, about subject) (id string, no
 	}
 	// A session that is deleted and submitted again has the same ID and seqs, but not the same times.
 	id = request.Digest([]string{request.Digest(about), e.Time.String()})
-	return id, client.Notice{Type: record.Type, Timestamp: e.Time, Data: client.NoticeData{Event: &e, Session: &session}}, err
+	return id, client.Notice{Type: record.Type, Timestamp: e.Time, Data: client.NoticeData{Event: &e, Session: session}}, err
 }
 
 func (c *courier) batchNotice(ctx context.Context, about subject) (id string, notice client.Notice, err error) {

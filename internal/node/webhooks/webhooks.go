@@ -45,7 +45,7 @@ type Service struct {
 	Alive   func(events.NodeID) bool
 	Journal *journal.Journal
 	Table   *journal.Table[Progress]
-	Session func(ctx context.Context, id string) (events.Session, error)
+	Session func(ctx context.Context, id string) (*events.Session, error)
 	Batches Batches
 	Log     *slog.Logger
 
