@@ -1,9 +1,6 @@
 package registry
 
 import (
-	"bufio"
-	"bytes"
-	"cmp"
 	"context"
 	"io"
 	"net"
@@ -22,7 +19,7 @@ func newTransport() *http.Transport {
 			if err != nil {
 				return nil, err
 			}
-			return &bulkConn{Conn: conn}, nil
+			return bulkConn{conn}, nil
 		},
 		ForceAttemptHTTP2:   true,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
@@ -35,39 +32,16 @@ func newTransport() *http.Transport {
 	}
 }
 
-// bulkConn sends a plain HTTP request through a large shared buffer. Left to itself, net/http
-// sends the header in a packet of its own, and allocates a small buffer for every body.
-type bulkConn struct {
-	net.Conn
-	// header waits for its body.
-	header []byte
-}
+// bulkConn sends request bodies through large shared buffers. Left to itself,
+// net/http allocates a small one for every request.
+type bulkConn struct{ net.Conn }
 
-var bulkWriters = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 128<<10) }}
+type bulkBuffer [128 << 10]byte
 
-func (c *bulkConn) Write(p []byte) (int, error) {
-	switch {
-	case len(c.header) > 0:
-		n, err := c.ReadFrom(bytes.NewReader(p))
-		return int(n), err
-	case bodyFollows(p):
-		c.header = append(c.header, p...)
-		return len(p), nil
-	}
-	return c.Conn.Write(p)
-}
+var bulkBuffers = sync.Pool{New: func() any { return new(bulkBuffer) }}
 
-func bodyFollows(p []byte) bool {
-	return bytes.HasPrefix(p, []byte("POST ")) && bytes.Index(p, []byte("\r\n\r\n")) == len(p)-len("\r\n\r\n") &&
-		!bytes.Contains(p, []byte("\r\nContent-Length: 0\r\n"))
-}
-
-func (c *bulkConn) ReadFrom(body io.Reader) (int64, error) {
-	w := bulkWriters.Get().(*bufio.Writer)
-	defer bulkWriters.Put(w)
-	w.Reset(struct{ io.Writer }{c.Conn})
-	_, _ = w.Write(c.header) // the writer keeps an error
-	c.header = c.header[:0]
-	n, err := w.ReadFrom(body)
-	return n, cmp.Or(err, w.Flush())
+func (c bulkConn) ReadFrom(r io.Reader) (int64, error) {
+	buf := bulkBuffers.Get().(*bulkBuffer)
+	defer bulkBuffers.Put(buf)
+	return io.CopyBuffer(struct{ io.Writer }{c.Conn}, r, buf[:])
 }
