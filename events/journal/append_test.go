@@ -1,7 +1,6 @@
 package journal_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"golang.org/x/sync/errgroup"
 
 	"harness-node/events"
 	"harness-node/events/journal"
@@ -61,22 +61,17 @@ func TestAnAppendWhoseAnswerIsLostIsStoredOnce(t *testing.T) {
 	wantRun(t, all(t, l.Read(l.ctx, w.id, 0)), 1, 3)
 }
 
-func TestALateAnswerIsNotTakenForThatOfTheNextAppend(t *testing.T) {
-	l := newLab(t)
-	giveUp := func() {}
-	// Full is asked just before a message is sent.
-	j, err := journal.Open(l.ctx, l.connect(), journal.Options{Full: func() bool { giveUp(); return false }})
+// Hosted servers limit a connection's subscriptions, and refuse one without a word to its caller.
+func TestWritersDoNotEachNeedASubscription(t *testing.T) {
+	l := newLabWith(t, server.Options{MaxSubs: 20, SyncAlways: true})
+	j, err := journal.Open(l.ctx, l.connect(), journal.Options{Partitions: 2})
 	check(t, err)
 	defer j.Close()
-	for range 20 {
-		w := l.session(1)
-		impatient, cancel := context.WithCancel(l.ctx)
-		giveUp = cancel
-		_, _ = j.Append(impatient, said(w.id, 2, "stored, but not awaited"), w.at)
-		if _, err := j.Append(l.ctx, said(w.id, 2, "too late"), w.at); !errors.Is(err, journal.ErrFenced) {
-			t.Fatalf("a second event 2 got %v", err)
-		}
+	var writers errgroup.Group
+	for range 200 {
+		writers.Go(func() error { return (&writer{id: events.NewSessionID()}).append(l.ctx, j, "hello") })
 	}
+	check(t, writers.Wait())
 }
 
 func TestLargeEventsComeBackWhole(t *testing.T) {

@@ -123,7 +123,7 @@ func (imp *importer) commit(ctx context.Context) error {
 // putAllAfter is putAfter for several messages: all are stored or none.
 func (s *stream) putAllAfter(ctx context.Context, batch []*nats.Msg, filter string, after Position) (at Position, err error) {
 	final := batch[len(batch)-1]
-	err = s.repeat(ctx, func() (err error) {
+	err = s.retry(ctx, importTimeout, func(ctx context.Context) (err error) {
 		id := rand.Text()
 		for i, msg := range batch {
 			if msg.Header = (nats.Header{}); i == 0 {
@@ -140,7 +140,7 @@ func (s *stream) putAllAfter(ctx context.Context, batch []*nats.Msg, filter stri
 			}
 		}
 		final.Header.Set("Nats-Batch-Commit", "1")
-		at, err = s.publish(ctx, final, importTimeout)
+		at, err = s.publish(ctx, final)
 		return err
 	})
 	if errors.Is(err, ErrFenced) {

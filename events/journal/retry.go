@@ -43,28 +43,21 @@ const (
 // errInterrupted is a reply that lacks some of its parts.
 var errInterrupted = errors.New("the reply was interrupted")
 
-// retry is repeat for an attempt that has no timeout of its own.
-func (s *stream) retry(ctx context.Context, timeout time.Duration, attempt func(context.Context) error) error {
-	return s.repeat(ctx, func() error {
-		limited, cancel := context.WithTimeout(ctx, timeout)
-		defer cancel()
-		return attempt(limited)
-	})
-}
-
-// repeat repeats attempt for as long as its failure is one that an election
-// or a reconnection can cure. After retryFor it gives up with ErrUnavailable.
+// retry repeats attempt, each time under timeout, for as long as its failure is one that
+// an election or a reconnection can cure. After retryFor it gives up with ErrUnavailable.
 //
 // An attempt that timed out may still have taken effect. It must therefore be safe to
 // repeat, or be fenced as in putAfter.
-func (s *stream) repeat(ctx context.Context, attempt func() error) error {
+func (s *stream) retry(ctx context.Context, timeout time.Duration, attempt func(context.Context) error) error {
 	start := time.Now()
 	lastPresent := start
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		err := attempt()
+		limited, cancel := context.WithTimeout(ctx, timeout)
+		err := attempt(limited)
+		cancel()
 		// A cluster's new leader may deny a stream until it has caught up.
 		denied := err != nil && s.replicated && hasCode(err, jetstream.JSErrCodeStreamNotFound)
 		if err == nil || !transient(err) && !denied {

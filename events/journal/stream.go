@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
@@ -28,13 +27,12 @@ type stream struct {
 	// replicated means that a direct get may reach a replica that is behind.
 	replicated bool
 	reads      chan struct{}
-	inboxes    chan *inbox
 	options    *Options
 }
 
 func newStream(js jetstream.JetStream, handle jetstream.Stream, root string, options *Options) *stream {
 	config := handle.CachedInfo().Config
-	return &stream{js, js.Conn(), handle, config.Name, root, config.Replicas > 1, make(chan struct{}, maxReads), make(chan *inbox, maxSpareInboxes), options}
+	return &stream{js, js.Conn(), handle, config.Name, root, config.Replicas > 1, make(chan struct{}, maxReads), options}
 }
 
 // fence is the header that stores a message only if the last one under filter is at after.
@@ -45,8 +43,8 @@ func fence(filter string, after Position) nats.Header {
 
 // put stores a message that may safely be stored twice.
 func (s *stream) put(ctx context.Context, msg *nats.Msg) (at Position, err error) {
-	err = s.repeat(ctx, func() (err error) {
-		at, err = s.publish(ctx, msg, attemptTimeout)
+	err = s.retry(ctx, attemptTimeout, func(ctx context.Context) (err error) {
+		at, err = s.publish(ctx, msg)
 		return err
 	})
 	return at, err
@@ -65,9 +63,9 @@ func (s *stream) putAfter(ctx context.Context, msg *nats.Msg, filter string, aft
 		msg.Header[name] = values
 	}
 	attempts := 0
-	err = s.repeat(ctx, func() (err error) {
+	err = s.retry(ctx, attemptTimeout, func(ctx context.Context) (err error) {
 		attempts++
-		at, err = s.publish(ctx, msg, attemptTimeout)
+		at, err = s.publish(ctx, msg)
 		return err
 	})
 	if attempts == 1 || !errors.Is(err, ErrFenced) {
@@ -82,11 +80,11 @@ func (s *stream) putAfter(ctx context.Context, msg *nats.Msg, filter string, aft
 }
 
 // publish is one attempt to store msg.
-func (s *stream) publish(ctx context.Context, msg *nats.Msg, timeout time.Duration) (Position, error) {
+func (s *stream) publish(ctx context.Context, msg *nats.Msg) (Position, error) {
 	if s.options.Full != nil && s.options.Full() {
 		return 0, ErrFull
 	}
-	reply, err := s.request(ctx, msg, timeout)
+	reply, err := s.nc.RequestMsgWithContext(ctx, msg)
 	if err != nil {
 		return 0, err
 	}
