@@ -17,17 +17,22 @@ const pipeRoom = 64 << 10
 // lock meanwhile. Every session that wants to append would queue there, and then be sent alone.
 type bufferedPipe struct {
 	net.Conn
+	// stuck ends a pipe that the server has stopped reading.
+	stuck *time.Timer
 
-	mu      sync.Mutex
-	changed sync.Cond
-	pending []byte
-	closed  bool
+	mu   sync.Mutex
+	room sync.Cond
+	// pending waits for send, and batch is what that took last.
+	pending, batch []byte
+	// sending says that send runs. It does only while there is work, since a client may drop a pipe without closing it.
+	sending, closed bool
 }
 
 func newBufferedPipe(conn net.Conn) *bufferedPipe {
 	p := &bufferedPipe{Conn: conn}
-	p.changed.L = &p.mu
-	go p.send()
+	p.room.L = &p.mu
+	p.stuck = time.AfterFunc(nats.DefaultFlusherTimeout, func() { _ = p.Close() })
+	p.stuck.Stop()
 	return p
 }
 
@@ -35,17 +40,20 @@ func (p *bufferedPipe) Write(data []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for len(p.pending) >= pipeRoom && !p.closed {
-		p.changed.Wait()
+		p.room.Wait()
 	}
 	if p.closed {
 		return 0, net.ErrClosed
 	}
 	p.pending = append(p.pending, data...)
-	p.changed.Broadcast()
+	if !p.sending {
+		p.sending = true
+		go p.send()
+	}
 	return len(data), nil
 }
 
-// SetWriteDeadline does nothing, since send ends a pipe that the server has stopped reading.
+// SetWriteDeadline does nothing, since the timer stuck takes its place.
 func (*bufferedPipe) SetWriteDeadline(time.Time) error { return nil }
 
 // Close drops what has not been sent.
@@ -53,32 +61,28 @@ func (p *bufferedPipe) Close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
-	p.changed.Broadcast()
+	p.room.Broadcast()
 	return p.Conn.Close()
 }
 
 func (p *bufferedPipe) send() {
-	defer p.Close()
-	stuck := time.AfterFunc(nats.DefaultFlusherTimeout, func() { _ = p.Close() })
-	defer stuck.Stop()
-	for batch := []byte(nil); ; {
-		stuck.Stop()
-		batch = p.take(batch[:0])
-		stuck.Reset(nats.DefaultFlusherTimeout)
-		if _, err := p.Conn.Write(batch); err != nil {
+	for p.takeBatch() {
+		p.stuck.Reset(nats.DefaultFlusherTimeout)
+		_, err := p.Conn.Write(p.batch)
+		p.stuck.Stop()
+		if err != nil {
+			_ = p.Close()
 			return
 		}
 	}
 }
 
-// take waits for something to send or for the end, and leaves spare in its place.
-func (p *bufferedPipe) take(spare []byte) (batch []byte) {
+// takeBatch reports false if nothing is pending, and send must then return.
+func (p *bufferedPipe) takeBatch() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for len(p.pending) == 0 && !p.closed {
-		p.changed.Wait()
-	}
-	batch, p.pending = p.pending, spare
-	p.changed.Broadcast()
-	return batch
+	p.batch, p.pending = p.pending, p.batch[:0]
+	p.sending = len(p.batch) > 0
+	p.room.Broadcast()
+	return p.sending
 }

@@ -52,3 +52,15 @@ func TestAPipeThatIsNotReadFillsAndThenEnds(t *testing.T) {
 		}
 	})
 }
+
+// The client drops a connection whose handshake has failed, and does not close it.
+// The bubble fails the test if that leaves a goroutine.
+func TestAPipeThatIsDroppedLeavesNothingRunning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ours, theirs := net.Pipe()
+		_, _ = newBufferedPipe(ours).Write([]byte("PING"))
+		if _, err := io.ReadFull(theirs, make([]byte, len("PING"))); err != nil {
+			t.Error(err)
+		}
+	})
+}
