@@ -165,19 +165,19 @@ func (a *sessionActor) logPanic() {
 // open replays the session. If its journal names an owner, and that is no live node,
 // the owner stopped uncleanly; recording so takes the session over, and fences that owner out.
 func (a *sessionActor) open() error {
-	read, creates := load, false
-	if a.handling != nil {
-		if _, creates = a.handling.command.(session.Create); creates {
-			read = loadWhole // there is seldom anything to find
-		}
+	read := load
+	if a.creating() {
+		read = loadWhole // there is seldom anything to find
 	}
 	loaded, err := read(a.life, a.Store, a.id)
 	if err != nil {
 		return err
 	}
-	if a.stored = loaded; a.Seq == 0 && creates {
-		return nil
-	} else if a.Seq == 0 {
+	a.stored = loaded
+	if a.Seq == 0 {
+		if a.creating() {
+			return nil
+		}
 		return noSession(a.id)
 	}
 	if err := a.elsewhere(a.State); err != nil {
@@ -190,6 +190,14 @@ func (a *sessionActor) open() error {
 		return a.recordOpening(opening)
 	}
 	return nil
+}
+
+func (a *sessionActor) creating() bool {
+	if a.handling == nil {
+		return false
+	}
+	_, creates := a.handling.command.(session.Create)
+	return creates
 }
 
 func (a *sessionActor) record(body events.Body) error { return a.append(events.Event{Body: body}) }

@@ -56,7 +56,8 @@ func (*goroutines) Throughput() int { return messagesPerRun }
 
 func (g *goroutines) run(work func()) {
 	for next := make(chan func(), 1); work != nil; work = <-next {
-		if work(); !g.keep(next) {
+		work()
+		if !g.keep(next) {
 			return
 		}
 	}

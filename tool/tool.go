@@ -17,6 +17,7 @@ type Tool interface {
 	Spec() events.ToolSpec
 	// Run carries out a call, and stops when ctx ends. The model reads an error as the
 	// call's result. Unless the spec says ReadOnly, Run is entered at most once for a call.
+	// Its goroutine goes on to other work, so it must not leave that locked to a thread.
 	Run(ctx context.Context, call Call) (Result, error)
 }
 

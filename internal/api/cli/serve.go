@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -106,8 +107,9 @@ func (s *server) serve(ctx context.Context, addr string, pair *tls.Certificate) 
 	}
 	defer listener.Close()
 	// The trial of the sandbox takes a process of its own, and the start mostly waits for the disk.
-	box := make(chan finding, 1)
-	go func() { box <- checkSandbox(cfg) }()
+	box := sync.OnceValue(func() finding { return checkSandbox(cfg) })
+	go box()
+	defer box()
 	n, err := s.startNode(ctx, cfg, node.Options{Webhooks: true, SecretFiles: []string{s.cert.keyFile}, Logger: s.log})
 	if err != nil {
 		return err
@@ -136,7 +138,7 @@ func (s *server) serve(ctx context.Context, addr string, pair *tls.Certificate) 
 	stopped := make(chan error, 1)
 	go func() { stopped <- api.Serve(listener) }()
 	health, _ := n.Client.Live(context.WithoutCancel(ctx)) // a node that has just started is live
-	s.introduceNode(cfg, health.Node, scheme+listener.Addr().String(), <-box)
+	s.introduceNode(cfg, health.Node, scheme+listener.Addr().String(), box())
 
 	for {
 		select {

@@ -67,7 +67,8 @@ func (r *running) withNotes(result tool.Result) tool.Result {
 	if result.Parks() {
 		return result
 	}
-	if result.Notes = append(result.Notes, r.box.jobs.news(r.session.ID)...); len(r.touched) == 0 {
+	result.Notes = append(result.Notes, r.box.jobs.news(r.session.ID)...)
+	if len(r.touched) == 0 {
 		return result
 	}
 	workspace, err := r.Root()

@@ -54,6 +54,8 @@ func TestAFoldersInstructionsComeWithTheCallsThatTouchIt(t *testing.T) {
 		{"edit_file", args{"path": "a/b/f", "old": "x", "new": "y"}, "outer inner "},
 		{"bash", args{"command": "ln -s a/b/f link"}, "outer inner "},
 		{"read_file", args{"path": "link"}, "outer inner "},
+		{"read_file", args{"path": "a/b/missing"}, "outer inner "},
+		{"read_file", args{"path": "a/b/f", "offset": -1}, ""}, // refused before it touches anything
 		{"read_file", args{"path": "node_modules/m"}, ""},
 		{"bash", args{"command": "ls . .. /etc"}, ""},
 	} {

@@ -162,7 +162,8 @@ func (r *running) inRoot(path string, p purpose, use func(root *os.Root, name st
 		return err
 	}
 	if name, found := r.inWorkspace(workspace, path); found {
-		if r.touch(filepath.Dir(name)); p == forReading {
+		r.touch(filepath.Dir(name))
+		if p == forReading {
 			return use(workspace, name)
 		}
 	}
