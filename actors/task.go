@@ -33,7 +33,7 @@ type taskEnv struct {
 // perform does a task's I/O. The error means that what came of it could not be kept.
 func (env *taskEnv) perform(ctx context.Context, task session.Task) (_ session.Outcome, err error) {
 	defer recoverAsError(&err)
-	// Most sessions wait here, and the frame of the switch below would double the stack that each of them keeps.
+	// Most sessions wait here, and the frame of the switch below would add 2 KB to the stack that each of them keeps.
 	if t, ok := task.(session.CallWorker); ok {
 		return env.callWorker(ctx, t), nil
 	}
