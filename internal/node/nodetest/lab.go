@@ -15,6 +15,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"syscall"
 	"testing"
 	"time"
 
@@ -111,7 +112,7 @@ func (l *Lab) Start() *Lab {
 // off the port meanwhile, in any process, each holds the UDP port of the same number.
 func (l *Lab) listen() (listener net.Listener, err error) {
 	if l.address != "" {
-		return net.Listen("tcp", l.address)
+		return l.listenAgain()
 	}
 	for range 20 {
 		address := fmt.Sprint("127.0.0.1:", 20000+rand.IntN(12000))
@@ -125,6 +126,16 @@ func (l *Lab) listen() (listener net.Listener, err error) {
 		}
 	}
 	return listener, err
+}
+
+// listenAgain may have to wait: a process that any test is starting holds a copy of the old listener until its exec.
+func (l *Lab) listenAgain() (net.Listener, error) {
+	for giveUp := time.Now().Add(timeout); ; time.Sleep(10 * time.Millisecond) {
+		listener, err := net.Listen("tcp", l.address)
+		if !errors.Is(err, syscall.EADDRINUSE) || time.Now().After(giveUp) {
+			return listener, err
+		}
+	}
 }
 
 // Stop shuts down in the order that "harness-node serve" does, and fails the test
