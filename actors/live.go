@@ -35,7 +35,7 @@ func newLiveText(env *taskEnv) *liveText {
 	}
 	watches, id := env.Watched, env.sessionID
 	watched := func() bool { return watches == nil || watches(id) }
-	return &liveText{publish: env.Live, watched: watched, header: events.Delta{SessionID: env.sessionID}}
+	return &liveText{publish: env.Live, watched: watched, header: events.Delta{SessionID: env.sessionID, After: env.seq}}
 }
 
 func (l *liveText) add(piece providers.Delta) {

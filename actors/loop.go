@@ -96,7 +96,8 @@ func (a *sessionActor) startTask(t session.Task) {
 func (a *sessionActor) launch(ctx context.Context, cancel context.CancelFunc, t session.Task) (generation uint64) {
 	generation = a.generations.Add(1)
 	a.inFlight++
-	env, done := &taskEnv{Supervisor: a.Supervisor, sessionID: a.id, workspace: a.workspace, payer: a.Setup.Payer}, taskDone{generation: generation}
+	env := &taskEnv{Supervisor: a.Supervisor, sessionID: a.id, seq: a.Seq, workspace: a.workspace, payer: a.Setup.Payer}
+	done := taskDone{generation: generation}
 	if env.payer != (events.Payer{}) {
 		env.likely, _ = a.LikelyCost(a.world(), t)
 	}

@@ -24,6 +24,8 @@ const (
 type taskEnv struct {
 	*Supervisor
 	sessionID string
+	// seq is the session's last event when the task began.
+	seq       uint64
 	workspace Workspace
 	// likely is what each of its model calls is expected to cost the payer.
 	payer  events.Payer

@@ -156,6 +156,8 @@ type Delta struct {
 	SessionID string `json:"session_id"`
 	// Attempt names one model call. The message event that follows replaces its deltas.
 	Attempt string `json:"attempt"`
+	// After is the seq of the session's last event when the call began.
+	After uint64 `json:"after,omitzero"`
 	// Text is the next piece of the reply.
 	Text string `json:"text,omitzero"`
 	// Reasoning is the model's thinking, as opposed to its reply.

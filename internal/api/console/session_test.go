@@ -19,8 +19,9 @@ import (
 
 func TestSteeringAndStreamedAttempts(t *testing.T) {
 	b := signedIn(t)
-	id := b.pursue(goalOf("Listen"), events.StatusWaiting,
-		awaitSignal("never"), reply{Text: "A false start", Cut: true}, reply{Hang: true})
+	first := awaitSignal("never")
+	first.Text = "Half a thought, and a wait" // a later reply that starts alike is still shown as it streams
+	id := b.pursue(goalOf("Listen"), events.StatusWaiting, first, reply{Text: "A false start", Cut: true}, reply{Hang: true})
 	b.open(id)
 	b.see(".entry", "for signal never")
 	b.press("s")

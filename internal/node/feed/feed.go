@@ -21,6 +21,8 @@ type Update struct {
 	JSON   []byte
 	// Large stands in for the JSON of a large event.
 	Large *Large
+	// after is the seq of the event that a delta must not overtake.
+	after uint64
 }
 
 // IsDelta reports whether the update is streamed text, and not a stored event.
@@ -50,8 +52,8 @@ type Service struct {
 // Follow starts a feed of one session or of all, which lasts until ctx ends.
 //
 // Stored events come from the journal, at the reader's own pace. Deltas come from the bus.
-// They are subscribed to at once, but held back until the stored events have been sent,
-// so that streamed text never lands in the middle of history.
+// That is the faster way, so in a feed of one session each waits for the events that were stored
+// before the feed or its reply began. Streamed text then never lands in history, or ahead of its prompt.
 func (s *Service) Follow(ctx context.Context, stream client.Stream) (*Feed, error) {
 	open := s.sessionSource
 	if stream.Session == "" {
@@ -77,22 +79,25 @@ func (s *Service) Follow(ctx context.Context, stream client.Stream) (*Feed, erro
 	go func() {
 		defer close(updates)
 		var relay sync.WaitGroup
-		feed.err = s.copyEvents(ctx, from, updates, func() {
-			if deltas != nil {
-				relay.Go(func() { forward(ctx, deltas, updates) })
-			}
-		})
+		sent := newProgress(from.after)
+		if deltas != nil {
+			relay.Go(func() { forward(ctx, deltas, updates, sent, from.last) })
+		}
+		feed.err = s.copyEvents(ctx, from, updates, sent)
 		cancel()
 		relay.Wait()
 	}()
 	return feed, nil
 }
 
-func forward(ctx context.Context, from <-chan Update, to chan<- Update) {
+// forward passes on each delta once the events before it, and those up to last, have been sent.
+func forward(ctx context.Context, deltas <-chan Update, to chan<- Update, sent *progress, last uint64) {
 	for {
 		select {
-		case update := <-from:
-			put(ctx, to, update)
+		case delta := <-deltas:
+			if sent.await(ctx, max(delta.after, last)) {
+				put(ctx, to, delta)
+			}
 		case <-ctx.Done():
 			return
 		}

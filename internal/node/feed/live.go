@@ -91,8 +91,13 @@ func (l *Live) watch(ctx context.Context, session string) (<-chan Update, error)
 			case msg := <-heard:
 				// Whoever else can publish here must not be able to put a line break in a stream.
 				data := jsontext.Value(msg.Data)
-				if data.Compact() == nil && (session == "" || reply.admits(data, msg.Subject != subjects[0])) {
+				var delta events.Delta
+				switch {
+				case data.Compact() != nil:
+				case session == "":
 					offer(deltas, Update{JSON: data})
+				case json.Unmarshal(data, &delta) == nil && reply.admits(delta, msg.Subject != subjects[0]):
+					offer(deltas, Update{JSON: data, after: delta.After})
 				}
 			case <-ctx.Done():
 				return
@@ -109,11 +114,8 @@ type joiner struct {
 	joined, asked string
 }
 
-func (j *joiner) admits(data jsontext.Value, replayed bool) bool {
-	var delta events.Delta
+func (j *joiner) admits(delta events.Delta, replayed bool) bool {
 	switch {
-	case json.Unmarshal(data, &delta) != nil:
-		return false
 	case delta.Attempt == j.joined:
 		return !replayed
 	case !delta.Continues:

@@ -6,8 +6,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
+
 	"harness-node/client"
 	"harness-node/events"
+	"harness-node/events/journal"
 	"harness-node/internal/node/nodetest"
 	"harness-node/internal/util/must"
 )
@@ -54,4 +57,36 @@ func TestEveryWatcherGetsAReplyFromItsStartAndOnce(t *testing.T) {
 			t.Errorf("watcher %d got the replay of another: %+v", i, delta)
 		}
 	}
+}
+
+func TestAReplyNeverOvertakesTheEventsBeforeIt(t *testing.T) {
+	t.Parallel()
+	l := nodetest.New(t, nodetest.Obey).Start()
+	id := l.NewSession()
+	// The reader stalls during these turns, so events and deltas both wait for it.
+	stalled := must.Get(l.Node.Feeds.Follow(l.Ctx, client.Stream{Session: id, Live: true}))
+	const turns = 30
+	for range turns {
+		must.Get(l.Prompt(l.Ctx, id, client.Text("hello")))
+		must.Get(l.Wait(l.Ctx, id, client.UntilIdle))
+	}
+	prompts, replies := 0, map[string]bool{}
+	for update := range stalled.Updates {
+		if !update.IsDelta() {
+			added, ok := must.Get(journal.Record{Data: update.JSON}.Event()).Body.(*events.MessageAdded)
+			if ok && added.Input != 0 {
+				prompts++
+			}
+			continue
+		}
+		var delta events.Delta
+		l.OK(json.Unmarshal(update.JSON, &delta))
+		if replies[delta.Attempt] = true; len(replies) > prompts {
+			t.Fatalf("reply %d came after %d prompts", len(replies), prompts)
+		}
+		if len(replies) == turns {
+			return
+		}
+	}
+	t.Fatalf("got %d of %d replies", len(replies), turns)
 }

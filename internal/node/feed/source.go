@@ -18,18 +18,14 @@ import (
 type source struct {
 	start  string
 	events iter.Seq2[journal.Item, error]
-	// backlog is how many of them are known to be stored already.
-	backlog uint64
+	// In one session's feed, after is the seq that the events begin behind, and last the newest that is stored already.
+	after, last uint64
 	// types, if set, are the only ones to send.
 	types []events.Type
 }
 
-// copyEvents sends every event to updates, and calls caughtUp once when the backlog has been sent.
-func (s *Service) copyEvents(ctx context.Context, from source, updates chan<- Update, caughtUp func()) error {
-	if from.backlog == 0 {
-		caughtUp()
-	}
-	var sent uint64
+// copyEvents sends every event to updates, and notes in sent how far it has got.
+func (s *Service) copyEvents(ctx context.Context, from source, updates chan<- Update, sent *progress) error {
 	for item, err := range from.events {
 		if err != nil {
 			return err
@@ -38,9 +34,7 @@ func (s *Service) copyEvents(ctx context.Context, from source, updates chan<- Up
 		if wanted && !s.send(ctx, updates, cmp.Or(item.Cursor, strconv.FormatUint(item.Seq, 10)), item.Record) {
 			return ctx.Err()
 		}
-		if sent++; sent == from.backlog {
-			caughtUp()
-		}
+		sent.reach(item.Seq)
 	}
 	return nil
 }
@@ -58,9 +52,8 @@ func (s *Service) sessionSource(ctx context.Context, stream client.Stream) (sour
 			return source{}, request.Invalid("from: must be the seq of an event, or %q", client.FromNow)
 		}
 	}
-	backlog := last.Seq - min(after, last.Seq)
-	return source{start: strconv.FormatUint(after, 10), backlog: backlog, events: func(yield func(journal.Item, error) bool) {
-		if stream.StoredOnly && backlog == 0 {
+	return source{start: strconv.FormatUint(after, 10), after: after, last: last.Seq, events: func(yield func(journal.Item, error) bool) {
+		if stream.StoredOnly && after >= last.Seq {
 			return
 		}
 		for record, err := range s.Store.Follow(ctx, stream.Session, after, journal.ByReference) {

@@ -7,9 +7,8 @@ import (
 	"harness-node/internal/api/cli/term"
 )
 
-// liveText prints a reply as it streams. Deltas travel apart from events, so one
-// may be missed, or come before the previous message or after its own. When the
-// stored message arrives, whatever the deltas did not show is printed from it.
+// liveText prints a reply as it streams. Deltas travel apart from events, so one may be missed.
+// When the stored message arrives, whatever the deltas did not show is printed from it.
 type liveText struct {
 	out *term.Output
 	// attempt is the model call under way, and shown what was printed of it.
@@ -17,8 +16,6 @@ type liveText struct {
 	shown   strings.Builder
 	// closed are the attempts whose deltas are not to be shown.
 	closed map[string]bool
-	// unstreamed is the last stored text, if none of its deltas had come by then.
-	unstreamed string
 	// column is the width of the line that is open.
 	column int
 }
@@ -29,19 +26,16 @@ func (l *liveText) add(d events.Delta) {
 	}
 	switch {
 	case l.closed[d.Attempt] || d.Text == "":
-	case d.Attempt == l.attempt, l.attempt == "" && !strings.HasPrefix(l.unstreamed, d.Text):
+	case d.Attempt == l.attempt, l.attempt == "":
 		l.attempt = d.Attempt
 		l.extend(d.Text)
-	default: // it is ahead of the message that the last attempt became, or behind its own
+	default: // the end of the attempt under way was missed
 		l.closed[d.Attempt] = true
 	}
 }
 
 // finish prints whatever part of the stored text has not been shown, and leaves its last line open.
 func (l *liveText) finish(text string) {
-	if l.unstreamed = ""; l.attempt == "" {
-		l.unstreamed = text
-	}
 	rest, continues := strings.CutPrefix(text, l.shown.String())
 	if !continues {
 		l.endLine()

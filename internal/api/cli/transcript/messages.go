@@ -15,11 +15,11 @@ import (
 // failedToolLines is how much of a failed tool's output is shown.
 const failedToolLines = 3
 
-func (t *Transcript) message(added *events.MessageAdded) {
+func (t *Transcript) message(seq uint64, added *events.MessageAdded) {
 	switch m := added.Message; {
 	case m.Summary:
 	case m.Role == events.RoleAssistant:
-		t.context = added.Context
+		t.context, t.replied = added.Context, seq
 		t.reply(m)
 	case m.Role == events.RoleTool:
 		for _, part := range m.Parts {

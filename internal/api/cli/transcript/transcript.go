@@ -24,8 +24,9 @@ type Transcript struct {
 	spent   events.Usage
 	context events.Context
 	live    liveText
-	// calls are those of the last reply.
-	calls []events.ToolCall
+	// replied is the seq of the last reply, and calls are those that it made.
+	replied uint64
+	calls   []events.ToolCall
 }
 
 // New returns a Transcript that goes on from what the session has already spent.
@@ -33,8 +34,11 @@ func New(out *term.Output, spent events.Usage) *Transcript {
 	return &Transcript{out: out, spent: spent, live: liveText{out: out, closed: map[string]bool{}}}
 }
 
-// Delta prints streamed text.
+// Delta prints streamed text, unless its reply has been printed already.
 func (t *Transcript) Delta(d events.Delta) {
+	if d.After < t.replied {
+		return
+	}
 	if d.Withdrawn && d.Attempt == t.live.attempt {
 		t.withdraw()
 	}
@@ -56,7 +60,7 @@ func (t *Transcript) Close() { t.live.endLine() }
 func (t *Transcript) Event(e events.Event) {
 	t.spent = t.spent.Add(usageOf(e.Body))
 	if added, ok := e.Body.(*events.MessageAdded); ok {
-		t.message(added)
+		t.message(e.Seq, added)
 		return
 	}
 	switch e.Body.(type) {

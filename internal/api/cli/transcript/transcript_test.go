@@ -19,11 +19,13 @@ var padding = regexp.MustCompile(` {3,}`)
 func render(updates ...any) string {
 	var out strings.Builder
 	t := New(term.NewOutput(&out), events.Usage{})
+	var seq uint64
 	for _, update := range updates {
 		if delta, ok := update.(events.Delta); ok {
 			t.Delta(delta)
 		} else {
-			t.Event(events.Event{Body: update.(events.Body)})
+			seq++
+			t.Event(events.Event{Seq: seq, Body: update.(events.Body)})
 		}
 	}
 	t.Close()
@@ -98,14 +100,16 @@ func TestStreamedTextEndsUpWholeAndOnce(t *testing.T) {
 		updates []any
 		want    string
 	}{
-		"all deltas":    {[]any{delta("a", "one"), delta("a", " two"), stored}, "  one two" + gauge},
-		"no delta":      {[]any{stored}, "  one two" + gauge},
-		"a late delta":  {[]any{delta("a", "one"), stored, delta("a", " two")}, "  one two" + gauge},
-		"a missed one":  {[]any{delta("a", "two"), stored}, "  two\n  one two" + gauge},
-		"a failed call": {[]any{delta("a", "on"), events.Delta{Attempt: "a", Withdrawn: true}, delta("b", "one two"), stored}, "  on\n" + withdrawn + "\n  one two" + gauge},
-		"a lost node":   {[]any{delta("a", "on"), &events.SessionRecovered{}, delta("b", "one two"), stored}, "  on\n" + withdrawn + "↻ Recovered  after an unclean stop\n\n  one two" + gauge},
-		"all late":      {[]any{stored, delta("a", "one"), delta("a", " two")}, "  one two" + gauge},
-		"early ones":    {[]any{delta("a", "one two"), delta("b", "one"), stored, delta("b", " two"), stored}, "  one two" + gauge + "\n  one two" + gauge},
+		"all deltas":     {[]any{delta("a", "one"), delta("a", " two"), stored}, "  one two" + gauge},
+		"no delta":       {[]any{stored}, "  one two" + gauge},
+		"a late delta":   {[]any{delta("a", "one"), stored, delta("a", " two")}, "  one two" + gauge},
+		"a missed one":   {[]any{delta("a", "two"), stored}, "  two\n  one two" + gauge},
+		"a failed call":  {[]any{delta("a", "on"), events.Delta{Attempt: "a", Withdrawn: true}, delta("b", "one two"), stored}, "  on\n" + withdrawn + "\n  one two" + gauge},
+		"a lost node":    {[]any{delta("a", "on"), &events.SessionRecovered{}, delta("b", "one two"), stored}, "  on\n" + withdrawn + "↻ Recovered  after an unclean stop\n\n  one two" + gauge},
+		"all late":       {[]any{stored, delta("a", "one"), delta("a", " two")}, "  one two" + gauge},
+		"a reply late":   {[]any{stored, reply(events.TextPart("three")), delta("a", "one two")}, "  one two" + gauge + "\n  three" + gauge},
+		"the same start": {[]any{stored, events.Delta{Attempt: "b", After: 1, Text: "one"}}, "  one two" + gauge + "\n  one\n"},
+		"a missed end":   {[]any{delta("a", "on"), delta("b", "one"), delta("b", " two"), stored}, "  one two" + gauge},
 	} {
 		if diff := cmp.Diff("\n"+c.want, render(c.updates...)); diff != "" {
 			t.Errorf("%s: %s", name, diff)

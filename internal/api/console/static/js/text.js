@@ -49,4 +49,4 @@ export const shortID = (id) => id.slice(0, 20);
 
 export const totalTokens = (usage) => usage.input_tokens + usage.output_tokens + usage.cache_read_tokens + usage.cache_write_tokens;
 
-export const textOf = (parts, type = "text") => parts.filter((part) => part.type === type).map((part) => part.text ?? "").join("\n\n");
+export const textOf = (parts) => parts.filter((part) => part.type === "text").map((part) => part.text ?? "").join("\n\n");

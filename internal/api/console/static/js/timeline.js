@@ -1,7 +1,5 @@
 // A session's events, arranged into what its page shows. Nothing here touches the document.
 
-import { textOf } from "./text.js";
-
 const GOAL_OPEN_AFTER = { "goal.set": true, "goal.achieved": false, "goal.cleared": false };
 
 export class Timeline {
@@ -19,15 +17,16 @@ export class Timeline {
   compactions = [];
   /** Prompts that the model has not seen yet, by seq. */
   queued = new Map();
+  /** The reply that is being written. */
+  draft;
 
   // The messages that the model sees, kept in step with the node's own splice.
   #history = [];
   #summary;
   #goalOpen = false;
   #callers = new Map();
-  #draft;
-  #answered;
-  #lastReply = "";
+  // The seq of the event that ended the last reply. Deltas travel apart from events, so some of that reply may still come.
+  #replyEnd = 0;
 
   /** Takes the next event. One that is not a message gets an entry only if it has notes. */
   add(event, notes) {
@@ -37,7 +36,7 @@ export class Timeline {
     if (event.type === "session.forked") this.queued.clear(); // a fork drops them
     if (event.type === "message") return this.#addMessage(event);
     if (event.type === "input.queued") return void this.queued.set(event.seq, event);
-    if (event.type === "turn.end") this.dropDraft();
+    if (event.type === "turn.end") this.#endReply();
     if (notes.length === 0) return;
     const entry = { event, notes, by: event.by, step: this.#step };
     if (event.type === "history.compacted") this.#compact(entry);
@@ -56,8 +55,11 @@ export class Timeline {
     if (message.role !== "assistant") return;
     for (const part of message.parts) if (part.type === "tool_call") this.#callers.set(part.call_id, entry);
     if (context?.tokens) this.points.push({ ...context, seq: event.seq });
-    this.#lastReply = textOf(message.parts, "reasoning") + textOf(message.parts);
-    this.#answered = this.#draft?.attempt;
+    this.#endReply();
+  }
+
+  #endReply() {
+    this.#replyEnd = this.seq;
     this.dropDraft();
   }
 
@@ -84,19 +86,13 @@ export class Timeline {
     this.points.push({ ...point, tokens: event.tokens_before, compaction: entry }, { ...point, tokens: event.tokens_after, folded: true });
   }
 
-  addDelta({ attempt, text = "", reasoning = "", withdrawn = false }) {
-    if (attempt === this.#answered) return;
-    const before = this.#draft?.attempt === attempt ? this.#draft : { text: "", reasoning: "" };
-    this.#draft = { attempt, withdrawn, text: before.text + text, reasoning: before.reasoning + reasoning };
+  addDelta({ attempt, after, text = "", reasoning = "", withdrawn = false }) {
+    if (after < this.#replyEnd) return;
+    const before = this.draft?.attempt === attempt ? this.draft : { text: "", reasoning: "" };
+    this.draft = { attempt, withdrawn, text: before.text + text, reasoning: before.reasoning + reasoning };
   }
 
   dropDraft() {
-    this.#draft = undefined;
-  }
-
-  /** The reply that is being written. Deltas travel apart from events, so a late one may only repeat the last reply. */
-  get draft() {
-    const draft = this.#draft;
-    return draft && !this.#lastReply.includes(draft.reasoning + draft.text) ? draft : undefined;
+    this.draft = undefined;
   }
 }
