@@ -19,7 +19,7 @@ func (t *Transcript) message(seq uint64, added *events.MessageAdded) {
 	switch m := added.Message; {
 	case m.Summary:
 	case m.Role == events.RoleAssistant:
-		t.context, t.replied = added.Context, seq
+		t.context, t.replyEnd = added.Context, seq
 		t.reply(m)
 	case m.Role == events.RoleTool:
 		for _, part := range m.Parts {

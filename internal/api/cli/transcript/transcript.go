@@ -24,9 +24,10 @@ type Transcript struct {
 	spent   events.Usage
 	context events.Context
 	live    liveText
-	// replied is the seq of the last reply, and calls are those that it made.
-	replied uint64
-	calls   []events.ToolCall
+	// replyEnd is the seq of the event that ended the last reply, whole or not.
+	replyEnd uint64
+	// calls are those of the last reply.
+	calls []events.ToolCall
 }
 
 // New returns a Transcript that goes on from what the session has already spent.
@@ -34,9 +35,9 @@ func New(out *term.Output, spent events.Usage) *Transcript {
 	return &Transcript{out: out, spent: spent, live: liveText{out: out, closed: map[string]bool{}}}
 }
 
-// Delta prints streamed text, unless its reply has been printed already.
+// Delta prints streamed text, unless its reply has ended.
 func (t *Transcript) Delta(d events.Delta) {
-	if d.After < t.replied {
+	if d.After < t.replyEnd {
 		return
 	}
 	if d.Withdrawn && d.Attempt == t.live.attempt {
@@ -64,7 +65,8 @@ func (t *Transcript) Event(e events.Event) {
 		return
 	}
 	switch e.Body.(type) {
-	case *events.SessionRecovered:
+	case *events.TurnEnd, *events.SessionRecovered:
+		t.replyEnd = e.Seq
 		t.withdraw()
 	case *events.GoalChecked, *events.GoalAchieved, *events.HistoryCompacted:
 		t.gap()

@@ -94,6 +94,7 @@ func TestAnErrorStandsBesideItsCall(t *testing.T) {
 func TestStreamedTextEndsUpWholeAndOnce(t *testing.T) {
 	delta := func(attempt, text string) events.Delta { return events.Delta{Attempt: attempt, Text: text} }
 	stored := reply(events.TextPart("one two"))
+	second := events.Delta{Attempt: "b", After: 1, Text: "one two"}
 	const gauge = "  context 0  0 tok\n"
 	const withdrawn = "↩ Withdrawn  the reply above broke off and does not count\n"
 	for name, c := range map[string]struct {
@@ -105,14 +106,26 @@ func TestStreamedTextEndsUpWholeAndOnce(t *testing.T) {
 		"a late delta":   {[]any{delta("a", "one"), stored, delta("a", " two")}, "  one two" + gauge},
 		"a missed one":   {[]any{delta("a", "two"), stored}, "  two\n  one two" + gauge},
 		"a failed call":  {[]any{delta("a", "on"), events.Delta{Attempt: "a", Withdrawn: true}, delta("b", "one two"), stored}, "  on\n" + withdrawn + "\n  one two" + gauge},
-		"a lost node":    {[]any{delta("a", "on"), &events.SessionRecovered{}, delta("b", "one two"), stored}, "  on\n" + withdrawn + "↻ Recovered  after an unclean stop\n\n  one two" + gauge},
+		"a lost node":    {[]any{delta("a", "on"), &events.SessionRecovered{}, second, stored}, "  on\n" + withdrawn + "↻ Recovered  after an unclean stop\n\n  one two" + gauge},
 		"all late":       {[]any{stored, delta("a", "one"), delta("a", " two")}, "  one two" + gauge},
 		"a reply late":   {[]any{stored, reply(events.TextPart("three")), delta("a", "one two")}, "  one two" + gauge + "\n  three" + gauge},
-		"the same start": {[]any{stored, events.Delta{Attempt: "b", After: 1, Text: "one"}}, "  one two" + gauge + "\n  one\n"},
+		"the same start": {[]any{stored, second}, "  one two" + gauge + "\n  one two\n"},
 		"a missed end":   {[]any{delta("a", "on"), delta("b", "one"), delta("b", " two"), stored}, "  one two" + gauge},
 	} {
 		if diff := cmp.Diff("\n"+c.want, render(c.updates...)); diff != "" {
 			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestNothingOfAReplyIsShownAfterItWasCutOff(t *testing.T) {
+	early, late := events.Delta{Attempt: "a", Text: "early"}, events.Delta{Attempt: "a", Text: "late", Continues: true}
+	for _, end := range []events.Body{&events.TurnEnd{Outcome: events.OutcomeAborted}, &events.SessionRecovered{}} {
+		if got := render(early, end, late); strings.Contains(got, "late") || !strings.Contains(got, "Withdrawn") {
+			t.Errorf("%T in the middle of a reply: %s", end, got)
+		}
+		if got, want := render(end, early, late), render(end); got != want {
+			t.Errorf("%T ahead of a reply's deltas: %s", end, got)
 		}
 	}
 }

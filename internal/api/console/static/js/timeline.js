@@ -36,7 +36,7 @@ export class Timeline {
     if (event.type === "session.forked") this.queued.clear(); // a fork drops them
     if (event.type === "message") return this.#addMessage(event);
     if (event.type === "input.queued") return void this.queued.set(event.seq, event);
-    if (event.type === "turn.end") this.#endReply();
+    if (event.type === "turn.end" || event.type === "session.recovered") this.#endReply();
     if (notes.length === 0) return;
     const entry = { event, notes, by: event.by, step: this.#step };
     if (event.type === "history.compacted") this.#compact(entry);
