@@ -23,6 +23,8 @@ const (
 	maxRefused      = 100
 	// storeTimeout bounds a write of the progress that a stop must not cut short.
 	storeTimeout = 2 * time.Second
+	// stopGrace is how long a stop waits for the answer to a notice, which would otherwise be sent again.
+	stopGrace = 2 * time.Second
 )
 
 var errTakenOver = errors.New("another node delivers")

@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -34,10 +35,13 @@ func (c *courier) send(ctx context.Context, about subject) error {
 	id, notice, err := compose(ctx, about)
 	if isGone(err) {
 		return nil
-	} else if err != nil {
+	} else if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
-	return c.to.post(ctx, "msg_"+id, notice)
+	attempt, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
+	return c.to.post(attempt, "msg_"+id, notice)
 }
 
 func (c *courier) eventNotice(ctx context.Context, about subject) (id string, notice client.Notice, err error) {

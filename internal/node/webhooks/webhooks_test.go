@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -114,6 +115,25 @@ func TestANoticeOutlastsAnOutageAndARestartAndHoldsUpNoOtherWebhook(t *testing.T
 	l.Pursue("two")
 	up.expect("goal.achieved one", "goal.achieved two")
 	down.await("every attempt has the same ID", func() bool { return len(slices.Compact(down.attempts["goal.achieved one"])) == 1 })
+}
+
+func TestARestartDoesNotRepeatANoticeWhoseAnswerIsOnItsWay(t *testing.T) {
+	r := newReceiver(t, "goal.achieved")
+	slow := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		r.ServeHTTP(w, req)
+		select {
+		case <-req.Context().Done():
+		case <-time.After(300 * time.Millisecond):
+		}
+	}))
+	t.Cleanup(slow.Close)
+	r.URL = slow.URL
+	l := newLab(t, r.Config)
+	l.Pursue("one")
+	r.expect("goal.achieved one")
+	l.Restart()
+	l.Pursue("two")
+	r.expect("goal.achieved one", "goal.achieved two")
 }
 
 func TestARefusedNoticeHoldsUpNoOtherAndIsNotLost(t *testing.T) {
