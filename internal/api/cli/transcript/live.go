@@ -14,8 +14,8 @@ type liveText struct {
 	// attempt is the model call under way, and shown what was printed of it.
 	attempt string
 	shown   strings.Builder
-	// closed are the attempts whose deltas are not to be shown.
-	closed map[string]bool
+	// skipped are the attempts that began while another was under way. Their deltas are not shown.
+	skipped map[string]bool
 	// column is the width of the line that is open.
 	column int
 }
@@ -25,12 +25,12 @@ func (l *liveText) add(d events.Delta) {
 		d.Text = strings.TrimPrefix(d.Text, l.shown.String())
 	}
 	switch {
-	case l.closed[d.Attempt] || d.Text == "":
+	case l.skipped[d.Attempt] || d.Text == "":
 	case d.Attempt == l.attempt, l.attempt == "":
 		l.attempt = d.Attempt
 		l.extend(d.Text)
 	default: // the end of the attempt under way was missed
-		l.closed[d.Attempt] = true
+		l.skipped[d.Attempt] = true
 	}
 }
 
@@ -55,7 +55,7 @@ func (l *liveText) extend(text string) {
 
 // closeAttempt closes the attempt under way.
 func (l *liveText) closeAttempt() {
-	l.closed[l.attempt], l.attempt = true, ""
+	l.attempt = ""
 	l.shown.Reset()
 }
 

@@ -32,7 +32,7 @@ type Transcript struct {
 
 // New returns a Transcript that goes on from what the session has already spent.
 func New(out *term.Output, spent events.Usage) *Transcript {
-	return &Transcript{out: out, spent: spent, live: liveText{out: out, closed: map[string]bool{}}}
+	return &Transcript{out: out, spent: spent, live: liveText{out: out, skipped: map[string]bool{}}}
 }
 
 // Delta prints streamed text, unless its reply has ended.

@@ -110,6 +110,7 @@ func TestStreamedTextEndsUpWholeAndOnce(t *testing.T) {
 		"all late":       {[]any{stored, delta("a", "one"), delta("a", " two")}, "  one two" + gauge},
 		"a reply late":   {[]any{stored, reply(events.TextPart("three")), delta("a", "one two")}, "  one two" + gauge + "\n  three" + gauge},
 		"the same start": {[]any{stored, second}, "  one two" + gauge + "\n  one two\n"},
+		"early ones":     {[]any{delta("a", "one two"), events.Delta{Attempt: "b", After: 1, Text: "one"}, stored, events.Delta{Attempt: "b", After: 1, Text: " two"}, stored}, "  one two" + gauge + "\n  one two" + gauge},
 		"a missed end":   {[]any{delta("a", "on"), delta("b", "one"), delta("b", " two"), stored}, "  one two" + gauge},
 	} {
 		if diff := cmp.Diff("\n"+c.want, render(c.updates...)); diff != "" {
