@@ -40,17 +40,19 @@ func New(e *wire.Endpoint) *Provider {
 
 // Stream implements providers.Provider. Vertex takes the model in the path, and the API's version in the body.
 func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
-	address, b := p.url, wire.NewBody()
-	if id := wire.ModelID(req); p.endpoint.Vertex() {
-		address = p.endpoint.BaseURL + "/publishers/anthropic/models/" + url.PathEscape(id) + ":streamRawPredict"
-		b.Add(`{"anthropic_version":`).String(apiVersion)
-	} else {
-		b.Add(`{"model":`).String(id)
+	address := p.url
+	if p.endpoint.Vertex() {
+		address = p.endpoint.BaseURL + "/publishers/anthropic/models/" + url.PathEscape(wire.ModelID(req)) + ":streamRawPredict"
 	}
-	return p.endpoint.Stream(ctx, req, address, encode(b, req), new(decoder).decode, progress)
+	return p.endpoint.Stream(ctx, req, address, p.encode, new(decoder).decode, progress)
 }
 
-func encode(b *wire.Body, req *providers.Request) *wire.Body {
+func (p *Provider) encode(b *wire.Body, req *providers.Request) {
+	if p.endpoint.Vertex() {
+		b.Add(`{"anthropic_version":`).String(apiVersion)
+	} else {
+		b.Add(`{"model":`).String(wire.ModelID(req))
+	}
 	mark := ""
 	if wire.Cacheable(req) {
 		mark = "," + wire.CacheControl(req)
@@ -81,7 +83,7 @@ func encode(b *wire.Body, req *providers.Request) *wire.Body {
 	}
 	b.Add(`],"max_tokens":`).Int(cmp.Or(req.MaxOutput, defaultMaxOutput))
 	addEffort(b, req.Effort)
-	return b.Add(`}`)
+	b.Add(`}`)
 }
 
 // addSystem puts the breakpoint before the part of a prompt that is one session's own. Only whole

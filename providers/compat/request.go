@@ -34,15 +34,15 @@ func New(e *wire.Endpoint) *Provider {
 // Stream implements providers.Provider.
 func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
 	s := new(decoder)
-	reply, err := p.endpoint.Stream(ctx, req, p.url, p.encode(req), s.decode, progress)
+	reply, err := p.endpoint.Stream(ctx, req, p.url, p.encode, s.decode, progress)
 	if err == nil {
 		s.finish(&reply)
 	}
 	return wire.MarkCutOffAtLimit(req, reply), err
 }
 
-func (p *Provider) encode(req *providers.Request) *wire.Body {
-	b, id := wire.NewBody(), wire.ModelID(req)
+func (p *Provider) encode(b *wire.Body, req *providers.Request) {
+	id := wire.ModelID(req)
 	b.Add(`{"model":`).String(id).Add(`,"stream":true,"stream_options":{"include_usage":true}`)
 	if len(req.Tools) > 0 {
 		b.Add(`,"tools":[`)
@@ -64,7 +64,7 @@ func (p *Provider) encode(req *providers.Request) *wire.Body {
 		}
 	}
 	p.addOptions(b.Add(`]`), req)
-	return b.Add(`}`)
+	b.Add(`}`)
 }
 
 func (p *Provider) addOptions(b *wire.Body, req *providers.Request) {

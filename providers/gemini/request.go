@@ -44,11 +44,11 @@ func ModelURL(e *wire.Endpoint, id string) string {
 // Stream implements providers.Provider.
 func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
 	address := ModelURL(p.endpoint, wire.ModelID(req)) + ":streamGenerateContent?alt=sse"
-	return p.endpoint.Stream(ctx, req, address, encode(req), decode, progress)
+	return p.endpoint.Stream(ctx, req, address, encode, decode, progress)
 }
 
-func encode(req *providers.Request) *wire.Body {
-	b := wire.NewBody().Add(`{`)
+func encode(b *wire.Body, req *providers.Request) {
+	b.Add(`{`)
 	if len(req.Tools) > 0 {
 		b.Add(`"tools":[{"functionDeclarations":[`)
 		for _, tool := range req.Tools {
@@ -85,7 +85,7 @@ func encode(req *providers.Request) *wire.Body {
 	default:
 		b.Next(`"thinkingConfig":{"thinkingLevel":`).String(strings.ToUpper(level)).Add(`}`)
 	}
-	return b.Add(`}}`)
+	b.Add(`}}`)
 }
 
 // addReply notes the name of each call by its ID, for the results.

@@ -33,12 +33,12 @@ func New(e *wire.Endpoint) *Provider {
 
 // Stream implements providers.Provider.
 func (p *Provider) Stream(ctx context.Context, req *providers.Request, progress func(providers.Delta)) (providers.Reply, error) {
-	reply, err := p.endpoint.Stream(ctx, req, p.url, p.encode(req), new(decoder).decode, progress)
+	reply, err := p.endpoint.Stream(ctx, req, p.url, p.encode, new(decoder).decode, progress)
 	return wire.MarkCutOffAtLimit(req, reply), err
 }
 
-func (p *Provider) encode(req *providers.Request) *wire.Body {
-	b, id := wire.NewBody(), wire.ModelID(req)
+func (p *Provider) encode(b *wire.Body, req *providers.Request) {
+	id := wire.ModelID(req)
 	b.Add(`{"model":`).String(id).Add(`,"stream":true,"store":false`)
 	if len(req.Tools) > 0 {
 		b.Add(`,"tools":[`)
@@ -76,7 +76,7 @@ func (p *Provider) encode(req *providers.Request) *wire.Body {
 	case !cacheable && chargesForWrites.MatchString(id):
 		b.Next(`"prompt_cache_options":{"mode":"explicit"}`) // with no breakpoint, nothing is written
 	}
-	return b.Add(`}`)
+	b.Add(`}`)
 }
 
 // addReasoning asks for summaries, which cost nothing and show that a long thought is not a stalled stream.

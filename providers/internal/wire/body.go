@@ -7,6 +7,8 @@ import (
 	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"harness-node/providers"
 )
 
 // noCopyFrom is the size from which a piece is referred to rather than copied.
@@ -15,25 +17,12 @@ const noCopyFrom = 128
 // Body builds a request out of pieces that are JSON already. Large pieces stay
 // where they are until they are sent, so a call holds no copy of the history.
 type Body struct {
-	// mu keeps a read apart from release, since net/http may still be sending when a call has ended.
-	mu sync.Mutex
-	// contents is nil once released.
-	*contents
-	last byte
-}
-
-// contents are used again by a later request.
-type contents struct {
 	pieces []string
 	// small gathers the small pieces. Up to flushed it is part of pieces, and must not be rewritten.
 	small   []byte
 	flushed int
+	last    byte
 }
-
-var spareContents = sync.Pool{New: func() any { return new(contents) }}
-
-// NewBody returns an empty body, for one call of Endpoint.Stream.
-func NewBody() *Body { return &Body{contents: spareContents.Get().(*contents)} }
 
 // Add appends pieces as they are.
 func (b *Body) Add(pieces ...string) *Body {
@@ -97,34 +86,31 @@ func (b *Body) DataURL(mediaType, data string) *Body {
 	return b.Add(data, `"`)
 }
 
-// finish returns the size of the body, which can be opened from then on.
-func (b *Body) finish() (size int64) {
+// stringNoCopy shares its memory with data, which must not change while the string is in use.
+func stringNoCopy(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
+
+// Encoder writes a request into an empty body. It is called again each time that the request
+// has to be sent anew, and must then write the same.
+type Encoder func(b *Body, req *providers.Request)
+
+var spareBodies = sync.Pool{New: func() any { return new(Body) }}
+
+// openBody encodes a request. Closing the reader gives its memory to the next request, and net/http does so as
+// soon as it has sent it. So a call that waits for its model holds no body.
+func openBody(encode Encoder, req *providers.Request) (_ *bodyReader, size int64) {
+	b := spareBodies.Get().(*Body)
+	encode(b, req)
 	b.flush()
 	for _, piece := range b.pieces {
 		size += int64(len(piece))
 	}
-	return size
+	return &bodyReader{body: b}, size
 }
-
-func (b *Body) open() (io.ReadCloser, error) { return &bodyReader{body: b}, nil }
-
-// release ends the body. Its room is kept unless most was unused, or else
-// every request would in time hold as much as the largest has needed.
-func (b *Body) release() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if c := b.contents; cap(c.small) <= max(4*len(c.small), 16<<10) {
-		clear(c.pieces)
-		*c = contents{pieces: c.pieces[:0], small: c.small[:0]}
-		spareContents.Put(c)
-	}
-	b.contents = nil
-}
-
-// stringNoCopy shares its memory with data, which must not change while the string is in use.
-func stringNoCopy(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
 type bodyReader struct {
+	// mu keeps Read apart from Close, which net/http may call at the same time.
+	mu sync.Mutex
+	// body is nil once closed.
 	body *Body
 	// piece is what is left of the one before next.
 	piece string
@@ -133,9 +119,9 @@ type bodyReader struct {
 
 // Read fills p, so that many pieces leave in one write.
 func (r *bodyReader) Read(p []byte) (n int, err error) {
-	r.body.mu.Lock()
-	defer r.body.mu.Unlock()
-	if r.body.contents == nil {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.body == nil {
 		return 0, io.ErrClosedPipe
 	}
 	for pieces := r.body.pieces; n < len(p); {
@@ -151,4 +137,14 @@ func (r *bodyReader) Read(p []byte) (n int, err error) {
 	return n, nil
 }
 
-func (*bodyReader) Close() error { return nil }
+func (r *bodyReader) Close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if b := r.body; b != nil {
+		clear(b.pieces)
+		*b = Body{pieces: b.pieces[:0], small: b.small[:0]}
+		spareBodies.Put(b)
+	}
+	r.body, r.piece = nil, ""
+	return nil
+}

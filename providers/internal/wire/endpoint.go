@@ -106,10 +106,9 @@ func (e *Endpoint) Get(ctx context.Context, url string, into any) {
 type Decoder func(d *Draft, data []byte) error
 
 // Stream makes a call as providers.Provider describes.
-func (e *Endpoint) Stream(ctx context.Context, req *providers.Request, url string, body *Body, decode Decoder, progress func(providers.Delta)) (providers.Reply, error) {
-	defer body.release()
+func (e *Endpoint) Stream(ctx context.Context, req *providers.Request, url string, encode Encoder, decode Decoder, progress func(providers.Delta)) (providers.Reply, error) {
 	d := &Draft{progress: progress}
-	err := e.call(ctx, req, url, body, decode, d)
+	err := e.call(ctx, req, url, encode, decode, d)
 	switch {
 	case d.Stop != "": // whatever went wrong came after a whole reply
 		return d.reply(), nil
@@ -127,7 +126,7 @@ func (e *Endpoint) Stream(ctx context.Context, req *providers.Request, url strin
 	return providers.Reply{Usage: d.usage()}, err
 }
 
-func (e *Endpoint) call(ctx context.Context, req *providers.Request, url string, body *Body, decode Decoder, d *Draft) error {
+func (e *Endpoint) call(ctx context.Context, req *providers.Request, url string, encode Encoder, decode Decoder, d *Draft) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	r, err := e.request(ctx, http.MethodPost, url)
@@ -138,8 +137,11 @@ func (e *Endpoint) call(ctx context.Context, req *providers.Request, url string,
 	r.Header["Harness-Purpose"] = []string{string(req.Purpose)}
 	// Not sent. It lets net/http redial when a reused connection turns out to be closed.
 	r.Header["Idempotency-Key"] = nil
-	r.ContentLength, r.GetBody = body.finish(), body.open
-	r.Body, _ = body.open()
+	r.Body, r.ContentLength = openBody(encode, req)
+	r.GetBody = func() (io.ReadCloser, error) {
+		body, _ := openBody(encode, req)
+		return body, nil
+	}
 	resp, err := e.send(r)
 	if err != nil {
 		return e.errorf(providers.Transient, "no response: %v", err)
