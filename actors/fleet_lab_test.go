@@ -154,6 +154,15 @@ func (m *member) PutEntry(ctx context.Context, entry journal.Entry, over journal
 	return revision, err
 }
 
+func (m *member) AddEntry(ctx context.Context, entry journal.Entry) error {
+	m.fleet.lock.Lock()
+	defer m.fleet.lock.Unlock()
+	err := m.mount.AddEntry(ctx, entry)
+	mark, _ := lookup(m.disk, m.marks, entry.Session.ID)
+	m.own[mark.Revision] = true
+	return err
+}
+
 func (m *member) TakeMarks() (arrived []journal.Mark, loaded bool) {
 	m.fleet.lock.Lock()
 	defer m.fleet.lock.Unlock()

@@ -45,6 +45,8 @@ type Objects interface {
 type Index interface {
 	// PutEntry stores the entry if the current one is at over, else returns journal.ErrFenced.
 	PutEntry(ctx context.Context, entry journal.Entry, over journal.Revision) (journal.Revision, error)
+	// AddEntry stores the entry unless the session has one. It returns journal.ErrFenced if the session is being deleted.
+	AddEntry(ctx context.Context, entry journal.Entry) error
 	// SetCachedSummary has this node's lists go by now until the next PutEntry, with no write.
 	SetCachedSummary(sessionID string, now journal.Summary)
 	DeleteEntry(ctx context.Context, sessionID string) error

@@ -57,14 +57,13 @@ func (s *Supervisor) Overlay(ctx context.Context, entries []journal.Entry) []eve
 	return sessions
 }
 
-// Reindex writes a session's entry from its journal.
+// Reindex makes a session's entry from its journal. An entry that has come meanwhile stays, since it may be newer.
 func (s *Supervisor) Reindex(ctx context.Context, sessionID string) error {
 	state, err := Load(ctx, s.Store, sessionID)
 	if err != nil {
 		return err
 	}
-	_, err = s.Store.PutEntry(ctx, EntryAtRest(state, s.world()), 0)
-	return err
+	return s.Store.AddEntry(ctx, EntryAtRest(state, s.world()))
 }
 
 // Refresh has an entry describe its session as the journal does. Its owner and its time to wake stay.

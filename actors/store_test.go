@@ -162,17 +162,29 @@ func (m *mount) GetObject(_ context.Context, id, name string) ([]byte, error) {
 
 func (m *mount) PutEntry(_ context.Context, entry journal.Entry, over journal.Revision) (revision journal.Revision, err error) {
 	err = m.write(func() error {
-		id := entry.Session.ID
-		if over != 0 && over != m.marks[id].Revision {
+		if over != 0 && over != m.marks[entry.Session.ID].Revision {
 			return journal.ErrFenced
 		}
-		m.revision++
-		revision = m.revision
-		m.marks[id] = journal.Mark{SessionID: id, Revision: revision, Owner: entry.Owner, WakeAt: entry.WakeAt,
-			Status: entry.Session.Status(), CostUSD: entry.Session.OwnUsage.CostUSD, Ticket: entry.Ticket}
+		revision = m.mark(entry)
 		return nil
 	})
 	return revision, err
+}
+
+func (m *mount) AddEntry(_ context.Context, entry journal.Entry) error {
+	return m.write(func() error {
+		if m.marks[entry.Session.ID].Status == "" {
+			m.mark(entry)
+		}
+		return nil
+	})
+}
+
+func (m *mount) mark(entry journal.Entry) journal.Revision {
+	m.revision++
+	m.marks[entry.Session.ID] = journal.Mark{SessionID: entry.Session.ID, Revision: m.revision, Owner: entry.Owner, WakeAt: entry.WakeAt,
+		Status: entry.Session.Status(), CostUSD: entry.Session.OwnUsage.CostUSD, Ticket: entry.Ticket}
+	return m.revision
 }
 
 func (m *mount) SetCachedSummary(string, journal.Summary) {}

@@ -49,7 +49,7 @@ func (s *Supervisor) Submit(ctx context.Context, sessionID string, setup events.
 
 // storeNew packs a session that has long to wait. Otherwise the event comes first, since its fence
 // decides whose the ID is. If the entry does not follow, nothing has been acknowledged, and the
-// next rebuilding of the index supplies it.
+// next rebuilding of the index supplies it. One that is under way may even supply it first.
 func (s *Supervisor) storeNew(ctx context.Context, first events.Event, entry journal.Entry) error {
 	if s.Queued() >= packBehind {
 		if err := s.Store.Pack(ctx, first, entry); !errors.Is(err, journal.ErrTooLargeToPack) {
@@ -59,7 +59,7 @@ func (s *Supervisor) storeNew(ctx context.Context, first events.Event, entry jou
 	if _, err := s.Store.Append(ctx, first, 0); err != nil {
 		return err
 	}
-	_, err := s.Store.PutEntry(ctx, entry, 0)
+	err := s.Store.AddEntry(ctx, entry)
 	if errors.Is(err, journal.ErrFenced) {
 		return refusal.New(refusal.Unavailable, "a session with this id is being deleted: try again")
 	}

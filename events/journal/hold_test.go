@@ -72,6 +72,7 @@ func TestAFailedImportIsNeverSeenAndLeavesNothing(t *testing.T) {
 		}
 		wantErr(t, errOf(l.anotherNode().Last(l.ctx, id)), journal.ErrNotFound)
 		wantErr(t, errOf(l.PutEntry(l.ctx, journal.Entry{Session: events.Session{ID: id}}, 0)), journal.ErrFenced)
+		wantErr(t, l.AddEntry(l.ctx, idle(id)), journal.ErrFenced)
 		return io.ErrUnexpectedEOF
 	}))), io.ErrUnexpectedEOF)
 	for _, bad := range []iter.Seq2[events.Event, error]{history(id, 0, nil), history(events.NewSessionID(), 1, nil)} {

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,32 +48,55 @@ func (v indexValue) isHold() bool  { return !v.HeldUntil.IsZero() }
 // PutEntry stores the entry if the current one is at over, and else returns ErrFenced,
 // as it does for a session that is being deleted or imported.
 func (j *Journal) PutEntry(ctx context.Context, entry Entry, over Revision) (Revision, error) {
-	s, err := j.locate(entry.Session.ID)
-	if err == nil {
-		err = j.unpack(ctx, s)
-	}
+	s, v, err := j.prepareEntry(ctx, entry)
 	if err != nil {
 		return 0, err
-	}
-	if held, err := j.held(ctx, s); err != nil {
-		return 0, err
-	} else if held {
-		return 0, ErrFenced
-	}
-	v, err := valueOf(entry)
-	if err != nil {
-		return 0, err
-	}
-	if len(v.Session) > j.inlineBytes/2 {
-		if err := j.write(ctx, object{s.id, kindLatest, "entry"}, bytes.NewReader(v.Session)); err != nil {
-			return 0, err
-		}
-		v.Session = nil
 	}
 	if over == 0 {
 		return j.putIndexValue(ctx, s, v, nil)
 	}
 	return j.putIndexValue(ctx, s, v, &over)
+}
+
+// AddEntry stores the entry unless the session has one, which its owner may have written since this one was made.
+// It replaces what an earlier session with the same ID has left, and returns ErrFenced during a deletion or an import.
+func (j *Journal) AddEntry(ctx context.Context, entry Entry) error {
+	s, v, err := j.prepareEntry(ctx, entry)
+	if err != nil {
+		return err
+	}
+	for over := Revision(0); ; {
+		if _, err := j.putIndexValue(ctx, s, v, &over); !errors.Is(err, ErrFenced) {
+			return err
+		}
+		var found indexValue
+		switch found, over, err = decodeIndexValue(s.index.last(ctx, s.entrySubject())); {
+		case err != nil:
+			return err
+		case found.isHold():
+			return ErrFenced
+		case found.isEntry() && !found.CreatedAt.Before(v.CreatedAt):
+			return nil
+		}
+	}
+}
+
+// prepareEntry does all that has to come before an entry is stored, and returns the value to store.
+func (j *Journal) prepareEntry(ctx context.Context, entry Entry) (s session, v indexValue, err error) {
+	if s, err = j.locate(entry.Session.ID); err == nil {
+		err = j.unpack(ctx, s)
+	}
+	if err != nil {
+		return s, v, err
+	}
+	if held, err := j.held(ctx, s); held || err != nil {
+		return s, v, cmp.Or(err, ErrFenced)
+	}
+	if v, err = valueOf(entry); err == nil && len(v.Session) > j.inlineBytes/2 {
+		err = j.write(ctx, object{s.id, kindLatest, "entry"}, bytes.NewReader(v.Session))
+		v.Session = nil
+	}
+	return s, v, err
 }
 
 func valueOf(entry Entry) (v indexValue, err error) {

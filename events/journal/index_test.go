@@ -21,6 +21,35 @@ func idle(id string) journal.Entry {
 	return journal.Entry{Session: events.Session{ID: id, CreatedAt: epoch, State: events.StateIdle}}
 }
 
+func TestAnEntryIsAddedOnlyWhereItsSessionHasNone(t *testing.T) {
+	l := newLab(t)
+	added := func(before func(journal.Entry) error) bool {
+		entry := idle(events.NewSessionID())
+		check(t, before(entry))
+		entry.Owner = "added~1"
+		check(t, l.anotherNode().AddEntry(l.ctx, entry))
+		got, _, err := l.GetEntry(l.ctx, entry.Session.ID)
+		check(t, err)
+		return got.Owner == entry.Owner
+	}
+	put := func(e journal.Entry) error { return errOf(l.PutEntry(l.ctx, e, 0)) }
+	if added(put) {
+		t.Error("the session's own entry was replaced")
+	}
+	for name, before := range map[string]func(journal.Entry) error{
+		"nothing":    func(journal.Entry) error { return nil },
+		"a deletion": func(e journal.Entry) error { return errors.Join(put(e), l.Delete(l.ctx, e.Session.ID)) },
+		"an earlier session's entry": func(e journal.Entry) error {
+			e.Session.CreatedAt = epoch.Add(-time.Nanosecond)
+			return put(e)
+		},
+	} {
+		if !added(before) {
+			t.Errorf("no entry was added after %s", name)
+		}
+	}
+}
+
 func TestAnEntryIsReplacedOnlyOverItsRevision(t *testing.T) {
 	l := newLab(t)
 	want := idle(events.NewSessionID())

@@ -40,7 +40,8 @@ func TestVerifyReportsEachSessionsDamage(t *testing.T) {
 	for text, harm := range harms {
 		id := must.Get(n.Sessions.Submit(ctx, request.Target{}, client.Submission{Goal: goal})).SessionID
 		must.Eventually(t, "the goal", func() bool { return must.Get(n.Sessions.Get(ctx, id)).Goal.Achieved })
-		if err := errors.Join(n.Sessions.Supervisor.Evict(ctx, id), n.Sessions.Supervisor.Reindex(ctx, id), harm(id, must.Get(n.Sessions.Store.Last(ctx, id)))); err != nil {
+		if err := errors.Join(n.Sessions.Supervisor.Evict(ctx, id), n.Sessions.Store.DeleteEntry(ctx, id), n.Sessions.Supervisor.Reindex(ctx, id),
+			harm(id, must.Get(n.Sessions.Store.Last(ctx, id)))); err != nil {
 			t.Fatal(err)
 		}
 		if text != "" {

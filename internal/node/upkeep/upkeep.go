@@ -38,7 +38,7 @@ type Service struct {
 	Store       store.Store
 	Workspaces  *workspace.Manager
 	Sessions    Sessions
-	// Reindex writes a session's entry in the index from its journal.
+	// Reindex makes a session's entry in the index from its journal, unless it has one by then.
 	Reindex func(ctx context.Context, id string) error
 	Log     *slog.Logger
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"harness-node/client"
 	"harness-node/events"
 	"harness-node/internal/node/nodetest"
 	"harness-node/internal/node/upkeep"
@@ -38,7 +39,7 @@ func TestRetentionSparesRecentAndPausedSessions(t *testing.T) {
 	old, paused := l.Pursue("easy"), l.Pursue("impossible")
 	cutoff := time.Now()
 	recent := l.Pursue("easy")
-	must.Eventually(t, "the sessions to leave memory", func() bool { return !slices.ContainsFunc([]string{old, paused, recent}, n.Sessions.Supervisor.Runs) })
+	must.Eventually(t, "the sessions to give up their places", func() bool { return !slices.ContainsFunc([]string{old, paused, recent}, n.Sessions.Supervisor.Runs) })
 	l.OK(upkeep.Expire(&upkeep.Service{Store: n.Sessions.Store, Sessions: n.Sessions, Log: l.Options.Logger}, ctx, cutoff))
 	for id, wantGone := range map[string]bool{old: true, paused: false, recent: false} {
 		if session, err := n.Sessions.Get(ctx, id); refusal.Is(err, refusal.NotFound) != wantGone {
@@ -87,4 +88,17 @@ func TestAGoalWhoseCheckpointExceedsTheStoresLimitPauses(t *testing.T) {
 	if result := history[len(history)-1].Parts[0].Content.String(); !strings.Contains(result, "outcome is unknown") {
 		t.Errorf("the call that ran has the result %q", result)
 	}
+}
+
+// A goal that is submitted while the index is rebuilt can be found between its first event and its entry.
+func TestRebuildingTheIndexKeepsAnEntryThatCameMeanwhile(t *testing.T) {
+	t.Parallel()
+	l := nodetest.New(t, nodetest.Obey).Start()
+	id := must.Get(l.Submit(l.Ctx, client.Submission{Goal: events.Goal{Condition: `TOOL bash {"command":"sleep 600"}`}})).SessionID
+	l.AwaitEvent(id, events.TypeMessage)
+	l.OK(l.Node.Sessions.Supervisor.Reindex(l.Ctx, id))
+	if entry, _, err := l.Node.Sessions.Store.GetEntry(l.Ctx, id); entry.Owner != l.Node.Sessions.Node {
+		t.Errorf("the entry names the owner %q (%v)", entry.Owner, err)
+	}
+	l.OK(l.Abort(l.Ctx, id))
 }
