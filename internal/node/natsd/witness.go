@@ -31,32 +31,27 @@ type witness struct {
 	dir string
 
 	mu      sync.Mutex
-	streams map[string]*witnessed
+	streams map[string]*positionFile
 
 	surveying sync.Mutex
 	layout    scrub.Layout
 	surveyed  time.Time
 }
 
-type witnessed struct {
-	file     *os.File
-	position uint64
-}
-
 func newWitness(dataDir string) *witness {
-	w := &witness{dir: filepath.Join(dataDir, witnessFolder), streams: map[string]*witnessed{}}
+	w := &witness{dir: filepath.Join(dataDir, witnessFolder), streams: map[string]*positionFile{}}
 	_ = os.Mkdir(w.dir, 0o700)
 	return w
 }
 
-// read returns the stored positions. Each is followed by its complement, so a damaged one is passed over.
+// read returns the stored positions, and passes over a damaged one.
 func (w *witness) read() map[string]uint64 {
 	positions := map[string]uint64{}
 	entries, _ := os.ReadDir(w.dir)
 	for _, entry := range entries {
 		data, _ := os.ReadFile(filepath.Join(w.dir, entry.Name()))
-		if len(data) == 16 && binary.BigEndian.Uint64(data) == ^binary.BigEndian.Uint64(data[8:]) {
-			positions[entry.Name()] = binary.BigEndian.Uint64(data)
+		if position, whole := decodePosition(data); whole {
+			positions[entry.Name()] = position
 		}
 	}
 	return positions
@@ -66,23 +61,14 @@ func (w *witness) read() map[string]uint64 {
 func (w *witness) raise(stream string, position uint64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	s := w.streams[stream]
-	if s == nil {
-		file, err := os.OpenFile(filepath.Join(w.dir, stream), os.O_WRONLY|os.O_CREATE, 0o600)
-		if err != nil {
-			return
-		}
-		s = &witnessed{file: file}
-		w.streams[stream] = s
-	} else if position <= s.position {
+	f := w.streams[stream]
+	if f == nil {
+		f = &positionFile{path: filepath.Join(w.dir, stream)}
+		w.streams[stream] = f
+	} else if position <= f.position {
 		return
 	}
-	var data [16]byte
-	binary.BigEndian.PutUint64(data[:], position)
-	binary.BigEndian.PutUint64(data[8:], ^position)
-	if _, err := s.file.WriteAt(data[:], 0); err == nil {
-		s.position = position
-	}
+	f.write(position)
 }
 
 // update takes the positions of all the streams that there are, and forgets any other.
@@ -92,10 +78,10 @@ func (w *witness) update(positions map[string]uint64) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for stream, s := range w.streams {
+	for stream, f := range w.streams {
 		if _, exists := positions[stream]; !exists {
-			_ = s.file.Close()
-			_ = os.Remove(s.file.Name())
+			f.close()
+			_ = os.Remove(f.path)
 			delete(w.streams, stream)
 		}
 	}
@@ -115,8 +101,8 @@ func (w *witness) reset(positions map[string]uint64) {
 func (w *witness) close() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, s := range w.streams {
-		_ = s.file.Close()
+	for _, f := range w.streams {
+		f.close()
 	}
 	clear(w.streams)
 }
