@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// garbageRoom is how much garbage a node lets gather between two collections, for the speed of its steps.
+	// garbageRoom is the least garbage that a node lets gather between two collections, for the speed of its steps.
 	garbageRoom = 32 << 20
 	// It makes do with backlogRoom while a long backlog is stored or read: for
 	// backlogTime after each time that the queued goals have grown by backlogGrowth.
@@ -46,16 +46,20 @@ func (p *pacer) pace() {
 	if p.least = min(p.least, now); now >= p.least+backlogGrowth {
 		p.least, p.grownAt = now, time.Now()
 	}
-	room := uint64(garbageRoom)
-	if time.Since(p.grownAt) < backlogTime {
-		room = backlogRoom
-	}
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/total:bytes"}}
 	metrics.Read(samples)
-	debug.SetGCPercent(gcPercent(samples[0].Value.Uint64()+samples[1].Value.Uint64(), room))
+	live, scanned := samples[0].Value.Uint64()+samples[1].Value.Uint64(), samples[2].Value.Uint64()
+	debug.SetGCPercent(gcPercent(live, scanned, time.Since(p.grownAt) < backlogTime))
 	// The cleanup of an object that nothing holds runs after the next collection.
 	runtime.AddCleanup(new([32]byte), func(struct{}) { p.pace() }, struct{}{})
 }
 
-// gcPercent gives room to a heap of this size, but never less than half of it or more than eight times.
-func gcPercent(live, room uint64) int { return int(min(800, max(50, 100*room/max(1, live)))) }
+// gcPercent says how far a heap may grow. A collection costs what it has to scan, so room in
+// proportion to that keeps the cost of a step the same however long the contexts are.
+func gcPercent(live, scanned uint64, backlogGrows bool) int {
+	room := max(garbageRoom, min(live, scanned*4/3))
+	if backlogGrows {
+		room = max(backlogRoom, live/2)
+	}
+	return int(min(800, max(1, 100*room/max(1, live))))
+}
