@@ -95,8 +95,8 @@ type Encoder func(b *Body, req *providers.Request)
 
 var spareBodies = sync.Pool{New: func() any { return new(Body) }}
 
-// openBody encodes a request. Closing the reader gives its memory to the next request, and net/http does so as
-// soon as it has sent it. So a call that waits for its model holds no body.
+// openBody encodes a request. Its memory goes to the next request as soon as it has been read
+// to its end, or closed. So a call that waits for its model holds no body.
 func openBody(encode Encoder, req *providers.Request) (_ *bodyReader, size int64) {
 	b := spareBodies.Get().(*Body)
 	encode(b, req)
@@ -110,8 +110,9 @@ func openBody(encode Encoder, req *providers.Request) (_ *bodyReader, size int64
 type bodyReader struct {
 	// mu keeps Read apart from Close, which net/http may call at the same time.
 	mu sync.Mutex
-	// body is nil once closed.
-	body *Body
+	// body is nil once released, and Read then returns ended.
+	body  *Body
+	ended error
 	// piece is what is left of the one before next.
 	piece string
 	next  int
@@ -122,11 +123,12 @@ func (r *bodyReader) Read(p []byte) (n int, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.body == nil {
-		return 0, io.ErrClosedPipe
+		return 0, r.ended
 	}
 	for pieces := r.body.pieces; n < len(p); {
 		if r.piece == "" {
 			if r.next == len(pieces) {
+				r.release(io.EOF) // HTTP/2 would not close it before the reply has ended
 				return n, io.EOF
 			}
 			r.piece, r.next = pieces[r.next], r.next+1
@@ -140,11 +142,18 @@ func (r *bodyReader) Read(p []byte) (n int, err error) {
 func (r *bodyReader) Close() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if b := r.body; b != nil {
+	if r.body != nil {
+		r.release(io.ErrClosedPipe)
+	}
+	return nil
+}
+
+// release keeps the body's room unless most was unused, or else every request would in time hold as much as the largest has needed.
+func (r *bodyReader) release(ended error) {
+	if b := r.body; cap(b.small) <= max(4*len(b.small), 16<<10) {
 		clear(b.pieces)
 		*b = Body{pieces: b.pieces[:0], small: b.small[:0]}
 		spareBodies.Put(b)
 	}
-	r.body, r.piece = nil, ""
-	return nil
+	r.body, r.piece, r.ended = nil, "", ended
 }
