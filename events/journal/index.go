@@ -53,35 +53,42 @@ func (j *Journal) PutEntry(ctx context.Context, entry Entry, over Revision) (Rev
 		return 0, err
 	}
 	if over == 0 {
-		return j.putIndexValue(ctx, s, v, nil)
+		return j.putEntryValue(ctx, s, v, nil)
 	}
-	return j.putIndexValue(ctx, s, v, &over)
+	return j.putEntryValue(ctx, s, v, &over)
 }
 
 // AddEntry stores the entry unless the session has one, which its owner may have written since this one was made.
-// It replaces what an earlier session with the same ID has left, and returns ErrFenced during a deletion or an import.
+// It replaces what another session with the same ID has left, and returns ErrFenced during a deletion or an import.
 func (j *Journal) AddEntry(ctx context.Context, entry Entry) error {
 	s, v, err := j.prepareEntry(ctx, entry)
 	if err != nil {
 		return err
 	}
-	for over := Revision(0); ; {
-		if _, err := j.putIndexValue(ctx, s, v, &over); !errors.Is(err, ErrFenced) {
+	// There is seldom anything to find, so the write comes first, unless it has an object that no fence would stop.
+	if !j.needsObject(v) {
+		if _, err := j.putIndexValue(ctx, s, v, new(Revision(0))); !errors.Is(err, ErrFenced) {
 			return err
 		}
-		var found indexValue
-		switch found, over, err = decodeIndexValue(s.index.last(ctx, s.entrySubject())); {
+	}
+	for {
+		found, over, err := decodeIndexValue(s.index.last(ctx, s.entrySubject()))
+		switch {
 		case err != nil:
 			return err
 		case found.isHold():
 			return ErrFenced
-		case found.isEntry() && !found.CreatedAt.Before(v.CreatedAt):
+		case found.isEntry() && found.CreatedAt.Equal(v.CreatedAt):
+			j.indexCache.applyAhead(s, found, over) // this node lists the session from now on, whoever wrote it
 			return nil
+		}
+		if _, err := j.putEntryValue(ctx, s, v, &over); !errors.Is(err, ErrFenced) {
+			return err
 		}
 	}
 }
 
-// prepareEntry does all that has to come before an entry is stored, and returns the value to store.
+// prepareEntry readies an entry's session to be written to, and returns the value to store.
 func (j *Journal) prepareEntry(ctx context.Context, entry Entry) (s session, v indexValue, err error) {
 	if s, err = j.locate(entry.Session.ID); err == nil {
 		err = j.unpack(ctx, s)
@@ -92,11 +99,21 @@ func (j *Journal) prepareEntry(ctx context.Context, entry Entry) (s session, v i
 	if held, err := j.held(ctx, s); held || err != nil {
 		return s, v, cmp.Or(err, ErrFenced)
 	}
-	if v, err = valueOf(entry); err == nil && len(v.Session) > j.inlineBytes/2 {
-		err = j.write(ctx, object{s.id, kindLatest, "entry"}, bytes.NewReader(v.Session))
+	v, err = valueOf(entry)
+	return s, v, err
+}
+
+func (j *Journal) needsObject(v indexValue) bool { return len(v.Session) > j.inlineBytes/2 }
+
+// putEntryValue is putIndexValue for a value of any size.
+func (j *Journal) putEntryValue(ctx context.Context, s session, v indexValue, over *Revision) (Revision, error) {
+	if j.needsObject(v) {
+		if err := j.write(ctx, object{s.id, kindLatest, "entry"}, bytes.NewReader(v.Session)); err != nil {
+			return 0, err
+		}
 		v.Session = nil
 	}
-	return s, v, err
+	return j.putIndexValue(ctx, s, v, over)
 }
 
 func valueOf(entry Entry) (v indexValue, err error) {

@@ -23,29 +23,33 @@ func idle(id string) journal.Entry {
 
 func TestAnEntryIsAddedOnlyWhereItsSessionHasNone(t *testing.T) {
 	l := newLab(t)
-	added := func(before func(journal.Entry) error) bool {
-		entry := idle(events.NewSessionID())
-		check(t, before(entry))
-		entry.Owner = "added~1"
-		check(t, l.anotherNode().AddEntry(l.ctx, entry))
-		got, _, err := l.GetEntry(l.ctx, entry.Session.ID)
-		check(t, err)
-		return got.Owner == entry.Owner
-	}
+	adder := l.anotherNode()
 	put := func(e journal.Entry) error { return errOf(l.PutEntry(l.ctx, e, 0)) }
-	if added(put) {
-		t.Error("the session's own entry was replaced")
+	leftover := func(later time.Duration) func(journal.Entry) error {
+		return func(e journal.Entry) error { e.Session.CreatedAt = epoch.Add(later); return put(e) }
 	}
-	for name, before := range map[string]func(journal.Entry) error{
-		"nothing":    func(journal.Entry) error { return nil },
-		"a deletion": func(e journal.Entry) error { return errors.Join(put(e), l.Delete(l.ctx, e.Session.ID)) },
-		"an earlier session's entry": func(e journal.Entry) error {
-			e.Session.CreatedAt = epoch.Add(-time.Nanosecond)
-			return put(e)
-		},
+	for _, c := range []struct {
+		after  string
+		before func(journal.Entry) error
+		added  bool
+	}{
+		{"nothing", func(journal.Entry) error { return nil }, true},
+		{"a deletion", func(e journal.Entry) error { return errors.Join(put(e), l.Delete(l.ctx, e.Session.ID)) }, true},
+		{"an earlier session's entry", leftover(-time.Nanosecond), true},
+		{"one from a clock that is ahead", leftover(time.Hour), true},
+		{"the session's own entry", put, false},
 	} {
-		if !added(before) {
-			t.Errorf("no entry was added after %s", name)
+		for _, size := range []int{10, 2 << 20} {
+			entry := idle(events.NewSessionID())
+			entry.Session.Goal = &events.GoalStatus{Goal: events.Goal{Condition: bulky(size)}}
+			check(t, c.before(entry))
+			entry.Session.Seq = 1
+			check(t, adder.AddEntry(l.ctx, entry))
+			listed, err := adder.IsListed(l.ctx, entry.Session.ID)
+			got, _, getErr := l.GetEntry(l.ctx, entry.Session.ID)
+			if check(t, errors.Join(err, getErr)); (got.Session.Seq == 1) != c.added || !listed {
+				t.Errorf("after %s of %d bytes: added is %t, listed is %t", c.after, size, got.Session.Seq == 1, listed)
+			}
 		}
 	}
 }
