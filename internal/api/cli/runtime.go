@@ -54,12 +54,12 @@ func (p *pacer) pace() {
 	runtime.AddCleanup(new([32]byte), func(struct{}) { p.pace() }, struct{}{})
 }
 
-// gcPercent says how far a heap may grow. A collection costs what it has to scan, so room in
-// proportion to that keeps the cost of a step the same however long the contexts are.
+// gcPercent says how far a heap may grow. Most of a collection's cost is what it has to scan, so the
+// room follows that. Text is not scanned, but still has to be marked and swept, and so gets a quarter.
 func gcPercent(live, scanned uint64, backlogGrows bool) int {
-	room := max(garbageRoom, min(live, scanned*4/3))
+	room := max(garbageRoom, live/4, min(live, scanned*4/3))
 	if backlogGrows {
 		room = max(backlogRoom, live/2)
 	}
-	return int(min(800, max(1, 100*room/max(1, live))))
+	return int(min(800, 100*room/max(1, live)))
 }
