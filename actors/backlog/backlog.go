@@ -173,7 +173,12 @@ func (b *Backlog) tally(it *item, n int) {
 	}
 }
 
+// mayBecomeDue leaves out a session that has or asks for a place here, so that a Tick costs nothing for
+// those at work. One that still counts as due stays until the next Tick has seen that it is not.
 func (b *Backlog) mayBecomeDue(it *item) bool {
+	if it.local != nil && !it.due {
+		return false
+	}
 	return it.owner() != "" || it.wakeAt != 0 && it.wakeAt <= b.horizon
 }
 
