@@ -30,7 +30,7 @@ func (env *taskEnv) runTools(ctx context.Context, t session.RunTools) (session.O
 	if err := inParallel(len(t.Calls), func(i int) error {
 		results[i] = env.runTool(ctx, t.Calls[i], room)
 		results[i].Text, results[i].Long = results[i].Whole(), nil // they divide their room, so none can wait
-		demands[i] = compaction.Demand{Text: results[i].Text, Paged: results[i].Paged}
+		demands[i] = t.Allowance.Demand(results[i].Text, results[i].Paged)
 		return nil
 	}); err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func (env *taskEnv) runTools(ctx context.Context, t session.RunTools) (session.O
 	rooms, fitted := t.Allowance.Divide(demands), make([]session.CallResult, len(t.Calls))
 	err := inParallel(len(t.Calls), func(i int) (err error) {
 		result := results[i]
-		if result.Paged && rooms[i] < room && events.TextLen(result.Text) > rooms[i] {
+		if result.Paged && rooms[i] < room && demands[i].Chars > rooms[i] {
 			result = env.runTool(ctx, t.Calls[i], rooms[i])
 			result.Notes = append(results[i].Notes, result.Notes...)
 		}
@@ -109,7 +109,7 @@ func (env *taskEnv) finishCall(ctx context.Context, callID string, result tool.R
 	if note != "" {
 		result.Text += "\n" + note
 	}
-	fitted, err := env.fit(ctx, callID, result, allowance, allowance.Divide([]compaction.Demand{{Text: result.Text}})[0])
+	fitted, err := env.fit(ctx, callID, result, allowance, allowance.Divide([]compaction.Demand{allowance.Demand(result.Text, false)})[0])
 	return session.ToolsRan{Results: []session.CallResult{fitted}, Checkpoint: checkpoint}, err
 }
 

@@ -50,9 +50,18 @@ func (a Allowance) Room(n int) int {
 
 // Demand is a result that asks for room.
 type Demand struct {
-	Text string
+	// Chars is what the text takes in a request. Of a text that could never fit, it is only the length.
+	Chars int
 	// Paged says that a part of it is as good, for its size, as the whole.
 	Paged bool
+}
+
+// Demand measures a result's text.
+func (a Allowance) Demand(text string, paged bool) Demand {
+	if len(text) > max(a.Chars, a.left) {
+		return Demand{len(text), paged}
+	}
+	return Demand{events.TextLen(text), paged}
 }
 
 // Divide gives each of the next calls the room for its result. Short results leave their
@@ -62,9 +71,7 @@ func (a Allowance) Divide(demands []Demand) []int {
 	left, promised := a.Room(len(demands)), 0
 	sizes, order, rooms := make([]int, len(demands)), make([]int, len(demands)), make([]int, len(demands))
 	for i, demand := range demands {
-		if sizes[i], order[i] = len(demand.Text), i; sizes[i] <= left {
-			sizes[i] = max(sizes[i], events.TextLen(demand.Text))
-		}
+		sizes[i], order[i] = demand.Chars, i
 		promised += min(sizes[i], a.Chars)
 	}
 	slices.SortStableFunc(order, func(i, j int) int { return sizes[i] - sizes[j] })
