@@ -57,7 +57,7 @@ func (p *pacer) pace() {
 // gcPercent says how far a heap may grow. Most of a collection's cost is what it has to scan, so the
 // room follows that. Text is not scanned, but still has to be marked and swept, and so gets a quarter.
 func gcPercent(live, scanned uint64, backlogGrows bool) int {
-	room := max(garbageRoom, live/4, min(live, scanned*4/3))
+	room := max(garbageRoom, live/4, min(live, scanned*3/2))
 	if backlogGrows {
 		room = max(backlogRoom, live/2)
 	}

@@ -12,7 +12,7 @@ func TestRoomForGarbageFollowsWhatIsScanned(t *testing.T) {
 	}{
 		{"before the first collection", 0, 0, false, 800},
 		{"small", 16 * mib, 8 * mib, false, 200},
-		{"mostly text", 1000 * mib, 300 * mib, false, 40},
+		{"mostly text", 1000 * mib, 300 * mib, false, 45},
 		{"all text", 10_000 * mib, 4 * mib, false, 25},
 		{"mostly pointers", 200 * mib, 180 * mib, false, 100},
 		{"small, while a backlog grows", 12 * mib, 8 * mib, true, 100},
