@@ -52,7 +52,8 @@ func TestACallThatWaitsForItsReplyHoldsNoBody(t *testing.T) {
 		body, size := openBody(func(b *Body, _ *providers.Request) { b.String("text") }, nil)
 		request := must.Get(http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL, body))
 		request.ContentLength = size
-		reply := must.Get(server.Client().Do(request))
+		reply, err := server.Client().Do(request)
+		must.Do(err)
 		if reply.Proto != protocol {
 			t.Errorf("the call went over %s, not %s", reply.Proto, protocol)
 		}
